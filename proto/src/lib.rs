@@ -1,0 +1,7 @@
+//! Messages that leave the process: tickets, handles, scan recipes and splits.
+//!
+//! Each file in `skein/` is one module here.
+
+include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+
+pub use skein::*;

@@ -1,0 +1,38 @@
+//! The contract between the engine and its sources.
+//!
+//! ```text
+//! Connector --open--> Catalog --open_table--> Table --pin--> PinnedTable --plan_scan--> Scan
+//!                        |                                                               |
+//!                        +--reader(recipe)--> SplitReader --read(splits)--> batches <----+
+//! ```
+//!
+//! The top row plans, on the server that received the statement. The bottom row reads, and is
+//! handed only bytes, so it can run wherever the same catalog can be opened.
+//!
+//! A source must supply little. Every other ability has a default that claims nothing, so a new
+//! source is right first and fast later.
+
+mod catalog;
+mod connector;
+mod errors;
+mod options;
+mod predicate;
+mod scan;
+mod storage;
+mod table;
+
+pub use catalog::{
+    Catalog, NewTable, PartitionTerm, Registered, Registration, Shape, TablePath, TableRequest, Transform,
+    VersionSelector,
+};
+pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, TableHome};
+pub use errors::{from_datafusion, to_datafusion};
+pub use options::{OptionKind, OptionSpec, Options};
+pub use predicate::{Comparison, FieldPath, Predicate};
+pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader};
+pub use skein_error::{Error, ErrorKind, Result};
+pub use storage::{Located, Storage};
+pub use table::{FilterSupport, PinnedTable, Table, TableWriter};
+
+/// The zone that labels every `TIMESTAMPTZ` column of every source. Its unit is the microsecond.
+pub const UTC: &str = "UTC";

@@ -1,0 +1,61 @@
+//! A kind of source, and what it is given to open one of its catalogs.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{Catalog, OptionSpec, Options, Result, Storage};
+
+/// A kind of source: Kafka, Iceberg, ...
+pub trait Connector: Send + Sync {
+    fn spec(&self) -> &'static ConnectorSpec;
+
+    /// Checks the options against each other and returns a handle, without any I/O.
+    ///
+    /// `CREATE CATALOG` calls this to validate, so a source that is down can still be defined. The
+    /// engine keeps the handle until the definition changes: it is the place for connections and
+    /// caches.
+    fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>>;
+}
+
+/// All that the engine knows of a connector.
+#[derive(Debug)]
+pub struct ConnectorSpec {
+    /// The words of `CREATE <keyword> CATALOG`, in upper case. The first is the one stored.
+    pub keywords: &'static [&'static str],
+    /// Whether the statement takes a `STORAGE` clause, which is then required.
+    pub needs_storage: bool,
+    pub catalog_options: &'static [OptionSpec],
+    pub tables: TableHome,
+}
+
+/// Who keeps the definition of a table made by `CREATE TABLE catalog=>name`.
+#[derive(Debug)]
+pub enum TableHome {
+    /// The engine: it checks these options and stores them with the result of [`Catalog::shape`].
+    Engine(&'static [OptionSpec]),
+    /// The source, through [`Catalog::create_table`] and [`Catalog::drop_table`].
+    Source,
+}
+
+pub struct CatalogConfig {
+    pub name: String,
+    /// Checked against [`ConnectorSpec::catalog_options`].
+    pub options: Options,
+    /// Present exactly when [`ConnectorSpec::needs_storage`].
+    pub storage: Option<Arc<dyn Storage>>,
+    pub state: Arc<dyn CatalogState>,
+}
+
+/// A small durable map in the data directory, private to one catalog and dropped with it.
+#[async_trait]
+pub trait CatalogState: Send + Sync {
+    async fn get(&self, key: &str) -> Result<Option<String>>;
+
+    /// The entries whose key starts with `prefix`, in key order.
+    async fn list(&self, prefix: &str) -> Result<Vec<(String, String)>>;
+
+    /// Atomically replaces `expected` by `new`, where `None` is absence. Returns false, having
+    /// changed nothing, if the key held anything else.
+    async fn compare_and_set(&self, key: &str, expected: Option<&str>, new: Option<&str>) -> Result<bool>;
+}

@@ -1,0 +1,75 @@
+//! A table, and one immutable version of it.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::common::stats::Precision;
+use datafusion::logical_expr::Expr;
+
+use crate::{BatchStream, Error, Result, Scan, ScanRequest};
+
+/// A table opened for one statement. Preparing a statement goes no further than this.
+#[async_trait]
+pub trait Table: Send + Sync {
+    /// The columns, hidden ones included. Every pin of this handle has exactly this schema.
+    ///
+    /// Fields carry no metadata but Arrow extension types: field ids are the connector's business.
+    fn schema(&self) -> SchemaRef;
+
+    /// Whether `SELECT *` leaves the column out.
+    fn is_hidden(&self, _column: &str) -> bool {
+        false
+    }
+
+    /// Fixes the rows that the statement will see: a snapshot, end offsets, a list of files.
+    /// Called once, however often the statement names the table, before any data is read.
+    async fn pin(&self) -> Result<Arc<dyn PinnedTable>>;
+
+    /// The way to add rows, or the reason that there is none. No I/O.
+    fn writer(&self) -> Result<Arc<dyn TableWriter>> {
+        Err(Error::unsupported("its source is read-only"))
+    }
+}
+
+/// An immutable version of a table. Every scan of it sees the same rows, or fails.
+#[async_trait]
+pub trait PinnedTable: Send + Sync {
+    /// The version in a few words, for EXPLAIN: `snapshot 42`.
+    fn version(&self) -> String;
+
+    /// How many rows it holds, before any filter. `Exact` lets `count(*)` skip the scan.
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Absent
+    }
+
+    /// What a scan would do with one conjunct, whose columns are unqualified. Pure.
+    ///
+    /// ```text
+    /// NotTaken             Superset               Exact
+    /// Filter: a > 1        Filter: a > 1          Scan: b, filters=[a > 1]
+    ///   Scan: a, b           Scan: a, b, filters=[a > 1]
+    /// ```
+    fn filter_support(&self, _filter: &Expr) -> FilterSupport {
+        FilterSupport::NotTaken
+    }
+
+    /// Lists the splits that hold the requested rows. May do I/O, and may be called many times.
+    async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilterSupport {
+    /// The scan returns the matching rows and no others. The engine drops the filter, and may not
+    /// ask for the columns that only the filter used.
+    Exact,
+    /// The scan returns every matching row, and perhaps others. The engine filters again.
+    Superset,
+    NotTaken,
+}
+
+#[async_trait]
+pub trait TableWriter: Send + Sync {
+    /// Adds all the rows or none, and returns their number. They have the table's schema.
+    async fn append(&self, rows: BatchStream) -> Result<u64>;
+}
