@@ -1,0 +1,78 @@
+"""A statement sees one version of each table, and the next statement sees the newest."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+from support.common import wait_until
+from support.kafka import avro_record
+
+
+@pytest.fixture
+def live_topic(create_topic):
+    """A topic that keeps receiving records, each with a new id."""
+    topic = create_topic(partitions=2)
+    encode = topic.avro(avro_record("Tick", id="long"))
+    topic.send([encode({"id": 0})])
+    finished = threading.Event()
+
+    def keep_writing():
+        ids = itertools.count(1)
+        while not finished.is_set():
+            tick = next(ids)
+            topic.send([encode({"id": tick})], partition=tick % 2)
+
+    with ThreadPoolExecutor() as background:
+        writer = background.submit(keep_writing)
+        yield topic
+        finished.set()
+        writer.result()
+
+
+def test_both_sides_of_a_self_join_see_the_same_records(db, live_topic, table_over):
+    ticks = table_over(live_topic)
+    sizes_seen = set()
+
+    def join_again():
+        ((pairs, left, right),) = db.rows(f"""
+            SELECT count(*), count(a.id), count(b.id)
+            FROM {ticks} a FULL JOIN {ticks} b ON a.id = b.id""")
+        assert pairs == left == right
+        sizes_seen.add(pairs)
+        return len(sizes_seen) == 5
+
+    wait_until(join_again, "the join has run on five sizes of the topic")
+
+
+def test_explain_shows_one_pin_for_both_sides_of_a_self_join(db, live_topic, table_over):
+    ticks = table_over(live_topic)
+
+    left, right = db.scans(f"SELECT count(*) FROM {ticks} a JOIN {ticks} b USING (id)")
+
+    assert left.pinned.startswith("offsets 0:0..")
+    assert left.pinned == right.pinned
+
+
+def test_a_prepared_statement_pins_a_topic_afresh_each_time(db, topic, table_over):
+    record = topic.avro(avro_record("Tick", id="long"))({"id": 1})
+    count = f"SELECT count(*) FROM {table_over(topic)}"
+
+    with db.connection.cursor() as cursor:
+        for expected in (1, 2, 3):
+            topic.send([record])
+            cursor.execute(count)
+            assert cursor.fetchall() == [(expected,)]
+
+
+def test_a_prepared_statement_pins_an_iceberg_table_afresh_each_time(db, lake, ns):
+    row = pa.table({"id": [1]})
+    table = lake.write_table(f"{ns}.t", row)
+
+    with db.connection.cursor() as cursor:
+        for expected in (2, 3):
+            table.append(row)
+            cursor.execute(f"SELECT count(*) FROM lake=>{ns}.t")
+            assert cursor.fetchall() == [(expected,)]

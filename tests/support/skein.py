@@ -1,0 +1,86 @@
+"""The `skein` binary, run as a user would run it."""
+
+import os
+import re
+import select
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from harness import paths
+from support.client import Client
+from support.common import PATIENCE_SECONDS
+
+BINARY = Path(os.environ.get("SKEIN_BIN") or paths.TARGET / "debug" / "skein")
+
+# With "admin:" in front, its base64 needs padding, which ADBC leaves out.
+ADMIN_PASSWORD = "wild-geese-fly"
+
+
+class Skein:
+    """A running `skein serve`, whose data and log are kept under `home`."""
+
+    def __init__(self, home: Path, flags: Sequence[str | Path] = (), binary: Path = BINARY) -> None:
+        self.data_dir = home / "data"
+        self.log = home / "skein.log"
+        self._command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0"]
+        self._command += ["--data-dir", self.data_dir, *flags]
+        self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.stop()
+
+    def connect(self, password: str = ADMIN_PASSWORD) -> Client:
+        return Client(self.url, "admin", password)
+
+    def restart(self) -> None:
+        self.stop()
+        self._start()
+
+    def stop(self) -> None:
+        """Sends SIGTERM. A server that ignores it is killed, and that is an error."""
+        with self._process:
+            self._process.terminate()
+            try:
+                self._process.wait(PATIENCE_SECONDS)
+            finally:
+                self._process.kill()
+
+    def cpu_percent(self, seconds: float) -> float:
+        """How much of one core the server uses over the next `seconds`."""
+        return psutil.Process(self._process.pid).cpu_percent(seconds)
+
+    def _start(self) -> None:
+        environment = {**os.environ, "SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD}
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        stdout = self._process.stdout
+        assert stdout is not None
+        readable, _, _ = select.select([stdout], [], [], PATIENCE_SECONDS)
+        line = stdout.readline() if readable else ""
+        ready = re.fullmatch(r"listening on (grpc://127\.0\.0\.1:\d+)\n", line)
+        if not ready:
+            self.stop()
+            raise RuntimeError(f"skein did not start: printed {line!r}\n{self.log.read_text()}")
+        self.url = ready[1]
+
+
+def run_skein(*arguments: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Runs a command that ends by itself, with extra environment variables."""
+    return subprocess.run(
+        [BINARY, *arguments],
+        env={**os.environ, **variables},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=2 * PATIENCE_SECONDS,
+        check=False,
+    )
