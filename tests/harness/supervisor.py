@@ -68,6 +68,17 @@ def stop(server: Server) -> None:
         _discard(server)
 
 
+@contextmanager
+def running(server: Server) -> Iterator[None]:
+    """Has the server up for the block, and stops it afterwards unless it was up before."""
+    started_here = start(server)
+    try:
+        yield
+    finally:
+        if started_here:
+            stop(server)
+
+
 def _launch(server: Server) -> None:
     directory = _directory(server)
     launch = server.prepare(directory)

@@ -1,0 +1,29 @@
+"""The command line of `benchmarks/run`."""
+
+import argparse
+import sys
+
+from harness.errors import SetupError
+from suite import kafka
+
+BENCHMARKS = {"kafka": kafka}
+
+
+def main() -> None:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--no-build", action="store_true", help="use the release build as it is")
+    common.add_argument("--rounds", type=int, default=5, help="timed runs of each contender")
+
+    parser = argparse.ArgumentParser(prog="benchmarks/run")
+    commands = parser.add_subparsers(dest="benchmark", required=True)
+    for name, benchmark in BENCHMARKS.items():
+        benchmark.add_arguments(commands.add_parser(name, parents=[common], help=benchmark.__doc__))
+
+    arguments = parser.parse_args()
+    try:
+        BENCHMARKS[arguments.benchmark].run(arguments)
+    except SetupError as error:
+        sys.exit(f"error: {error}")
+
+
+main()

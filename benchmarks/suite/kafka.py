@@ -1,0 +1,76 @@
+"""Scan and sum a topic, beside a bare librdkafka loop that only consumes it."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import cargo, paths, supervisor
+from harness.errors import SetupError
+from suite import measure, orders
+from support.client import Client
+from support.kafka import Kafka
+from support.skein import Skein
+
+_SKEIN = paths.TARGET / "release" / "skein"
+_BARE_CONSUME = paths.TARGET / "release" / "examples" / "bare_consume"
+_SERVICES = ("kafka", "registry")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--records", type=int, default=5_000_000, help="size of the topic")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if not arguments.no_build:
+        cargo.run("build", "--release", "--bin", "skein", "--example", "bare_consume")
+    for program in (_SKEIN, _BARE_CONSUME):
+        if not program.exists():
+            raise SetupError(f"{program} is missing: run without --no-build")
+
+    with ExitStack() as stack:
+        for server in supervisor.servers_for(_SERVICES):
+            stack.enter_context(supervisor.running(server))
+        addresses = supervisor.environment()
+        kafka = Kafka(*(addresses[supervisor.variable(service)] for service in _SERVICES))
+        data = orders.ensure(kafka, arguments.records)
+
+        home = Path(stack.enter_context(TemporaryDirectory()))
+        skein = stack.enter_context(Skein(home, binary=_SKEIN))
+        db = stack.enter_context(skein.connect())
+        db.run(kafka.catalog_sql("bus"), f"CREATE TABLE bus=>orders WITH (topic = '{data.topic}')")
+
+        contenders = {
+            "skein": lambda: _scan_and_sum(db, data),
+            "librdkafka": lambda: _consume(kafka, data),
+        }
+        _report(data, measure.alternate(contenders, arguments.rounds))
+
+
+def _scan_and_sum(db: Client, data: orders.Orders) -> float:
+    started = time.perf_counter()
+    answer = db.rows("SELECT count(*), sum(amount) FROM bus=>orders")
+    seconds = time.perf_counter() - started
+    measure.check("skein", answer, [(data.records, data.total_amount)])
+    return seconds
+
+
+def _consume(kafka: Kafka, data: orders.Orders) -> float:
+    result = json.loads(subprocess.check_output([_BARE_CONSUME, kafka.brokers, data.topic]))
+    measure.check("librdkafka", result["records"], data.records)
+    return float(result["seconds"])
+
+
+def _report(data: orders.Orders, seconds: dict[str, list[float]]) -> None:
+    print(f"{data.records:,} Avro records in {orders.PARTITIONS} partitions, in records a second")
+    print(f"{'':<12}{'median':>12}{'slowest':>12}{'fastest':>12}")
+    medians = {}
+    for name, runs in seconds.items():
+        rates = [data.records / run for run in runs]
+        medians[name] = statistics.median(rates)
+        print(f"{name:<12}{medians[name]:>12,.0f}{min(rates):>12,.0f}{max(rates):>12,.0f}")
+    print(f"{'ratio':<12}{medians['skein'] / medians['librdkafka']:>12.2f}")
