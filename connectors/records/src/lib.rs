@@ -1,0 +1,36 @@
+//! Message bytes to Arrow, and the Schema Registry client.
+//!
+//! A [`Format`] says how a topic's messages are encoded and which columns they have. A [`Decoder`]
+//! is compiled from a format and the columns that a statement wants, and writes each message
+//! straight into Arrow buffers.
+//!
+//! ```
+//! use skein_records::{Decoder, Format, RegisteredSchema, SchemaKind, split_prefix};
+//!
+//! let text = r#"{"type": "record", "name": "order", "fields": [
+//!     {"name": "id", "type": "long"}, {"name": "note", "type": "string"}]}"#;
+//! let schema = RegisteredSchema { id: 7, kind: SchemaKind::Avro, text: text.into(), references: vec![] };
+//! let format = Format::Registered(schema);
+//! let mut decoder = Decoder::new(&format, format.columns()?.project(&[0]).unwrap().into())?;
+//!
+//! let (id, payload) = split_prefix(b"\x00\x00\x00\x00\x07\x54\x04hi")?;
+//! // For an id that is new, fetch `Registry::by_id` and call `Decoder::add_writer`.
+//! let writer = decoder.writer(id).unwrap();
+//! decoder.decode(writer, payload)?;
+//! assert_eq!(decoder.finish()?.num_rows(), 1);
+//! # Ok::<(), skein_error::Error>(())
+//! ```
+
+mod avro;
+mod columns;
+mod decoder;
+mod fault;
+mod format;
+mod json;
+mod raw;
+mod registry;
+
+pub use decoder::{Decoder, Writer};
+pub use format::{Format, VALUE_COLUMN, split_prefix};
+pub use json::{JsonInference, json_can_decode};
+pub use registry::{BasicLogin, Reference, RegisteredSchema, Registry, RegistryConfig, SchemaKind};

@@ -1,0 +1,20 @@
+//! Messages that are one value, of bytes or of text.
+
+use crate::columns::{Column, Sink};
+use crate::fault::Decoded;
+
+pub(crate) fn decode_binary(message: &[u8], row: &mut Column) -> Decoded {
+    if let Some(value) = row.field(Some(0)) {
+        value.push_bytes(message)?;
+    }
+    row.end_struct();
+    Ok(())
+}
+
+pub(crate) fn decode_string(message: &[u8], row: &mut Column) -> Decoded {
+    if let Some(value) = row.field(Some(0)) {
+        value.push_bytes(String::from_utf8_lossy(message).as_bytes())?;
+    }
+    row.end_struct();
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! A client of the Confluent Schema Registry API.
+
+mod http;
+mod schema;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use serde::Deserialize;
+use skein_error::{Error, Result};
+
+use self::http::Endpoint;
+pub use self::schema::{Reference, RegisteredSchema, SchemaKind};
+
+const MAX_REFERENCES: usize = 256;
+/// Of one schema's text and that of its references together.
+const MAX_SCHEMA_BYTES: usize = 16 << 20;
+const MAX_CACHE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub struct RegistryConfig {
+    /// `http://` or `https://`, with any base path and no login.
+    pub url: String,
+    /// Sent with every request. Whether the address is fit to receive it is for the caller to judge.
+    pub login: Option<BasicLogin>,
+    /// PEM text of authorities to trust besides the system's.
+    pub ca_pem: Option<String>,
+    /// The deadline of one call, its references included.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct BasicLogin {
+    pub user: String,
+    pub password: SecretString,
+}
+
+/// One registry. Share it, since it keeps connections and the schemas that it has fetched by id.
+///
+/// A call fails with `NotFound` only if the registry itself says that it lacks the subject or id
+/// asked for, `PermissionDenied` if it refuses the login, and `Unavailable` if it cannot be reached,
+/// fails, is late or does not answer as a registry does.
+pub struct Registry {
+    endpoint: Endpoint,
+    timeout: Duration,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    schemas: HashMap<u32, Arc<RegisteredSchema>>,
+    bytes: usize,
+}
+
+/// What the registry says of a schema, whether asked by id or by subject.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer {
+    id: Option<u32>,
+    schema: String,
+    schema_type: Option<SchemaKind>,
+    references: Option<Vec<Link>>,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
+struct Link {
+    name: String,
+    subject: String,
+    version: i32,
+}
+
+impl Registry {
+    /// Checks the configuration. Nothing is dialled until a schema is asked for.
+    pub fn new(config: RegistryConfig) -> Result<Self> {
+        Ok(Self { timeout: config.timeout, endpoint: Endpoint::new(config)?, cache: Mutex::default() })
+    }
+
+    /// The newest version of a subject. Always asks the registry.
+    pub async fn latest(&self, subject: &str) -> Result<RegisteredSchema> {
+        self.within_deadline(async {
+            let Some(answer) = self.version(subject, "latest").await? else {
+                return Err(Error::not_found(format!("subject {subject:?} was not found in the registry")));
+            };
+            let id = answer.id.ok_or_else(|| self.endpoint.not_a_registry("The schema has no id."))?;
+            self.follow_references(id, answer).await
+        })
+        .await
+    }
+
+    /// The schema with an id. Ids are never reused, so the answer is cached.
+    pub async fn by_id(&self, id: u32) -> Result<Arc<RegisteredSchema>> {
+        if let Some(schema) = self.cache.lock().schemas.get(&id) {
+            return Ok(schema.clone());
+        }
+        let fetch = async {
+            let Some(answer) = self.endpoint.get(&["schemas", "ids", &id.to_string()]).await? else {
+                return Err(Error::not_found(format!("schema {id} was not found in the registry"))
+                    .with_hint("Check that the catalog points at the registry the producer uses."));
+            };
+            self.follow_references(id, answer).await
+        };
+        let schema = Arc::new(self.within_deadline(fetch).await?);
+        self.cache.lock().insert(schema.clone());
+        Ok(schema)
+    }
+
+    async fn version(&self, subject: &str, version: &str) -> Result<Option<Answer>> {
+        self.endpoint.get(&["subjects", subject, "versions", version]).await
+    }
+
+    /// Walks the references depth first, so that each is listed after those that it needs.
+    async fn follow_references(&self, id: u32, answer: Answer) -> Result<RegisteredSchema> {
+        enum Visit {
+            Enter(Link),
+            Leave(Reference),
+        }
+        let enter = |links: Option<Vec<Link>>| links.into_iter().flatten().rev().map(Visit::Enter);
+
+        let mut pending: Vec<Visit> = enter(answer.references).collect();
+        let mut seen = HashSet::new();
+        let mut bytes = answer.schema.len();
+        let mut references = Vec::new();
+        while let Some(visit) = pending.pop() {
+            match visit {
+                Visit::Leave(reference) => references.push(reference),
+                Visit::Enter(link) if !seen.insert(link.clone()) => {}
+                Visit::Enter(Link { name, subject, version }) => {
+                    let Some(target) = self.version(&subject, &version.to_string()).await? else {
+                        return Err(Error::bad_data(format!(
+                            "schema {id} refers to version {version} of subject {subject:?}, \
+                             which was not found in the registry"
+                        )));
+                    };
+                    bytes += target.schema.len();
+                    if seen.len() > MAX_REFERENCES || bytes > MAX_SCHEMA_BYTES {
+                        return Err(Error::limit_exceeded(format!(
+                            "schema {id} has more than {MAX_REFERENCES} references, or {} MiB of them",
+                            MAX_SCHEMA_BYTES >> 20
+                        )));
+                    }
+                    pending.push(Visit::Leave(Reference { name, text: target.schema }));
+                    pending.extend(enter(target.references));
+                }
+            }
+        }
+        Ok(RegisteredSchema {
+            id,
+            kind: answer.schema_type.unwrap_or_default(),
+            text: answer.schema,
+            references,
+        })
+    }
+
+    async fn within_deadline<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.timeout, call).await.unwrap_or_else(|_| {
+            Err(self.endpoint.unreachable(format!("It did not answer within {:?}.", self.timeout)))
+        })
+    }
+}
+
+impl Cache {
+    fn insert(&mut self, schema: Arc<RegisteredSchema>) {
+        let references = schema.references.iter().map(|reference| reference.text.len());
+        let bytes = schema.text.len() + references.sum::<usize>();
+        // So many schemas are rare enough that starting afresh will do for eviction.
+        if self.bytes + bytes > MAX_CACHE_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += bytes;
+        self.schemas.insert(schema.id, schema);
+    }
+}

@@ -1,0 +1,43 @@
+//! Schemas as a registry holds them. Tables store these, so their serialised form must stay readable.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A schema with all that it refers to, so that it can be compiled without the registry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RegisteredSchema {
+    pub id: u32,
+    pub kind: SchemaKind,
+    pub text: String,
+    /// Direct and indirect references, each once, and each after those that it refers to.
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    /// What the referring schema calls it: a type's full name, an import path or a URL.
+    pub name: String,
+    pub text: String,
+}
+
+/// The registry returns schemas of every kind; [`Format::columns`](crate::Format::columns) refuses
+/// those that cannot be decoded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum SchemaKind {
+    #[default]
+    Avro,
+    Protobuf,
+    Json,
+}
+
+impl fmt::Display for SchemaKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Avro => "Avro",
+            Self::Protobuf => "Protobuf",
+            Self::Json => "JSON Schema",
+        })
+    }
+}
