@@ -1,0 +1,251 @@
+//! Rows as JSON, so that expectations are easy to write, and the checks that every format must pass.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch, StructArray};
+use arrow::datatypes::{DataType, Field, Fields, Float32Type, Float64Type, Schema};
+use arrow::util::display::array_value_to_string;
+use proptest::prelude::RngExt;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use serde_json::{Value, json};
+use skein_error::ErrorKind;
+use skein_records::{Decoder, Format, RegisteredSchema, SchemaKind, Writer};
+
+pub(crate) fn avro(id: u32, schema: &Value) -> RegisteredSchema {
+    RegisteredSchema { id, kind: SchemaKind::Avro, text: schema.to_string(), references: vec![] }
+}
+
+pub(crate) fn avro_format(schema: &Value) -> Format {
+    Format::Registered(avro(1, schema))
+}
+
+pub(crate) fn record(name: &str, fields: Value) -> Value {
+    json!({"type": "record", "name": name, "fields": fields})
+}
+
+/// Avro's encoding of an int or a long.
+pub(crate) fn long(value: i64) -> Vec<u8> {
+    apache_avro::to_avro_datum(&apache_avro::Schema::Long, value).unwrap()
+}
+
+/// Avro's encoding of bytes or a string.
+pub(crate) fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    [long(bytes.as_ref().len() as i64).as_slice(), bytes.as_ref()].concat()
+}
+
+pub(crate) fn fields<const N: usize>(fields: [(&str, DataType); N]) -> Fields {
+    fields.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect()
+}
+
+pub(crate) fn whole_decoder(format: &Format) -> Decoder {
+    Decoder::new(format, Arc::new(format.columns().unwrap())).unwrap()
+}
+
+/// The row of one message, or why it is a bad record, which must be so with no column wanted too.
+pub(crate) fn decode(
+    format: &Format,
+    writer: Option<&RegisteredSchema>,
+    message: &[u8],
+) -> Result<Value, String> {
+    let [whole, empty] = [format.columns().unwrap(), Schema::empty()].map(|wanted| {
+        let mut decoder = Decoder::new(format, Arc::new(wanted)).unwrap();
+        let writer = writer.map_or(Writer::PINNED, |schema| decoder.add_writer(schema));
+        decoder.decode(writer, message).map(|()| rows(decoder.finish().unwrap()).remove(0))
+    });
+    assert_eq!(whole.as_ref().err(), empty.as_ref().err());
+    whole.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::BadData)).map_err(|error| error.to_string())
+}
+
+pub(crate) fn rows(batch: RecordBatch) -> Vec<Value> {
+    let rows = StructArray::from(batch);
+    rows.to_data().validate_full().unwrap();
+    (0..rows.len()).map(|row| cell(&rows, row)).collect()
+}
+
+/// Bytes are in hexadecimal, and decimals, dates and times as Arrow prints them.
+pub(crate) fn cell(array: &dyn Array, row: usize) -> Value {
+    if array.logical_nulls().is_some_and(|nulls| nulls.is_null(row)) {
+        return Value::Null;
+    }
+    let all = |array: &dyn Array| (0..array.len()).map(|row| cell(array, row)).collect::<Vec<_>>();
+    let text = || array_value_to_string(array, row).unwrap();
+    match array.data_type() {
+        DataType::Boolean | DataType::Int16 | DataType::Int32 | DataType::Int64 => text().parse().unwrap(),
+        DataType::Float32 => array.as_primitive::<Float32Type>().value(row).into(),
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
+        DataType::List(_) => all(&array.as_list::<i32>().value(row)).into(),
+        DataType::Map(..) => {
+            let entries = all(&array.as_map().value(row)).into_iter();
+            entries.map(|entry| (entry["key"].as_str().unwrap().to_owned(), entry["value"].clone())).collect()
+        }
+        DataType::Struct(fields) => {
+            let columns = fields.iter().zip(array.as_struct().columns());
+            columns.map(|(field, column)| (field.name().clone(), cell(column, row))).collect()
+        }
+        _ => text().into(),
+    }
+}
+
+/// The part of a value that is wanted.
+pub(crate) fn project(value: &Value, wanted: &DataType) -> Value {
+    match (value, wanted) {
+        (Value::Array(items), DataType::List(item)) => {
+            items.iter().map(|value| project(value, item.data_type())).collect()
+        }
+        (Value::Object(entries), DataType::Map(entry, _)) => {
+            let project = |value| project(&json!({"value": value}), entry.data_type())["value"].take();
+            entries.iter().map(|(key, value)| (key.clone(), project(value))).collect()
+        }
+        (Value::Object(_), DataType::Struct(fields)) => fields
+            .iter()
+            .map(|field| (field.name().clone(), project(&value[field.name()], field.data_type())))
+            .collect(),
+        _ => value.clone(),
+    }
+}
+
+pub(crate) struct Random(TestRng);
+
+impl Random {
+    pub(crate) fn new(seed: u8) -> Self {
+        // Shown only if the test fails.
+        println!("seed {seed}");
+        Self(TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]))
+    }
+
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
+        self.0.random_range(0..bound)
+    }
+
+    pub(crate) fn one_in(&mut self, chances: usize) -> bool {
+        self.below(chances) == 0
+    }
+
+    pub(crate) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+
+    pub(crate) fn several<T>(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        (0..self.below(most + 1)).map(|_| make(self)).collect()
+    }
+
+    pub(crate) fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).for_each(|index| items.swap(index, self.below(index + 1)));
+    }
+
+    /// Of either sign, and of any length up to `bits`.
+    pub(crate) fn integer(&mut self, bits: usize) -> i64 {
+        self.0.random::<i64>() >> (63 - self.below(bits))
+    }
+
+    pub(crate) fn double(&mut self) -> f64 {
+        self.integer(64) as f64 / 10_f64.powi(self.below(20) as i32)
+    }
+
+    pub(crate) fn byte(&mut self) -> u8 {
+        self.0.random()
+    }
+
+    pub(crate) fn text(&mut self) -> String {
+        let characters = ['a', 'Z', '7', ' ', '"', '\\', '/', '\n', '\u{1}', 'é', '語', '🪿'];
+        self.several(12, |random| random.pick(&characters)).into_iter().collect()
+    }
+
+    /// Some of the fields, in any order, and so on at every depth.
+    pub(crate) fn projection(&mut self, all: &Fields) -> Fields {
+        let mut kept: Vec<_> = all.iter().filter(|_| !self.one_in(3)).collect();
+        self.shuffle(&mut kept);
+        kept.into_iter().map(|field| self.prune(field)).collect()
+    }
+
+    fn prune(&mut self, field: &Field) -> Field {
+        field.clone().with_data_type(match field.data_type() {
+            DataType::Struct(fields) => DataType::Struct(self.projection(fields)),
+            DataType::List(item) => DataType::List(self.prune(item).into()),
+            DataType::Map(entries, sorted) => {
+                let DataType::Struct(entry) = entries.data_type() else { panic!("entries are structs") };
+                let entry: Vec<_> = entry.iter().map(|field| self.prune(field)).collect();
+                DataType::Map(Field::new_struct(entries.name(), entry, false).into(), *sorted)
+            }
+            other => other.clone(),
+        })
+    }
+
+    pub(crate) fn mutate(&mut self, message: &[u8]) -> Vec<u8> {
+        let mut message = message.to_vec();
+        for _ in 0..=self.below(2) {
+            let at = self.below(message.len() + 1);
+            let byte =
+                if self.one_in(2) { self.byte() } else { self.pick(b"\0\x01\x02\x7f\xff\"\\,:[]{}-.0e") };
+            match self.below(6) {
+                0 => message.truncate(at),
+                1 if at < message.len() => drop(message.remove(at)),
+                2..5 if at < message.len() => message[at] = byte,
+                _ => message.insert(at, byte),
+            }
+        }
+        message
+    }
+}
+
+/// Checks that the messages give the `expected` rows, whole and under some projections, with rows
+/// of NULLs and ends of batches falling anywhere.
+pub(crate) fn check_rows(
+    random: &mut Random,
+    format: &Format,
+    writer: Option<&RegisteredSchema>,
+    cases: &[(Vec<u8>, Value)],
+) {
+    let all = format.columns().unwrap().fields;
+    for wanted in [all.clone(), random.projection(&all), random.projection(&all)] {
+        let mut decoder = Decoder::new(format, Arc::new(Schema::new(wanted.clone()))).unwrap();
+        let writer = writer.map_or(Writer::PINNED, |schema| decoder.add_writer(schema));
+        let wanted = DataType::Struct(wanted);
+        let (mut actual, mut expected) = (vec![], vec![]);
+        for (message, row) in cases {
+            decoder.decode(writer, message).unwrap();
+            expected.push(project(row, &wanted));
+            if random.one_in(5) {
+                decoder.append_null();
+                expected.push(project(&json!({}), &wanted));
+            }
+            if random.one_in(12) {
+                actual.extend(rows(decoder.finish().unwrap()));
+            }
+        }
+        actual.extend(rows(decoder.finish().unwrap()));
+        assert_eq!(actual, expected, "{format:?}");
+    }
+}
+
+/// Checks that each message is good or bad alike under every projection, and that the bad leave no
+/// trace. Returns which were good.
+pub(crate) fn check_verdicts(random: &mut Random, format: &Format, messages: &[Vec<u8>]) -> Vec<bool> {
+    let all = format.columns().unwrap().fields;
+    let run = |wanted: &Fields, messages: &[&Vec<u8>]| {
+        let mut decoder = Decoder::new(format, Arc::new(Schema::new(wanted.clone()))).unwrap();
+        let verdicts: Vec<_> =
+            messages.iter().map(|message| decoder.decode(Writer::PINNED, message)).collect();
+        (verdicts, decoder.finish().unwrap())
+    };
+    let messages: Vec<_> = messages.iter().collect();
+    let (verdicts, _) = run(&all, &messages);
+    assert!(
+        verdicts
+            .iter()
+            .all(|verdict| verdict.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::BadData))
+    );
+    let good: Vec<_> = messages
+        .iter()
+        .zip(&verdicts)
+        .filter(|(_, verdict)| verdict.is_ok())
+        .map(|(message, _)| *message)
+        .collect();
+    for wanted in [all.clone(), random.projection(&all), Fields::empty()] {
+        let (projected, batch) = run(&wanted, &messages);
+        assert_eq!(projected, verdicts);
+        assert_eq!(batch.num_rows(), good.len());
+        assert_eq!(batch, run(&wanted, &good).1);
+    }
+    verdicts.iter().map(Result::is_ok).collect()
+}
