@@ -1,0 +1,79 @@
+//! Words what S3 answered. Only the status and the error code are repeated: the rest of an error
+//! body can hold the access key and the session token.
+
+use object_store::Error as StoreError;
+use object_store::client::HttpError;
+use skein_api::{Error, ErrorKind};
+
+use super::Bucket;
+
+pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Error {
+    let Bucket { storage, endpoint, .. } = bucket;
+    let causes = || std::iter::successors(Some(failure as &dyn std::error::Error), |error| error.source());
+    if causes().any(|cause| cause.is::<HttpError>()) {
+        let root_cause = causes().last().unwrap_or(failure);
+        return Error::unavailable(format!("could not reach storage {storage:?} at {endpoint}"))
+            .with_detail(format!("The request for {object:?} failed: {root_cause}."))
+            .with_hint("Check that the store is running, and the storage's endpoint and use_http options.");
+    }
+
+    // The client keeps its response type private, so the answer is read from its text.
+    let text = failure.to_string();
+    let status = word_after(&text, "status code: ").and_then(|status| status.parse::<u16>().ok());
+    let code = word_after(&text, "<Code>").or_else(|| word_after(&text, "(code: "));
+    let answer = match (status, code) {
+        (Some(status), Some(code)) => format!("The store answered {code} (HTTP {status})."),
+        (Some(status), None) => format!("The store answered HTTP {status}."),
+        (None, Some(code)) => format!("The store answered {code}."),
+        (None, None) => "The store's answer was not what was asked for.".to_owned(),
+    };
+    let failed = |kind| {
+        Error::new(kind, format!("could not access object {object:?} of storage {storage:?}"))
+            .with_detail(&answer)
+    };
+    let denied = |hint| {
+        Error::permission_denied(format!("storage {storage:?} was denied access to object {object:?}"))
+            .with_detail(&answer)
+            .with_hint(hint)
+    };
+    let wrong_region = || failed(ErrorKind::Invalid).with_hint("Check the storage's region and endpoint.");
+
+    match (status, code.unwrap_or_default()) {
+        (_, "InvalidAccessKeyId") => denied("Check the storage's access_key_id."),
+        (_, "SignatureDoesNotMatch") => denied("Check the storage's secret_access_key."),
+        (_, "ExpiredToken" | "InvalidToken" | "InvalidTokenId" | "TokenRefreshRequired") => {
+            denied("Give the storage a current session_token and its keys.")
+        }
+        (_, "RequestTimeTooSkewed") => denied("Correct the server's clock."),
+        (Some(401 | 403), _) | (_, "AccessDenied") => {
+            denied("Check the storage's keys, and that their policy covers this object.")
+        }
+        (_, "NoSuchBucket") => {
+            Error::not_found(format!("bucket {:?} of storage {storage:?} does not exist", bucket.name))
+                .with_detail(format!("It was to hold {object:?}."))
+        }
+        (Some(404), _) => {
+            Error::not_found(format!("object {object:?} of storage {storage:?} does not exist"))
+        }
+        _ if matches!(failure, StoreError::AlreadyExists { .. }) => {
+            Error::already_exists(format!("object {object:?} of storage {storage:?} already exists"))
+        }
+        (Some(304 | 409 | 412), _) => failed(ErrorKind::Conflict),
+        (Some(300..=399), _) | (_, "AuthorizationHeaderMalformed") => wrong_region(),
+        (None, _) if text.contains("Received redirect") => {
+            wrong_region().with_detail("The store redirected the request.")
+        }
+        (Some(416), _) => failed(ErrorKind::BadData),
+        (Some(408 | 429 | 500..), _) | (_, "InternalError" | "SlowDown") => failed(ErrorKind::Unavailable),
+        (Some(_), _) => failed(ErrorKind::Invalid),
+        _ if matches!(failure, StoreError::NotSupported { .. } | StoreError::NotImplemented { .. }) => {
+            failed(ErrorKind::Unsupported).with_detail(format!("{failure}."))
+        }
+        (None, _) => failed(ErrorKind::BadData),
+    }
+}
+
+fn word_after<'a>(text: &'a str, marker: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(marker)?;
+    rest.split(|c: char| !c.is_ascii_alphanumeric()).next().filter(|word| (1..=64).contains(&word.len()))
+}
