@@ -1,0 +1,120 @@
+//! From a list of files to the splits of a scan.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use bytes::Bytes;
+use datafusion::common::stats::Precision;
+use datafusion::common::{ScalarValue, Statistics};
+use prost::Message;
+use skein_api::{Result, Scan, ScanRequest, Split};
+use skein_proto::files as proto;
+
+use crate::mapping::named;
+use crate::{FieldMapping, Mapping, wire};
+
+/// Each split of a file reads its footer again, which a smaller one would not repay.
+const SMALLEST_SPLIT: u64 = 1 << 20;
+/// Keeps one slow split from deciding how long a scan takes.
+const LARGEST_SPLIT: u64 = 128 << 20;
+/// A size comes from a table's metadata, and may be absurd.
+const MOST_SPLITS_OF_A_FILE: u64 = 4096;
+
+/// One Parquet file of a table. Build it with `..DataFile::default()`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DataFile {
+    /// As [`Storage::locate`](skein_api::Storage::locate) takes it.
+    pub location: String,
+    /// In bytes, exactly: the footer is found from it.
+    pub size: u64,
+    /// How many rows it holds, if that is known exactly.
+    pub rows: Option<u64>,
+    /// The fields, by id, that have one value in all its rows: the sources of identity partitions.
+    /// They are not read from the file. Each value is converted to its field's type.
+    pub constants: Vec<(i32, ScalarValue)>,
+}
+
+/// Plans to read every row of `files`. Pure.
+///
+/// The caller leaves out the files that `request.filters` rule out, and adds its own notes. No filter
+/// is applied here, so a table may call a filter exact only if it holds for every row of every file
+/// given. Within a file, pruning comes from [`ReadContext::hints`](skein_api::ReadContext::hints).
+pub fn plan_scan(mapping: &Mapping, mut files: Vec<DataFile>, request: &ScanRequest) -> Result<Scan> {
+    files.retain(|file| file.rows != Some(0));
+    let statistics = Statistics::new_unknown(&request.schema).with_num_rows(row_count(&files, request.limit));
+    if let Some(limit) = request.limit {
+        keep_enough(&mut files, limit as u64);
+    }
+
+    let split_size = split_size(&files, request);
+    let mut constants = Constants::new(mapping, request)?;
+    let mut splits = Vec::with_capacity(files.len());
+    for DataFile { location, size, rows, constants: values } in files {
+        let constants = constants.encode(values)?;
+        let mut split = proto::Split { location, size, rows, constants, start: 0, end: 0 };
+        let pieces = size.div_ceil(split_size).clamp(1, MOST_SPLITS_OF_A_FILE);
+        for piece in 1..=pieces {
+            split.start = split.end;
+            split.end = if piece == pieces { size } else { size / pieces * piece };
+            splits.push(Split { body: split.encode_to_vec().into(), weight: split.end - split.start });
+        }
+    }
+    Ok(Scan { recipe: wire::encode_recipe(mapping)?, splits, statistics, notes: Vec::new() })
+}
+
+fn row_count(files: &[DataFile], limit: Option<usize>) -> Precision<usize> {
+    let total = files.iter().try_fold(0_usize, |total, file| total.checked_add(file.rows?.try_into().ok()?));
+    match (total, limit) {
+        (None, _) => Precision::Absent,
+        (Some(total), Some(limit)) if total > limit => Precision::Inexact(limit),
+        (Some(total), _) => Precision::Exact(total),
+    }
+}
+
+/// Drops the files that follow those known to hold `limit` rows.
+fn keep_enough(files: &mut Vec<DataFile>, limit: u64) {
+    let mut wanted = limit;
+    files.retain(|file| {
+        let is_needed = wanted > 0;
+        wanted = wanted.saturating_sub(file.rows.unwrap_or(0));
+        is_needed
+    });
+}
+
+fn split_size(files: &[DataFile], request: &ScanRequest) -> u64 {
+    // Each split would read up to the limit, and a count reads nothing but footers.
+    if request.limit.is_some() || request.schema.fields().is_empty() {
+        return u64::MAX;
+    }
+    let total = files.iter().fold(0_u64, |total, file| total.saturating_add(file.size));
+    (total / request.parallelism.max(1) as u64).clamp(SMALLEST_SPLIT, LARGEST_SPLIT)
+}
+
+/// Encodes the constants that a scan reads, each value once: a partition has many files.
+struct Constants<'a> {
+    columns: Vec<&'a FieldMapping>,
+    encoded: HashMap<ScalarValue, Bytes>,
+}
+
+impl<'a> Constants<'a> {
+    fn new(mapping: &'a Mapping, request: &ScanRequest) -> Result<Self> {
+        let columns = request.schema.fields().iter().map(|column| named(&mapping.columns, column));
+        Ok(Self { columns: columns.collect::<Result<_>>()?, encoded: HashMap::new() })
+    }
+
+    fn encode(&mut self, values: Vec<(i32, ScalarValue)>) -> Result<Vec<proto::Constant>> {
+        let read =
+            values.into_iter().filter(|(id, _)| self.columns.iter().any(|column| column.contains(*id)));
+        read.map(|(field_id, value)| {
+            let value = match self.encoded.entry(value) {
+                Entry::Occupied(entry) => entry.get().clone(),
+                Entry::Vacant(entry) => {
+                    let bytes = wire::encode_value(entry.key())?;
+                    entry.insert(bytes).clone()
+                }
+            };
+            Ok(proto::Constant { field_id, value })
+        })
+        .collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! From a file's arrays to the table's.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewBuilder, StructArray};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, FieldRef, TimeUnit};
+use datafusion::common::ScalarValue;
+use skein_api::{Error, Result};
+use uuid::Uuid;
+
+use super::unreadable;
+use crate::nested::children;
+
+/// Where the values of a column, or of a struct's field, come from.
+#[derive(Debug)]
+pub(super) enum Source {
+    /// Already of the field's type.
+    Constant(ScalarValue),
+    /// The file's field of this name.
+    Stored(String, Conversion),
+}
+
+#[derive(Debug)]
+pub(super) enum Conversion {
+    /// Arrow's cast, which costs nothing between equal types.
+    Cast,
+    /// Sixteen bytes to their canonical text.
+    UuidText,
+    Struct(Vec<Source>),
+    /// Of a list's element, or of a map's key and value.
+    Entries(Vec<Conversion>),
+}
+
+impl Conversion {
+    /// How to read one plain type as another, if that keeps the meaning of each value. A value that
+    /// turns out not to fit is an error.
+    pub(super) fn between(from: &DataType, to: &DataType) -> Option<Self> {
+        use DataType::*;
+        let is_bytes = |of: &DataType| of.is_string() || matches!(of, Binary | LargeBinary | BinaryView);
+        let keeps_meaning = match (from, to) {
+            (FixedSizeBinary(16), to) if to.is_string() => return Some(Self::UuidText),
+            (Null, _) => true,
+            (FixedSizeBinary(_), Binary | LargeBinary | BinaryView) => true,
+            (Float16, Float32 | Float64) | (Float32 | Int8 | Int16 | Int32, Float64) => true,
+            (Decimal128(_, from) | Decimal256(_, from), _) => scale(to).is_some_and(|to| to >= *from),
+            (Timestamp(..), Timestamp(..)) | (Date32, Date64 | Timestamp(_, None)) => true,
+            (Time32(_) | Time64(_), Time32(_) | Time64(_)) => true,
+            // Parquet has no annotation for these, so they are stored as bare integers.
+            (Int64, Duration(_) | Date64 | Timestamp(TimeUnit::Second, _))
+            | (Int32, Time32(TimeUnit::Second)) => true,
+            _ if from.is_integer() => to.is_integer() || scale(to).is_some_and(|scale| scale >= 0),
+            _ => from == to || (is_bytes(from) && is_bytes(to)),
+        };
+        keeps_meaning.then_some(Self::Cast)
+    }
+
+    fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+        match (self, to) {
+            (Self::UuidText, _) => cast(&uuid_text(array)?, to),
+            (Self::Struct(sources), DataType::Struct(fields)) => {
+                let stored = array.as_struct_opt().ok_or_else(unplanned)?;
+                let (length, nulls) = (stored.len(), stored.nulls().cloned());
+                let columns = assemble(sources, fields, length, |name| stored.column_by_name(name))?;
+                let array = StructArray::try_new_with_length(fields.clone(), columns, nulls, length);
+                Ok(Arc::new(array.map_err(unreadable)?))
+            }
+            (Self::Entries(conversions), DataType::Map(entry, sorted)) => {
+                let map = array.as_map_opt().ok_or_else(unplanned)?;
+                let columns = convert_each(conversions, map.entries().columns(), children(to))?;
+                let entries = StructArray::try_new(children(to).into(), columns, None).map_err(unreadable)?;
+                let (offsets, nulls) = (map.offsets().clone(), map.nulls().cloned());
+                let array = MapArray::try_new(Arc::clone(entry), offsets, entries, nulls, *sorted);
+                Ok(Arc::new(array.map_err(unreadable)?))
+            }
+            (Self::Entries(conversions), _) => {
+                let list = array.as_list_opt::<i32>().ok_or_else(unplanned)?;
+                let ([conversion], [element]) = (conversions.as_slice(), children(to)) else {
+                    return Err(unplanned());
+                };
+                let values = conversion.apply(list.values(), element.data_type())?;
+                let (offsets, nulls) = (list.offsets().clone(), list.nulls().cloned());
+                let list =
+                    ListArray::try_new(Arc::clone(element), offsets, values, nulls).map_err(unreadable)?;
+                cast(&(Arc::new(list) as ArrayRef), to)
+            }
+            _ => cast(array, to),
+        }
+    }
+}
+
+/// The arrays of `fields`, given a way to find those that the file stores.
+pub(super) fn assemble<'a>(
+    sources: &[Source],
+    fields: &[FieldRef],
+    rows: usize,
+    stored: impl Fn(&str) -> Option<&'a ArrayRef>,
+) -> Result<Vec<ArrayRef>> {
+    let array = |(source, field): (&Source, &FieldRef)| {
+        match source {
+            Source::Constant(value) => value.to_array_of_size(rows).map_err(unreadable),
+            Source::Stored(name, conversion) => {
+                conversion.apply(stored(name).ok_or_else(unplanned)?, field.data_type())
+            }
+        }
+        .map_err(|error| error.context(format!("could not convert field {:?}", field.name())))
+    };
+    sources.iter().zip(fields).map(array).collect()
+}
+
+/// A partition value or a default, as the type of its field.
+pub(super) fn constant(value: &ScalarValue, to: &DataType) -> Result<ScalarValue> {
+    if value.is_null() {
+        return ScalarValue::try_new_null(to).map_err(unreadable);
+    }
+    let conversion = Conversion::between(&value.data_type(), to).unwrap_or(Conversion::Cast);
+    let array = conversion.apply(&value.to_array().map_err(unreadable)?, to)?;
+    ScalarValue::try_from_array(&array, 0).map_err(unreadable)
+}
+
+fn convert_each(
+    conversions: &[Conversion],
+    arrays: &[ArrayRef],
+    fields: &[FieldRef],
+) -> Result<Vec<ArrayRef>> {
+    let parts = conversions.iter().zip(arrays).zip(fields);
+    parts.map(|((conversion, array), field)| conversion.apply(array, field.data_type())).collect()
+}
+
+fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    if array.data_type() == to {
+        return Ok(Arc::clone(array));
+    }
+    // Arrow's "safe" cast is the one that turns a value that does not fit into NULL.
+    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).map_err(unreadable)
+}
+
+fn uuid_text(array: &ArrayRef) -> Result<ArrayRef> {
+    let mut text = StringViewBuilder::with_capacity(array.len());
+    let mut buffer = Uuid::encode_buffer();
+    for bytes in array.as_fixed_size_binary_opt().ok_or_else(unplanned)? {
+        let uuid = bytes.map(Uuid::from_slice).transpose().map_err(unreadable)?;
+        text.append_option(uuid.map(|uuid| uuid.hyphenated().encode_lower(&mut buffer)));
+    }
+    Ok(Arc::new(text.finish()))
+}
+
+fn scale(of: &DataType) -> Option<i8> {
+    use DataType::*;
+    match of {
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
+            Some(*scale)
+        }
+        _ => None,
+    }
+}
+
+fn unplanned() -> Error {
+    Error::internal("the Parquet decoder did not return the planned type")
+}

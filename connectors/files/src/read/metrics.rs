@@ -1,0 +1,50 @@
+//! The counters of a scan, for EXPLAIN ANALYZE.
+
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricValue,
+};
+use skein_api::ReadContext;
+
+/// DataFusion keeps some thirty metrics for every file, rows among them. We keep a few sums.
+#[derive(Clone, Debug)]
+pub(super) struct Metrics {
+    pub(super) splits_opened: Count,
+    pub(super) bytes_fetched: Count,
+    /// In the splits opened, before pruning.
+    pub(super) row_groups: Count,
+    row_groups_pruned: Count,
+    rows_pruned_by_page: Count,
+}
+
+impl Metrics {
+    pub(super) fn register(context: &ReadContext) -> Self {
+        let counter = |name: &'static str| {
+            MetricBuilder::new(&context.metrics)
+                .with_type(MetricType::Summary)
+                .counter(name, context.partition)
+        };
+        Self {
+            splits_opened: counter("splits_opened"),
+            bytes_fetched: counter("bytes_fetched"),
+            row_groups: counter("row_groups"),
+            row_groups_pruned: counter("row_groups_pruned"),
+            rows_pruned_by_page: counter("rows_pruned_by_page"),
+        }
+    }
+
+    /// Adds what DataFusion counted in one file.
+    pub(super) fn absorb(&self, file: &ExecutionPlanMetricsSet) {
+        for metric in file.clone_inner().iter() {
+            let count = match metric.value() {
+                MetricValue::PruningMetrics { pruning_metrics, .. } => pruning_metrics.pruned(),
+                MetricValue::Count { count, .. } => count.value(),
+                _ => continue,
+            };
+            match metric.value().name() {
+                name if name.starts_with("row_groups_pruned_") => self.row_groups_pruned.add(count),
+                "page_index_rows_pruned" => self.rows_pruned_by_page.add(count),
+                _ => {}
+            }
+        }
+    }
+}

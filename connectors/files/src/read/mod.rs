@@ -1,0 +1,142 @@
+//! Reading splits.
+//!
+//! ```text
+//! fetch      the footer, and later the bytes that the decoder asks for
+//! resolve    the table's columns to the file's, by field id
+//! hints      the engine's filters, restated on the file's columns
+//! decode     through DataFusion's Parquet source, which prunes row groups and pages
+//! convert    each array to the table's type
+//! ```
+//!
+//! DataFusion is shown each file under the file's own schema, and never learns the table's names.
+//! Its hook for adapting schemas comes too late: by then it has matched columns by name to choose
+//! their types, and so has taken a renamed column for its namesake.
+
+mod convert;
+mod decode;
+mod fetch;
+mod hints;
+mod metrics;
+mod resolve;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::future::try_join_all;
+use futures::{FutureExt, StreamExt, stream};
+use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader, Storage};
+use skein_proto::files as proto;
+
+use self::decode::Decoder;
+use self::fetch::OpenFile;
+use self::metrics::Metrics;
+use crate::{Mapping, wire};
+
+/// How many footers are fetched at once, so that small files do not each cost a round trip.
+const OPENED_TOGETHER: usize = 8;
+
+/// The reader for the recipe of a [`plan_scan`](crate::plan_scan), whose files are in `storage`. No I/O.
+pub fn reader(recipe: &[u8], storage: Arc<dyn Storage>) -> Result<Arc<dyn SplitReader>> {
+    Ok(Arc::new(FileReader { mapping: Arc::new(wire::decode_recipe(recipe)?), storage }))
+}
+
+struct FileReader {
+    mapping: Arc<Mapping>,
+    storage: Arc<dyn Storage>,
+}
+
+impl SplitReader for FileReader {
+    fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
+        let splits: Vec<proto::Split> =
+            splits.iter().map(|split| wire::decode(&split.body)).collect::<Result<_>>()?;
+        let reading = Reading {
+            mapping: Arc::clone(&self.mapping),
+            storage: Arc::clone(&self.storage),
+            metrics: Metrics::register(&context),
+            wanted: context.limit,
+            context,
+            waiting: splits.into_iter(),
+            opened: Vec::new().into_iter(),
+            current: None,
+        };
+        let batches = stream::try_unfold(reading, |mut reading| async move {
+            Ok(reading.next_batch().await?.map(|batch| (batch, reading)))
+        });
+        Ok(batches.boxed())
+    }
+}
+
+struct Reading {
+    mapping: Arc<Mapping>,
+    storage: Arc<dyn Storage>,
+    context: ReadContext,
+    metrics: Metrics,
+    /// What is left of the limit.
+    wanted: Option<usize>,
+    waiting: std::vec::IntoIter<proto::Split>,
+    opened: std::vec::IntoIter<OpenFile>,
+    current: Option<(String, Decoder)>,
+}
+
+impl Reading {
+    async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while self.wanted != Some(0) {
+            if let Some((location, decoder)) = &mut self.current {
+                if let Some(batch) = in_file(location, decoder.next_batch()).await? {
+                    self.wanted = self.wanted.map(|wanted| wanted.saturating_sub(batch.num_rows()));
+                    return Ok(Some(batch));
+                }
+                self.current = None;
+            } else if let Some(file) = self.opened.next() {
+                let location = file.split.location.clone();
+                let (mapping, context, metrics) = (&self.mapping, &self.context, &self.metrics);
+                let decoder = async { Decoder::new(file, mapping, context, self.wanted, metrics) };
+                let decoder = in_file(&location, decoder).await?;
+                self.current = Some((location, decoder));
+            } else if self.waiting.as_slice().is_empty() {
+                break;
+            } else {
+                self.open_more().await?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for them all: a request left unpolled behind a slow consumer would miss its deadline.
+    async fn open_more(&mut self) -> Result<()> {
+        let count = if self.wanted.is_some() { 1 } else { OPENED_TOGETHER };
+        let (storage, context, metrics) = (self.storage.as_ref(), &self.context, &self.metrics);
+        let mut openings = Vec::new();
+        for split in self.waiting.by_ref().take(count) {
+            let location = split.location.clone();
+            openings.push(async move {
+                in_file(&location, OpenFile::open(split, storage, context, metrics)).await
+            });
+        }
+        self.opened = try_join_all(openings).await?.into_iter();
+        Ok(())
+    }
+}
+
+/// Names the file in any failure of `work`. That includes a panic, which is how the Parquet decoder
+/// answers some kinds of corruption.
+async fn in_file<T>(location: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(Error::bad_data("the Parquet data is malformed"))).map_err(|error| {
+        let quoted = format!("{location:?}");
+        if error.message().contains(&quoted) {
+            error
+        } else {
+            error.context(format!("could not read file {quoted}"))
+        }
+    })
+}
+
+/// A library's failure is the file's fault, unless it carries an error of ours.
+fn unreadable(cause: impl std::error::Error + 'static) -> Error {
+    Error::find_in(&cause).cloned().unwrap_or_else(|| {
+        let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |error| error.source());
+        Error::bad_data(causes.last().unwrap_or(&cause).to_string())
+    })
+}

@@ -1,0 +1,226 @@
+//! Finds each field of a table in a file, by id, at any depth.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use datafusion::common::ScalarValue;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{CastExpr, Column};
+use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
+use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
+use parquet::basic::Type as PhysicalType;
+use parquet::schema::types::ColumnDescPtr;
+use skein_api::{Error, Result};
+
+use super::convert::{Conversion, Source, constant};
+use super::fetch::OpenFile;
+use super::unreadable;
+use crate::mapping::named;
+use crate::nested::{children, with_children, with_type};
+use crate::{FieldMapping, Mapping, wire};
+
+/// How to get the requested columns out of one file.
+pub(super) struct Resolution {
+    /// All the file's columns, with the types to decode them as.
+    pub(super) file_schema: SchemaRef,
+    /// One for each requested column.
+    pub(super) sources: Vec<Source>,
+}
+
+impl Resolution {
+    pub(super) fn new(requested: &Schema, mapping: &Mapping, file: &OpenFile) -> Result<Self> {
+        let constants = file.split.constants.iter();
+        let constants =
+            constants.map(|constant| Ok((constant.field_id, wire::decode_value(&constant.value)?)));
+        let resolver = Resolver { constants: constants.collect::<Result<_>>()? };
+
+        // An Arrow schema embedded by the writer is ignored, since it may lack the ids.
+        let parquet_schema = file.footer.file_metadata().schema_descr();
+        let schema = parquet_to_arrow_schema(parquet_schema, None).map_err(unreadable)?;
+        let mut stored = widen_int96(schema.fields(), &mut parquet_schema.columns().iter());
+
+        let is_known = |field: &FieldRef| {
+            id_of(field).is_some()
+                || mapping.columns.iter().any(|column| column.aliases.contains(field.name()))
+        };
+        if !requested.fields().is_empty() && !stored.iter().any(is_known) {
+            return Err(unidentified("its columns"));
+        }
+        let sources = resolver.fields(requested.fields(), &mapping.columns, &mut stored)?;
+        Ok(Self { file_schema: Arc::new(Schema::new(stored)), sources })
+    }
+
+    /// The file's columns that are used, under their own names. A cast to a narrower struct is how
+    /// DataFusion is told to leave the other leaves unread.
+    pub(super) fn projection(&self) -> ProjectionExprs {
+        let columns = self.file_schema.fields().iter().enumerate().filter_map(|(index, field)| {
+            let used = used_part(field, &self.sources)?;
+            let mut column: Arc<dyn PhysicalExpr> = Arc::new(Column::new(field.name(), index));
+            if used != *field.data_type() {
+                column = Arc::new(CastExpr::new(column, used, None));
+            }
+            Some(ProjectionExpr::new(column, field.name()))
+        });
+        ProjectionExprs::new(columns)
+    }
+}
+
+struct Resolver {
+    constants: HashMap<i32, ScalarValue>,
+}
+
+impl Resolver {
+    /// Resolves the fields of one struct, and gives each of `stored` the type to decode it as.
+    fn fields(
+        &self,
+        wanted: &[FieldRef],
+        mappings: &[FieldMapping],
+        stored: &mut [FieldRef],
+    ) -> Result<Vec<Source>> {
+        let source = |field: &FieldRef| {
+            let mapping = named(mappings, field)?;
+            if let Some(value) = self.constants.get(&mapping.id) {
+                return fill(field, Some(value));
+            }
+            match find(mapping, stored)? {
+                Some(stored) => {
+                    Ok(Source::Stored(stored.name().clone(), self.field(field, mapping, stored)?))
+                }
+                None => fill(field, mapping.default.as_ref()),
+            }
+        };
+        wanted.iter().map(source).collect()
+    }
+
+    fn field(&self, wanted: &Field, mapping: &FieldMapping, stored: &mut FieldRef) -> Result<Conversion> {
+        use DataType::{FixedSizeList, LargeList, List, Map, Struct};
+        let (from, to) = (stored.data_type(), wanted.data_type());
+        let mut inner = children(from).to_vec();
+        let (conversion, decoded) = match (from, to) {
+            (Struct(_), Struct(fields)) => {
+                let has_ids = inner.iter().any(|field| id_of(field).is_some());
+                if !has_ids && mapping.children.iter().all(|child| child.aliases.is_empty()) {
+                    return Err(unidentified(&format!("the fields of {:?}", stored.name())));
+                }
+                let sources = self.fields(fields, &mapping.children, &mut inner)?;
+                (Conversion::Struct(sources), with_children(from, inner))
+            }
+            (List(_), List(_) | LargeList(_) | FixedSizeList(..)) | (Map(..), Map(..)) => {
+                let entries = children(to).iter().zip(&mut inner).enumerate();
+                let conversions = entries
+                    .map(|(position, (child, stored))| {
+                        self.field(child, mapping.child(to, position, child)?, stored)
+                    })
+                    .collect::<Result<_>>()?;
+                (Conversion::Entries(conversions), with_children(from, inner))
+            }
+            _ => {
+                let conversion = Conversion::between(from, to).ok_or_else(|| {
+                    let name = wanted.name();
+                    Error::bad_data(format!(
+                        "field {name:?} is stored as {from}, which cannot be read as {to}"
+                    ))
+                })?;
+                (conversion, cheapest_decoding(from, to))
+            }
+        };
+        *stored = with_type(stored, decoded);
+        Ok(conversion)
+    }
+}
+
+/// By its id, or else among the fields that have none, by an alias.
+fn find<'a>(mapping: &FieldMapping, stored: &'a mut [FieldRef]) -> Result<Option<&'a mut FieldRef>> {
+    let by_id = stored.iter().enumerate().find(|(_, field)| id_of(field) == Some(mapping.id));
+    let by_alias = || {
+        stored
+            .iter()
+            .enumerate()
+            .find(|(_, field)| id_of(field).is_none() && mapping.aliases.contains(field.name()))
+    };
+    let Some((index, found)) = by_id.or_else(by_alias) else {
+        return Ok(None);
+    };
+    let is_twin = |field: &&FieldRef| field.name() == found.name() || id_of(field) == Some(mapping.id);
+    if stored.iter().filter(is_twin).count() > 1 {
+        return Err(Error::bad_data(format!("another field has the name or the id of {:?}", found.name())));
+    }
+    Ok(stored.get_mut(index))
+}
+
+fn id_of(field: &Field) -> Option<i32> {
+    field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
+}
+
+fn fill(field: &Field, value: Option<&ScalarValue>) -> Result<Source> {
+    let value = value.unwrap_or(&ScalarValue::Null);
+    if value.is_null() && !field.is_nullable() {
+        return Err(Error::bad_data(format!("it has no values for required field {:?}", field.name())));
+    }
+    constant(value, field.data_type())
+        .map(Source::Constant)
+        .map_err(|error| error.context(format!("could not convert the value of field {:?}", field.name())))
+}
+
+fn unidentified(fields: &str) -> Error {
+    Error::bad_data(format!("{fields} have no field ids, and the table has no name mapping for them"))
+}
+
+/// The decoder can lay out text and label a zone by itself, which spares a copy.
+fn cheapest_decoding(from: &DataType, to: &DataType) -> DataType {
+    use DataType::*;
+    match (from, to) {
+        (Utf8, Utf8View | LargeUtf8) | (Binary, BinaryView | LargeBinary) => to.clone(),
+        // The decoder checks only annotated text, so the cast has to see the bytes.
+        (Binary, Utf8View) => BinaryView,
+        (Timestamp(unit, _), Timestamp(_, Some(zone))) => Timestamp(*unit, Some(Arc::clone(zone))),
+        _ => from.clone(),
+    }
+}
+
+/// INT96 timestamps are decoded as nanoseconds unless told otherwise, and wrap after the year 2262.
+fn widen_int96(fields: &[FieldRef], leaves: &mut std::slice::Iter<'_, ColumnDescPtr>) -> Vec<FieldRef> {
+    let widen = |field: &FieldRef| match field.data_type() {
+        parent if parent.is_nested() => {
+            with_type(field, with_children(parent, widen_int96(children(parent), leaves)))
+        }
+        leaf => match (leaf, leaves.next().map(|leaf| leaf.physical_type())) {
+            (DataType::Timestamp(..), Some(PhysicalType::INT96)) => {
+                with_type(field, DataType::Timestamp(TimeUnit::Microsecond, None))
+            }
+            _ => Arc::clone(field),
+        },
+    };
+    fields.iter().map(widen).collect()
+}
+
+/// The type of a stored field less what none of `sources` reads, if they read it at all.
+fn used_part(stored: &Field, sources: &[Source]) -> Option<DataType> {
+    sources.iter().find_map(|source| match source {
+        Source::Stored(name, conversion) if name == stored.name() => {
+            Some(narrow(stored.data_type(), conversion))
+        }
+        _ => None,
+    })
+}
+
+fn narrow(stored: &DataType, conversion: &Conversion) -> DataType {
+    let narrowed: Vec<_> = match (stored, conversion) {
+        (DataType::Struct(fields), Conversion::Struct(sources)) => {
+            let used: Vec<_> = fields
+                .iter()
+                .filter_map(|field| Some(with_type(field, used_part(field, sources)?)))
+                .collect();
+            // Only a field can tell where the struct itself is NULL.
+            if used.is_empty() { fields.iter().take(1).cloned().collect() } else { used }
+        }
+        (DataType::List(element), Conversion::Entries(conversions)) => conversions
+            .iter()
+            .map(|conversion| with_type(element, narrow(element.data_type(), conversion)))
+            .collect(),
+        // DataFusion reads a map whole.
+        _ => return stored.clone(),
+    };
+    with_children(stored, narrowed)
+}
