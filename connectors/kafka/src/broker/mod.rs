@@ -1,0 +1,33 @@
+//! Everything that talks to brokers. Nothing outside this module knows which client library does.
+
+mod client;
+mod cluster;
+mod consumer;
+#[allow(unsafe_code)]
+mod queue;
+mod source;
+
+pub(crate) use client::{Connection, log};
+pub(crate) use cluster::Cluster;
+pub(crate) use consumer::Consumer;
+use skein_api::{Error, Result};
+pub(crate) use source::{Prefetch, Record, RecordSource};
+use tokio::sync::oneshot;
+
+/// Starts a detached thread. Tokio's blocking pool would not do: a runtime waits for it to drain
+/// before shutting down, and a scan can block for as long as its client likes.
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    match std::thread::Builder::new().name(name.to_owned()).spawn(work) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(Error::limit_exceeded("could not start a thread").with_detail(error)),
+    }
+}
+
+/// Awaits blocking work, which runs on a thread of its own.
+pub(crate) async fn unblock<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (done, outcome) = oneshot::channel();
+    spawn("kafka-request", move || drop(done.send(work())))?;
+    outcome.await.map_err(|_| Error::internal("a request to Kafka stopped unexpectedly"))?
+}
