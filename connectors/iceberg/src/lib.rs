@@ -1,0 +1,28 @@
+//! Apache Iceberg tables, in a REST catalog or in the embedded one.
+//!
+//! ```text
+//! service  --metadata-->  table  --snapshot-->  scan  --files-->  skein-files
+//!    ^                      |                    |
+//!    +------commit------  append          manifest, prune
+//! ```
+//!
+//! The `iceberg` crate supplies the model of table metadata and the format of manifest lists. It is
+//! given no way to do I/O: every object goes through `objects`, and so through the storage's scope
+//! check, and none of its Arrow types is used.
+
+mod append;
+mod catalog;
+mod connector;
+mod definition;
+mod manifest;
+mod metadata;
+mod objects;
+mod prune;
+mod scan;
+mod schema;
+mod service;
+mod table;
+mod transform;
+mod value;
+
+pub use connector::IcebergConnector;

@@ -1,0 +1,61 @@
+//! Manifest lists and manifests.
+//!
+//! The `iceberg` crate handles lists. Manifests are handled here, because it matches partition
+//! values by name, though writers must alter names that Avro forbids, and mishandles UUID
+//! partitions.
+
+mod avro;
+mod list;
+mod read;
+mod write;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use skein_api::Error;
+
+pub(crate) use self::list::{encode_list, read_list};
+pub(crate) use self::read::read;
+pub(crate) use self::write::{encode, summarise};
+use crate::value::Value;
+
+pub(crate) const PARQUET: &str = "PARQUET";
+
+/// A live file of a manifest. It does not depend on the schema that the table is read with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Entry {
+    pub content: Content,
+    pub location: String,
+    /// In upper case.
+    pub format: String,
+    pub is_encrypted: bool,
+    pub size: u64,
+    pub rows: u64,
+    /// One for each field of the manifest's spec. See [`Value::interpret`].
+    pub partition: Vec<Option<Value>>,
+    /// By field id.
+    pub metrics: BTreeMap<i32, Metrics>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Content {
+    #[default]
+    Data,
+    PositionDeletes,
+    EqualityDeletes,
+}
+
+/// What a writer chose to record of one column of a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Metrics {
+    /// NULLs and NaNs included.
+    pub values: Option<i64>,
+    pub nulls: Option<i64>,
+    pub nans: Option<i64>,
+    pub lower: Option<Vec<u8>>,
+    pub upper: Option<Vec<u8>>,
+}
+
+pub(crate) fn damaged(location: &str, cause: impl Display) -> Error {
+    Error::bad_data(format!("Iceberg metadata file {location:?} is not valid")).with_detail(cause)
+}

@@ -1,0 +1,162 @@
+//! An Iceberg schema as Arrow fields, and as the field ids that files are read by.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::StructArray;
+use arrow::datatypes::{DataType, Field, Fields, Schema as ArrowSchema, SchemaRef, TimeUnit};
+use datafusion::common::ScalarValue;
+use iceberg::spec::{
+    Literal, MappedField, NameMapping, NestedField, NestedFieldRef, PrimitiveType, Schema, TableMetadata,
+    Type,
+};
+use skein_api::{Error, Result, TablePath, UTC};
+use skein_files::{FieldMapping, Mapping};
+
+use crate::metadata::unsupported;
+use crate::value::Value;
+
+/// One version of a table's columns, in each form that is needed.
+pub(crate) struct Columns {
+    pub iceberg: Arc<Schema>,
+    pub arrow: SchemaRef,
+    pub mapping: Mapping,
+}
+
+impl Columns {
+    pub(crate) fn new(path: &TablePath, metadata: &TableMetadata, schema: Arc<Schema>) -> Result<Self> {
+        let converter = Converter { path, schema: &schema, aliases: aliases(path, metadata)? };
+        let (fields, columns) = converter.fields(schema.as_struct().fields())?;
+        let fields = fields.into_iter().map(|field| match field.data_type() {
+            DataType::Utf8 => field.with_data_type(DataType::Utf8View),
+            _ => field,
+        });
+        let arrow = Arc::new(ArrowSchema::new(fields.collect::<Fields>()));
+        Ok(Self { iceberg: schema, arrow, mapping: Mapping { columns } })
+    }
+}
+
+/// Follows names through structs alone. The schema's own index would take `"a.b"` for `a.b`.
+pub(crate) fn find<'a>(schema: &'a Schema, names: &[String]) -> Option<&'a NestedField> {
+    let (column, inner) = names.split_first()?;
+    inner.iter().try_fold(&**schema.as_struct().field_by_name(column)?, |field, name| {
+        match &*field.field_type {
+            Type::Struct(fields) => fields.field_by_name(name).map(|field| &**field),
+            _ => None,
+        }
+    })
+}
+
+/// The type of a field, if the schema still has it and it is primitive.
+pub(crate) fn primitive(schema: &Schema, id: i32) -> Option<&PrimitiveType> {
+    schema.field_by_id(id)?.field_type.as_primitive_type()
+}
+
+/// By field id, the names that it has in files written without ids.
+fn aliases(path: &TablePath, metadata: &TableMetadata) -> Result<HashMap<i32, Vec<String>>> {
+    let Some(json) = metadata.properties().get("schema.name-mapping.default") else {
+        return Ok(HashMap::new());
+    };
+    let mapping: NameMapping = serde_json::from_str(json).map_err(|error| {
+        Error::bad_data(format!("the name mapping of table {:?} is not valid", path.to_string()))
+            .with_detail(error)
+    })?;
+    let mut aliases = HashMap::new();
+    let mut pending: Vec<&MappedField> = mapping.fields().iter().collect();
+    while let Some(field) = pending.pop() {
+        aliases.extend(field.field_id().map(|id| (id, field.names().to_vec())));
+        pending.extend(field.fields().iter().map(Arc::as_ref));
+    }
+    Ok(aliases)
+}
+
+struct Converter<'a> {
+    path: &'a TablePath,
+    schema: &'a Schema,
+    aliases: HashMap<i32, Vec<String>>,
+}
+
+impl Converter<'_> {
+    fn fields(&self, fields: &[NestedFieldRef]) -> Result<(Vec<Field>, Vec<FieldMapping>)> {
+        fields.iter().map(|field| self.field(field)).collect()
+    }
+
+    fn field(&self, field: &NestedField) -> Result<(Field, FieldMapping)> {
+        let refuse = |feature: String| {
+            let column = self.schema.name_by_field_id(field.id).unwrap_or(&field.name);
+            unsupported(self.path, &format!("{feature} in column {column:?}"))
+        };
+        let unknown_type = || refuse(format!("the type {}", field.field_type));
+        let (data_type, children) = match &*field.field_type {
+            Type::Primitive(kind) => (data_type(kind).ok_or_else(unknown_type)?, Vec::new()),
+            Type::Struct(members) => {
+                let (fields, children) = self.fields(members.fields())?;
+                (DataType::Struct(fields.into()), children)
+            }
+            Type::List(list) => {
+                let (item, child) = self.field(&list.element_field)?;
+                (DataType::List(item.with_name(Field::LIST_FIELD_DEFAULT_NAME).into()), vec![child])
+            }
+            Type::Map(map) => {
+                let (fields, children) =
+                    self.fields(&[Arc::clone(&map.key_field), Arc::clone(&map.value_field)])?;
+                (DataType::Map(Field::new_struct("entries", fields, false).into(), false), children)
+            }
+            Type::Variant(_) => return Err(unknown_type()),
+        };
+        let default = field.initial_default.as_ref().map(|literal| {
+            scalar(literal, &field.field_type, &data_type)
+                .ok_or_else(|| refuse(format!("a default value of type {}", field.field_type)))
+        });
+        let mapping = FieldMapping {
+            aliases: self.aliases.get(&field.id).cloned().unwrap_or_default(),
+            default: default.transpose()?,
+            children,
+            ..FieldMapping::new(&field.name, field.id)
+        };
+        Ok((Field::new(&field.name, data_type, !field.required), mapping))
+    }
+}
+
+fn data_type(kind: &PrimitiveType) -> Option<DataType> {
+    Some(match kind {
+        PrimitiveType::Boolean => DataType::Boolean,
+        PrimitiveType::Int => DataType::Int32,
+        PrimitiveType::Long => DataType::Int64,
+        PrimitiveType::Float => DataType::Float32,
+        PrimitiveType::Double => DataType::Float64,
+        &PrimitiveType::Decimal { precision: precision @ 1..=38, scale } if scale <= precision => {
+            DataType::Decimal128(precision as u8, scale as i8)
+        }
+        PrimitiveType::Decimal { .. } => return None,
+        PrimitiveType::Date => DataType::Date32,
+        PrimitiveType::Time => DataType::Time64(TimeUnit::Microsecond),
+        PrimitiveType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
+        PrimitiveType::Timestamptz => DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())),
+        PrimitiveType::TimestampNs => DataType::Timestamp(TimeUnit::Nanosecond, None),
+        PrimitiveType::TimestamptzNs => DataType::Timestamp(TimeUnit::Nanosecond, Some(UTC.into())),
+        PrimitiveType::String | PrimitiveType::Uuid => DataType::Utf8,
+        PrimitiveType::Binary | PrimitiveType::Fixed(_) => DataType::Binary,
+    })
+}
+
+/// A default value. That of a struct is made of the defaults of the members that it leaves out.
+fn scalar(literal: &Literal, kind: &Type, data_type: &DataType) -> Option<ScalarValue> {
+    match (literal, kind, data_type) {
+        (Literal::Primitive(literal), Type::Primitive(kind), _) => {
+            Value::from_literal(literal)?.to_scalar(kind)
+        }
+        (Literal::Struct(given), Type::Struct(members), DataType::Struct(fields)) => {
+            let columns = given.iter().zip(members.fields()).zip(fields).map(|((given, member), field)| {
+                let value = match given.or(member.initial_default.as_ref()) {
+                    Some(literal) => scalar(literal, &member.field_type, field.data_type())?,
+                    None => ScalarValue::try_new_null(field.data_type()).ok()?,
+                };
+                value.to_array().ok()
+            });
+            let row = StructArray::try_new(fields.clone(), columns.collect::<Option<_>>()?, None).ok()?;
+            Some(ScalarValue::Struct(Arc::new(row)))
+        }
+        _ => None,
+    }
+}

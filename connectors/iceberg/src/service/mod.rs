@@ -1,0 +1,78 @@
+//! What keeps a catalog's names, and the current metadata of each table.
+
+mod embedded;
+mod http;
+mod rest;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use iceberg::spec::TableMetadata;
+use iceberg::{TableRequirement, TableUpdate};
+use skein_api::{Error, Result, TablePath};
+
+pub(crate) use self::embedded::Embedded;
+pub(crate) use self::rest::Rest;
+use crate::definition::Definition;
+
+/// Every namespace given has at least one level.
+#[async_trait]
+pub(crate) trait Service: Send + Sync {
+    /// At every depth, in any order.
+    async fn list_namespaces(&self) -> Result<Vec<Vec<String>>>;
+
+    async fn create_namespace(
+        &self,
+        namespace: &[String],
+        properties: BTreeMap<String, String>,
+    ) -> Result<()>;
+
+    async fn drop_namespace(&self, namespace: &[String]) -> Result<()>;
+
+    async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
+
+    /// The metadata that is current now: never a cached copy.
+    async fn load_table(&self, path: &TablePath) -> Result<TableMetadata>;
+
+    async fn create_table(&self, path: &TablePath, definition: Definition) -> Result<()>;
+
+    async fn drop_table(&self, path: &TablePath) -> Result<()>;
+
+    /// Makes one attempt. An `Err` means that the table was certainly not changed.
+    async fn commit(&self, path: &TablePath, change: Change) -> Result<Outcome>;
+}
+
+/// Updates to apply together, provided that the requirements still hold.
+pub(crate) struct Change {
+    pub requirements: Vec<TableRequirement>,
+    pub updates: Vec<TableUpdate>,
+}
+
+pub(crate) enum Outcome {
+    Applied,
+    /// Another writer came first, and nothing was applied.
+    Overtaken,
+    /// The change may have been applied, or may be yet.
+    Unknown(Error),
+}
+
+pub(crate) fn no_table(path: &TablePath) -> Error {
+    Error::not_found(format!("table {:?} does not exist", path.to_string()))
+}
+
+fn table_exists(path: &TablePath) -> Error {
+    Error::already_exists(format!("table {:?} already exists", path.to_string()))
+}
+
+fn no_namespace(namespace: &[String]) -> Error {
+    Error::not_found(format!("namespace {:?} does not exist", namespace.join(".")))
+}
+
+fn namespace_exists(namespace: &[String]) -> Error {
+    Error::already_exists(format!("namespace {:?} already exists", namespace.join(".")))
+}
+
+fn namespace_not_empty(namespace: &[String]) -> Error {
+    Error::conflict(format!("namespace {:?} is not empty", namespace.join(".")))
+        .with_hint("Drop its tables and namespaces first.")
+}
