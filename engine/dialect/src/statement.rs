@@ -1,0 +1,166 @@
+//! The statements that Skein runs. Each holds everything that was written: no clause is dropped.
+
+use secrecy::SecretString;
+use sqlparser::ast;
+
+use crate::{Name, QualifiedName, TableName};
+
+/// A parsed statement. Printing one with `Debug` shows no option value.
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Query(Box<ast::Query>),
+    Explain {
+        analyze: bool,
+        query: Box<ast::Query>,
+    },
+    /// `columns` is empty if the statement lists none.
+    Insert {
+        table: TableName,
+        columns: Vec<Name>,
+        source: Box<ast::Query>,
+    },
+    CreateTable(CreateTable),
+    DropTable {
+        table: TableName,
+        if_exists: bool,
+        purge: bool,
+    },
+    CreateSchema {
+        name: Name,
+        if_not_exists: bool,
+    },
+    DropSchema {
+        name: Name,
+        if_exists: bool,
+    },
+    CreateStorage(CreateStorage),
+    DropStorage {
+        name: QualifiedName,
+        if_exists: bool,
+    },
+    CreateCatalog(CreateCatalog),
+    /// `keyword` is as in [`CreateCatalog::keyword`].
+    DropCatalog {
+        keyword: String,
+        name: QualifiedName,
+        if_exists: bool,
+    },
+    Refresh {
+        table: TableName,
+    },
+    CreateNamespace {
+        namespace: NamespaceName,
+        if_not_exists: bool,
+        options: Vec<WithOption>,
+    },
+    DropNamespace {
+        namespace: NamespaceName,
+        if_exists: bool,
+    },
+    /// `name` is in lower case, and `TIME ZONE` is `timezone`. `value` is `None` for `DEFAULT`; the
+    /// items of a list are joined by `", "`.
+    Set {
+        name: String,
+        value: Option<String>,
+    },
+    /// `name` is as in [`Statement::Set`].
+    Show {
+        name: String,
+    },
+}
+
+/// `CREATE TABLE`, for a native table or one in a catalog. Which clauses suit which kind of table
+/// is for the engine to say.
+#[derive(Clone, Debug)]
+pub struct CreateTable {
+    pub table: TableName,
+    pub if_not_exists: bool,
+    /// Empty if there is no column list, and always when there is a `query`. No name is repeated.
+    pub columns: Vec<Column>,
+    pub partition_by: Vec<PartitionTerm>,
+    pub options: Vec<WithOption>,
+    pub query: Option<Box<ast::Query>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: Name,
+    pub data_type: ast::DataType,
+    pub nullable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionTerm {
+    /// A column, then the fields to follow within it.
+    pub source: Vec<Name>,
+    pub transform: Transform,
+}
+
+/// A bucket count or a width is from 1 to `i32::MAX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transform {
+    Identity,
+    Bucket(u32),
+    Truncate(u32),
+    Year,
+    Month,
+    Day,
+    Hour,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateStorage {
+    pub name: QualifiedName,
+    pub if_not_exists: bool,
+    pub storage_type: StorageType,
+    pub options: Vec<WithOption>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StorageType {
+    S3,
+    Gcs,
+    Abs,
+    Local,
+}
+
+impl StorageType {
+    pub const ALL: [Self; 4] = [Self::S3, Self::Gcs, Self::Abs, Self::Local];
+
+    /// The word after `TYPE =`, in upper case.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::S3 => "S3",
+            Self::Gcs => "GCS",
+            Self::Abs => "ABS",
+            Self::Local => "LOCAL",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateCatalog {
+    /// The word before `CATALOG`, in upper case. The dialect knows no connector, so any word passes.
+    pub keyword: String,
+    pub name: QualifiedName,
+    pub if_not_exists: bool,
+    pub storage: Option<QualifiedName>,
+    pub options: Vec<WithOption>,
+}
+
+/// `[schema.]catalog=>level[.level...]`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamespaceName {
+    pub catalog: QualifiedName,
+    /// Never empty.
+    pub levels: Vec<Name>,
+}
+
+/// One `key = value` of a `WITH` clause. No two keys of a clause are equal, ignoring case.
+#[derive(Clone, Debug)]
+pub struct WithOption {
+    /// In lower case unless it was quoted, since the properties of a remote table keep their case.
+    pub key: String,
+    /// Only a connector knows which options are credentials, so every value is treated as one.
+    pub value: SecretString,
+}
