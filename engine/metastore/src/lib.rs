@@ -1,0 +1,34 @@
+//! Everything that Skein remembers, in one SQLite database in the data directory.
+//!
+//! Each method of [`Metastore`] is one transaction, durable when it returns. Every call blocks, so
+//! none may run on an async pool. Names are exact: the engine folds case, and looks through the
+//! name listings for another spelling.
+//!
+//! An object is found by its name and then changed by its id. Ids are never reused, so a statement
+//! cannot touch an object that took the name after the statement was authorised.
+
+mod catalog_state;
+mod catalogs;
+mod database;
+mod directory;
+mod failure;
+mod format;
+mod key;
+mod native_tables;
+mod options;
+mod registered_tables;
+mod schemas;
+mod storages;
+mod users;
+mod verifier;
+
+pub use crate::catalogs::{Catalog, CatalogDefinition, CatalogId};
+pub use crate::database::Metastore;
+pub use crate::key::MasterKey;
+pub use crate::native_tables::{DataFile, NativeTable, NativeTableDefinition, NativeTableId};
+pub use crate::options::StoredOption;
+pub use crate::registered_tables::{RegisteredTable, RegisteredTableDefinition, RegisteredTableId};
+pub use crate::schemas::{PUBLIC_SCHEMA, Schema};
+pub use crate::storages::{Storage, StorageDefinition, StorageId};
+pub use crate::users::User;
+pub use crate::verifier::Verifier;

@@ -1,0 +1,132 @@
+//! Opens the database and runs transactions on it.
+
+use std::path::Path;
+
+use parking_lot::Mutex;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
+use skein_error::{Error, Result};
+
+use crate::directory::Directory;
+use crate::failure::Outcome;
+use crate::format;
+use crate::key::{Cipher, MasterKey};
+
+const DATABASE_FILE: &str = "metastore.db";
+
+/// The open metastore of one data directory. Share it between threads.
+#[derive(Debug)]
+pub struct Metastore {
+    /// Apart from the writer, so that a login or a lookup never waits for a commit to reach the disk.
+    reader: Mutex<Connection>,
+    writer: Mutex<Connection>,
+    pub(crate) cipher: Cipher,
+    /// Last, so that the lock outlives both connections.
+    _directory: Directory,
+}
+
+impl Metastore {
+    /// Opens the metastore in `directory`, creating either if need be, and brings its format up to date.
+    ///
+    /// It refuses, leaving the database as it was, a directory that is in use, a database that is
+    /// not Skein's or is of a newer format, and any key but the one it was first opened with.
+    pub fn open(directory: &Path, key: &MasterKey) -> Result<Self> {
+        let directory = Directory::lock(directory)?;
+        // SQLite gives its other files the mode of this one.
+        let path = directory.touch(DATABASE_FILE)?;
+        Self::open_file(&path, directory, key)
+            .map_err(|failure| Error::from(failure).context(format!("could not open metastore {path:?}")))
+    }
+
+    fn open_file(path: &Path, directory: Directory, key: &MasterKey) -> Outcome<Self> {
+        let mut writer = connect(path)?;
+        let version = format::version(&writer)?;
+        writer.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+        )?;
+
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        format::migrate(&transaction, version)?;
+        let cipher = Cipher::unlock(key, &directory, &transaction)?;
+        transaction.commit()?;
+
+        let reader = connect(path)?;
+        reader.pragma_update(None, "query_only", true)?;
+        Ok(Self { reader: Mutex::new(reader), writer: Mutex::new(writer), cipher, _directory: directory })
+    }
+
+    /// Runs `work` on one snapshot, which holds every write that has returned.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        Ok(transact(&mut self.reader.lock(), TransactionBehavior::Deferred, work)?)
+    }
+
+    /// Runs `work` as the only writer, and keeps all that it did or, if it fails, none.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        Ok(transact(&mut self.writer.lock(), TransactionBehavior::Immediate, work)?)
+    }
+}
+
+fn connect(path: &Path) -> Outcome<Connection> {
+    Ok(Connection::open_with_flags(
+        path,
+        OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+    )?)
+}
+
+fn transact<T>(
+    connection: &mut Connection,
+    behavior: TransactionBehavior,
+    work: impl FnOnce(&Connection) -> Outcome<T>,
+) -> Outcome<T> {
+    let transaction = connection.transaction_with_behavior(behavior)?;
+    let value = work(&transaction)?;
+    transaction.commit()?;
+    Ok(value)
+}
+
+/// Queries by the shape of their answer, through the connection's statement cache.
+pub(crate) trait Select {
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Outcome<T>,
+    ) -> Outcome<Vec<T>>;
+
+    /// The row of a query that gives at most one.
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Outcome<T>,
+    ) -> Outcome<Option<T>> {
+        Ok(self.all(sql, params, read)?.pop())
+    }
+
+    fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Outcome<Vec<T>> {
+        self.all(sql, params, |row| Ok(row.get(0)?))
+    }
+
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Outcome<Option<T>> {
+        Ok(self.column(sql, params)?.pop())
+    }
+
+    fn pairs(&self, sql: &str, params: impl Params) -> Outcome<Vec<(String, String)>> {
+        self.all(sql, params, |row| Ok(row.try_into()?))
+    }
+
+    fn exists(&self, sql: &str, params: impl Params) -> Outcome<bool> {
+        Ok(self.one(sql, params, |_| Ok(()))?.is_some())
+    }
+}
+
+impl Select for Connection {
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Outcome<T>,
+    ) -> Outcome<Vec<T>> {
+        self.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    }
+}

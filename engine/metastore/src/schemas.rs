@@ -1,0 +1,72 @@
+//! Schemas: the homes of storages, catalogs and native tables.
+
+use rusqlite::Connection;
+use skein_error::{Error, Result};
+
+use crate::database::Select;
+use crate::failure::{Outcome, refuse_dependants};
+use crate::{Metastore, users};
+
+/// The schema that exists from the start and cannot be dropped.
+pub const PUBLIC_SCHEMA: &str = "public";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    pub name: String,
+    /// `None` for [`PUBLIC_SCHEMA`], which is older than any user.
+    pub owner: Option<String>,
+}
+
+impl Metastore {
+    pub fn create_schema(&self, name: &str, owner: &str) -> Result<()> {
+        self.write(|db| {
+            users::require(db, owner)?;
+            if exists(db, name)? {
+                return Err(Error::already_exists(format!("schema {name:?} already exists")).into());
+            }
+            db.execute("INSERT INTO schemas (name, owner) VALUES (?, ?)", [name, owner])?;
+            Ok(())
+        })
+    }
+
+    pub fn schema(&self, name: &str) -> Result<Option<Schema>> {
+        let owner = self.read(|db| db.value("SELECT owner FROM schemas WHERE name = ?", [name]))?;
+        Ok(owner.map(|owner| Schema { name: name.to_owned(), owner }))
+    }
+
+    pub fn schema_names(&self) -> Result<Vec<String>> {
+        self.read(|db| db.column("SELECT name FROM schemas ORDER BY name", []))
+    }
+
+    /// Drops a schema, which must be empty.
+    pub fn drop_schema(&self, name: &str) -> Result<()> {
+        if name == PUBLIC_SCHEMA {
+            return Err(Error::invalid(format!("schema {name:?} cannot be dropped")));
+        }
+        self.write(|db| {
+            require(db, name)?;
+            let contents = db.pairs(
+                "SELECT 'catalog', name FROM catalogs WHERE schema = ?1
+                 UNION ALL SELECT 'storage', name FROM storages WHERE schema = ?1
+                 UNION ALL SELECT 'table', name FROM native_tables WHERE schema = ?1
+                 ORDER BY 1, 2",
+                [name],
+            )?;
+            refuse_dependants(&format!("schema {name:?}"), &contents)?;
+            db.execute("DELETE FROM schemas WHERE name = ?", [name])?;
+            Ok(())
+        })
+    }
+}
+
+pub(crate) fn require(db: &Connection, name: &str) -> Outcome<()> {
+    if exists(db, name)? {
+        Ok(())
+    } else {
+        Err(Error::not_found(format!("schema {name:?} does not exist")).into())
+    }
+}
+
+fn exists(db: &Connection, name: &str) -> Outcome<bool> {
+    db.exists("SELECT 1 FROM schemas WHERE name = ?", [name])
+}
