@@ -1,0 +1,28 @@
+//! The `skein` program: its command line, its Flight SQL server and client, and the wiring of
+//! connectors into the engine.
+
+mod cli;
+mod client;
+mod demo;
+mod flight;
+mod shell;
+
+use std::sync::Arc;
+
+use skein_api::Connector;
+
+pub use crate::cli::run;
+pub use crate::client::Client;
+pub use crate::flight::{Server, ServerConfig};
+
+/// Every kind of source that this build can read.
+pub fn connectors() -> Vec<Arc<dyn Connector>> {
+    vec![Arc::new(skein_kafka::KafkaConnector), Arc::new(skein_iceberg::IcebergConnector)]
+}
+
+/// Our dependencies bring two TLS providers, and rustls will not choose between them.
+/// Call this before anything opens a connection.
+pub fn install_tls_provider() {
+    // It fails only if one is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+}

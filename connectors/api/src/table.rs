@@ -33,6 +33,8 @@ pub trait Table: Send + Sync {
 }
 
 /// An immutable version of a table. Every scan of it sees the same rows, or fails.
+///
+/// The engine holds it until the last of those scans has ended.
 #[async_trait]
 pub trait PinnedTable: Send + Sync {
     /// The version in a few words, for EXPLAIN: `snapshot 42`.

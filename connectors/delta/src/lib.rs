@@ -1,0 +1,1 @@
+//! Delta Lake tables. Not built yet: so far the crate only fixes the versions and features of its dependencies.

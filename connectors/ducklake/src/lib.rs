@@ -1,0 +1,1 @@
+//! DuckLake tables. Not built yet: so far the crate only fixes the versions and features of its dependencies.

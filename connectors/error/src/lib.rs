@@ -51,6 +51,14 @@ struct Report {
     message: String,
     detail: Option<String>,
     hint: Option<String>,
+    position: Option<Position>,
+}
+
+/// A place in a statement's text, counted from 1 in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: u64,
+    pub column: u64,
 }
 
 macro_rules! constructors {
@@ -64,7 +72,7 @@ macro_rules! constructors {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Report { kind, message: message.into(), detail: None, hint: None }))
+        Self(Box::new(Report { kind, message: message.into(), detail: None, hint: None, position: None }))
     }
 
     constructors! {
@@ -92,6 +100,13 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Says where in the statement the fault lies, unless that is known already.
+    #[must_use]
+    pub fn at(mut self, line: u64, column: u64) -> Self {
+        self.0.position.get_or_insert(Position { line, column });
         self
     }
 
@@ -140,6 +155,10 @@ impl Error {
         self.0.hint.as_deref()
     }
 
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
     /// Finds one of our errors that a library has wrapped in its own.
     pub fn find_in<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
         std::iter::successors(Some(error), |error| error.source()).find_map(|error| error.downcast_ref())
@@ -159,6 +178,9 @@ fn sentence(message: &str) -> String {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.message())?;
+        if let Some(Position { line, column }) = self.position() {
+            write!(f, " at line {line}, column {column}")?;
+        }
         if let Some(detail) = self.detail() {
             write!(f, "\nDETAIL: {detail}")?;
         }

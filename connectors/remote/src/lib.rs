@@ -1,0 +1,1 @@
+//! PostgreSQL, MySQL and SQLite tables. Not built yet: so far the crate only fixes the versions and features of its dependencies.

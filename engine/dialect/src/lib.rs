@@ -24,6 +24,7 @@ mod lexer;
 pub mod limits;
 mod name;
 mod rewrite;
+mod script;
 mod statement;
 
 use std::thread;
@@ -34,6 +35,7 @@ pub use sqlparser::ast;
 use crate::cursor::Cursor;
 use crate::dialect::SkeinDialect;
 pub use crate::name::{Name, QualifiedName, TableName};
+pub use crate::script::{Piece, split};
 pub use crate::statement::{
     Column, CreateCatalog, CreateStorage, CreateTable, NamespaceName, PartitionTerm, Statement, StorageType,
     Transform, WithOption,

@@ -1,0 +1,38 @@
+//! From a parsed query to a stream of batches.
+//!
+//! ```text
+//!  Planner::bind_query        BoundQuery::plan                PlannedQuery::run
+//! +-------------------+   +---------------------------+   +-------------------+
+//! | resolve, authorise |-->| pin -> push down -> lower |-->| read the splits   |
+//! | and bind           |   |                           |   |                   |
+//! +-------------------+   +---------------------------+   +-------------------+
+//!  reads only schemas       fixes versions, lists splits    reads data
+//! ```
+//!
+//! Every name is settled here. DataFusion types the expressions, applies its textbook rewrites and
+//! runs the operators, but never looks a table up and never expands a `*`.
+
+mod authorise;
+mod bind;
+mod environment;
+mod explain;
+mod insert;
+mod lower;
+mod names;
+mod parameters;
+mod pin;
+mod planner;
+mod push_down;
+mod query;
+mod resolve;
+mod types;
+
+pub use authorise::Privilege;
+pub use environment::{Environment, NATIVE_CATALOG, NamedCatalog, TableId};
+pub use insert::BoundInsert;
+pub use names::pick;
+pub use parameters::Parameters;
+pub use planner::Planner;
+pub use query::{BoundQuery, PlannedQuery, conform};
+pub use resolve::{find_namespace, find_table, split_name};
+pub use types::{BareNumeric, column_type};

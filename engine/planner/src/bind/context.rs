@@ -1,0 +1,149 @@
+//! What DataFusion may look up while it types a bound query: functions, and our planned relations.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::catalog::TableFunctionArgs;
+use datafusion::common::{DFSchema, ScalarValue, TableReference, internal_err};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{
+    ContextProvider, ExprPlanner, PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
+    TypePlanner,
+};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
+};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use parking_lot::Mutex;
+use skein_api::{Error, to_datafusion};
+use skein_dialect::ast;
+
+use super::syntax;
+use crate::types::CastTypes;
+
+pub(super) struct Context<'a> {
+    state: &'a SessionState,
+    relations: Arc<Relations>,
+    relation_planners: [Arc<dyn RelationPlanner>; 1],
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(state: &'a SessionState) -> Self {
+        let relations = Arc::new(Relations::default());
+        Self { state, relation_planners: [Arc::clone(&relations) as _], relations }
+    }
+
+    pub(super) fn add_relation(&self, qualifier: String, plan: LogicalPlan) {
+        self.relations.0.lock().insert(qualifier, plan);
+    }
+
+    /// The value of an expression that uses no column or parameter.
+    pub(super) fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
+        let context = SimplifyContext::builder()
+            .with_config_options(Arc::clone(self.state.config_options()))
+            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time)
+            .build();
+        let simplifier = ExprSimplifier::new(context);
+        match simplifier.simplify(simplifier.coerce(expr, &DFSchema::empty())?)? {
+            Expr::Literal(value, _) => Ok(value),
+            other => {
+                Err(to_datafusion(Error::invalid(format!("{} is not a constant", other.human_display()))))
+            }
+        }
+    }
+}
+
+/// Puts each planned relation back in the place of its stand-in.
+#[derive(Debug, Default)]
+struct Relations(Mutex<HashMap<String, LogicalPlan>>);
+
+impl RelationPlanner for Relations {
+    fn plan_relation(
+        &self,
+        factor: ast::TableFactor,
+        _: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
+        let planned =
+            syntax::stand_in_qualifier(&factor).and_then(|qualifier| self.0.lock().get(qualifier).cloned());
+        Ok(match planned {
+            Some(plan) => RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, None))),
+            None => RelationPlanning::Original(Box::new(factor)),
+        })
+    }
+}
+
+impl ContextProvider for Context<'_> {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        internal_err!("table {name} escaped binding")
+    }
+
+    fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
+        let functions = self.state.table_functions();
+        let Some(function) = functions.get(name) else {
+            let error = Error::invalid(format!("table function {name:?} does not exist"));
+            return Err(to_datafusion(error.suggest(name, functions.keys())));
+        };
+        let constant = |argument| self.evaluate(argument).map(|value| Expr::Literal(value, None));
+        let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        function
+            .create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))
+            .map(provider_as_source)
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.state.expr_planners()
+    }
+
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        &self.relation_planners
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(CastTypes))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        self.state.scalar_functions().get(name).cloned()
+    }
+
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        self.state.higher_order_functions().get(name).cloned()
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        self.state.higher_order_functions().keys().cloned().collect()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.state.window_functions().keys().cloned().collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! Binding the columns, struct fields and subqueries within an expression.
+
+use std::ops::ControlFlow;
+
+use arrow::datatypes::{DataType, Fields};
+use datafusion::logical_expr::ExprSchemable;
+use skein_api::{Error, Result, from_datafusion};
+use skein_dialect::Name;
+use skein_dialect::ast::{self, AccessExpr, Expr, FunctionArg, Ident, VisitMut, VisitorMut};
+
+use super::scope::{find_column, no_such_column};
+use super::{Binder, refuse_any, syntax};
+use crate::pick;
+
+impl Binder<'_> {
+    /// Binds every expression within a piece of syntax.
+    pub(super) fn bind_exprs(&mut self, syntax: &mut impl VisitMut) -> Result<()> {
+        syntax.visit(&mut Expressions { binder: self, subquery_depth: 0 }).break_value().map_or(Ok(()), Err)
+    }
+
+    /// Binds one node, whose children the visitor comes to next. If the node is a column or a
+    /// field, returns its name.
+    pub(super) fn bind_node(&mut self, expr: &mut Expr) -> Result<Option<String>> {
+        let (bound, name) = match expr {
+            Expr::Identifier(ident) if !syntax::is_bound(ident) => {
+                self.bind_reference(std::slice::from_ref(ident))?
+            }
+            Expr::CompoundIdentifier(parts) if !parts.iter().any(syntax::is_bound) => {
+                self.bind_reference(parts)?
+            }
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                self.bind_access_chain(syntax::take(root), std::mem::take(access_chain))?
+            }
+            Expr::Nested(inner) if is_reference(inner) => return self.bind_node(inner),
+            Expr::Function(function) => return check_call(function).map(|()| None),
+            _ => return Ok(None),
+        };
+        *expr = bound;
+        Ok(name)
+    }
+
+    fn bind_reference(&mut self, idents: &[Ident]) -> Result<(Expr, Option<String>)> {
+        let parts: Vec<Name> = idents.iter().map(Name::from).collect();
+        let (mut value, mut name, used) = self.look_up(&parts).map_err(|error| at(error, idents.first()))?;
+        for field in &idents[used..] {
+            (value, name) = self.bind_field(value, field)?;
+        }
+        Ok((value, Some(name)))
+    }
+
+    fn look_up(&self, parts: &[Name]) -> Result<(Expr, String, usize)> {
+        let (first, last) =
+            parts.first().zip(parts.last()).ok_or_else(|| Error::internal("a name has no parts"))?;
+        for (distance, scope) in self.scopes.iter().rev().enumerate() {
+            let mut found = scope.column(parts)?;
+            if found.is_none() && distance == 0 {
+                found = find_column(first, &scope.outputs)?.map(|output| (output, 1));
+            }
+            if let Some((column, used)) = found {
+                return Ok((column.value.clone(), column.name.clone(), used));
+            }
+            // A table of this name hides any further out.
+            if let Some(relation) = scope.relation(&parts[..parts.len() - 1])? {
+                return Err(no_such_column(last, &relation.columns));
+            }
+        }
+        Err(match parts {
+            [_] => no_such_column(first, self.scopes.iter().flat_map(|scope| &scope.columns)),
+            _ => self.no_such_relation(first),
+        })
+    }
+
+    pub(super) fn no_such_relation(&self, name: &Name) -> Error {
+        let relations = self.scopes.iter().flat_map(|scope| &scope.relations);
+        Error::invalid(format!("no table or column {:?} is in the FROM clause", name.text))
+            .suggest(&name.text, relations.filter_map(|relation| relation.name.last()))
+    }
+
+    /// `(a).b`, `a.b[1].c` and the like.
+    fn bind_access_chain(
+        &mut self,
+        mut root: Expr,
+        chain: Vec<AccessExpr>,
+    ) -> Result<(Expr, Option<String>)> {
+        let mut chain = chain.into_iter().peekable();
+        if let Expr::Identifier(first) = &root
+            && !syntax::is_bound(first)
+        {
+            let mut parts = vec![first.clone()];
+            while let Some(AccessExpr::Dot(Expr::Identifier(part))) =
+                chain.next_if(|step| matches!(step, AccessExpr::Dot(Expr::Identifier(_))))
+            {
+                parts.push(part);
+            }
+            root = Expr::CompoundIdentifier(parts);
+        }
+        let mut name = None;
+        for step in chain {
+            root = match step {
+                AccessExpr::Subscript(subscript) => {
+                    name = None;
+                    syntax::subscript(root, subscript)
+                }
+                AccessExpr::Dot(Expr::Identifier(field)) => {
+                    self.bind_exprs(&mut root)?;
+                    let (value, field) = self.bind_field(root, &field)?;
+                    name = Some(field);
+                    value
+                }
+                AccessExpr::Dot(other) => return Err(Error::syntax(format!("{other} is not a field name"))),
+            };
+        }
+        Ok((root, name))
+    }
+
+    fn bind_field(&self, root: Expr, ident: &Ident) -> Result<(Expr, String)> {
+        let name = Name::from(ident);
+        let fields = self.struct_fields(&root).map_err(|error| at(error, Some(ident)))?;
+        match pick("field", &name, fields.iter(), |field| field.name())? {
+            Some(field) => Ok((syntax::field(root, field.name()), field.name().clone())),
+            None => Err(at(Error::invalid(format!("field {:?} does not exist", name.text)), Some(ident))
+                .suggest(&name.text, fields.iter().map(|field| field.name()))),
+        }
+    }
+
+    /// The fields of a bound expression, which must be a struct.
+    pub(super) fn struct_fields(&self, expr: &Expr) -> Result<Fields> {
+        let (planned, schema) = self.plan_bound_expr(expr.clone())?;
+        match planned.get_type(&schema).map_err(from_datafusion)? {
+            DataType::Struct(fields) => Ok(fields),
+            other => Err(Error::invalid(format!("{} has no fields", planned.human_display()))
+                .with_detail(format_args!("Its type is {other}, not a struct."))),
+        }
+    }
+}
+
+fn is_reference(expr: &Expr) -> bool {
+    matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::CompoundFieldAccess { .. })
+}
+
+fn check_call(function: &mut ast::Function) -> Result<()> {
+    if let ast::FunctionArguments::List(list) = &mut function.args {
+        for argument in &mut list.args {
+            // The name of an argument is no column.
+            if let FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, operator } = argument {
+                *argument =
+                    FunctionArg::Named { name: name.clone(), arg: arg.clone(), operator: operator.clone() };
+            }
+        }
+    }
+    refuse_any(&[(function.parameters != ast::FunctionArguments::None, "a second argument list")])
+}
+
+fn at(error: Error, ident: Option<&Ident>) -> Error {
+    match ident.map(|ident| ident.span.start) {
+        Some(start) if start.line > 0 => error.at(start.line, start.column),
+        _ => error,
+    }
+}
+
+struct Expressions<'b, 'a> {
+    binder: &'b mut Binder<'a>,
+    /// A subquery is bound whole on entry, but a visitor cannot be told to skip it.
+    subquery_depth: usize,
+}
+
+impl VisitorMut for Expressions<'_, '_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
+        self.subquery_depth += 1;
+        match self.subquery_depth {
+            1 => flow(self.binder.bind_query(query)),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+
+    fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {
+        self.subquery_depth -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        match self.subquery_depth {
+            0 => flow(self.binder.bind_node(expr)),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+fn flow<T>(outcome: Result<T>) -> ControlFlow<Error> {
+    outcome.map_or_else(ControlFlow::Break, |_| ControlFlow::Continue(()))
+}

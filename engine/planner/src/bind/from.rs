@@ -1,0 +1,294 @@
+//! Binding a FROM clause: planning its items, and spelling out its joins.
+
+use std::sync::Arc;
+
+use datafusion::common::TableReference;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use skein_api::{Error, Result, from_datafusion};
+use skein_dialect::ast::{self, BinaryOperator, JoinConstraint, JoinOperator, TableFactor};
+use skein_dialect::{Name, TableName};
+
+use super::scope::{Column, Relation, Scope, no_such_column};
+use super::{Binder, refuse_any, syntax};
+use crate::pick;
+use crate::pin::BoundSource;
+
+/// A FROM item, planned but not yet aliased.
+#[derive(Clone)]
+pub(super) struct Item {
+    pub(super) plan: LogicalPlan,
+    /// Empty for a subquery.
+    pub(super) name: Vec<String>,
+    /// One for each field of the plan.
+    pub(super) columns: Vec<String>,
+    pub(super) hidden: Vec<String>,
+}
+
+impl Item {
+    /// Applies the column list of `AS t (a, b)`, which may be short.
+    pub(super) fn rename(&mut self, alias: &ast::TableAlias) -> Result<()> {
+        refuse_any(&[(
+            alias.columns.iter().any(|column| column.data_type.is_some()),
+            "a type in a table alias",
+        )])?;
+        let shown: Vec<&mut String> =
+            self.columns.iter_mut().filter(|name| !self.hidden.contains(name)).collect();
+        if alias.columns.len() > shown.len() {
+            let (name, has, given) = (&alias.name.value, shown.len(), alias.columns.len());
+            return Err(Error::invalid(format!(
+                "table {name:?} has {has} column(s), but {given} names were given"
+            )));
+        }
+        for (name, column) in shown.into_iter().zip(&alias.columns) {
+            *name = Name::from(&column.name).text;
+        }
+        self.name = vec![Name::from(&alias.name).text];
+        Ok(())
+    }
+}
+
+/// Which side of a join gives the value of a column that `USING` merges.
+#[derive(Clone, Copy)]
+enum Preserved {
+    Left,
+    Right,
+    Both,
+}
+
+impl Binder<'_> {
+    pub(super) fn bind_from(&mut self, from: &mut [ast::TableWithJoins]) -> Result<Scope> {
+        from.iter_mut().try_fold(Scope::default(), |preceding, joins| {
+            let scope = self.bind_joins(joins, &preceding)?;
+            preceding.beside(scope)
+        })
+    }
+
+    /// `preceding` is the part of the FROM clause to the left, which lateral items can see.
+    fn bind_joins(&mut self, table: &mut ast::TableWithJoins, preceding: &Scope) -> Result<Scope> {
+        let mut left = self.bind_item(&mut table.relation, preceding)?;
+        for join in &mut table.joins {
+            let right = self.bind_item(&mut join.relation, &preceding.clone().beside(left.clone())?)?;
+            left = self.bind_join(&mut join.join_operator, left, right)?;
+        }
+        Ok(left)
+    }
+
+    fn bind_join(&mut self, operator: &mut JoinOperator, left: Scope, right: Scope) -> Result<Scope> {
+        let (constraint, preserved) = match operator {
+            JoinOperator::CrossJoin(JoinConstraint::None) => return left.beside(right),
+            JoinOperator::Join(on)
+            | JoinOperator::Inner(on)
+            | JoinOperator::Left(on)
+            | JoinOperator::LeftOuter(on) => (on, Preserved::Left),
+            JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (on, Preserved::Right),
+            JoinOperator::FullOuter(on) => (on, Preserved::Both),
+            _ => {
+                return Err(Error::unsupported("this kind of join is not supported")
+                    .with_hint("Use INNER, LEFT, RIGHT, FULL or CROSS JOIN, or EXISTS."));
+            }
+        };
+        let shared: Vec<Name> = match constraint {
+            JoinConstraint::On(condition) => {
+                let scope = left.beside(right)?;
+                self.within(scope.clone(), |binder| binder.bind_exprs(condition))?;
+                return Ok(scope);
+            }
+            JoinConstraint::None => {
+                return Err(Error::syntax("JOIN needs ON or USING")
+                    .with_hint("For every pair of rows, write CROSS JOIN."));
+            }
+            JoinConstraint::Using(names) => names.iter().map(using_name).collect::<Result<_>>()?,
+            JoinConstraint::Natural => {
+                let shown =
+                    |scope: &Scope, name: &str| scope.columns.iter().any(|c| c.name == name && !c.hidden);
+                let names = left.columns.iter().map(|column| &column.name);
+                let names = names.filter(|name| shown(&left, name) && shown(&right, name));
+                names.map(|name| Name { text: name.clone(), quoted: true }).collect()
+            }
+        };
+        let (scope, condition) = merge(&shared, preserved, left, right)?;
+        *constraint = JoinConstraint::On(condition);
+        Ok(scope)
+    }
+
+    /// Plans one item and leaves a stand-in in its place.
+    fn bind_item(&mut self, factor: &mut TableFactor, preceding: &Scope) -> Result<Scope> {
+        if let TableFactor::NestedJoin { table_with_joins, alias } = factor {
+            refuse_any(&[(alias.is_some(), "an alias on a join in parentheses")])?;
+            return self.bind_joins(table_with_joins, preceding);
+        }
+        let lateral =
+            matches!(factor, TableFactor::Derived { lateral: true, .. } | TableFactor::UNNEST { .. });
+        let written = std::mem::replace(factor, syntax::stand_in("", lateral));
+        let (mut item, alias) = if lateral {
+            self.within(preceding.clone(), |binder| binder.plan_item(written))?
+        } else {
+            self.plan_item(written)?
+        };
+        if let Some(alias) = &alias {
+            item.rename(alias)?;
+        }
+
+        let qualifier = self.qualifiers.claim(item.name.last().map_or("subquery", String::as_str));
+        let aliased = LogicalPlanBuilder::from(item.plan).alias(TableReference::bare(qualifier.as_str()));
+        let plan = aliased.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?;
+        let columns = item.columns.into_iter().zip(plan.schema().fields()).map(|(name, field)| Column {
+            hidden: item.hidden.contains(field.name()),
+            value: syntax::column(&qualifier, field.name()),
+            name,
+        });
+        let scope = Scope::of(Relation { name: item.name, columns: columns.collect() }, plan.schema())?;
+        *factor = syntax::stand_in(&qualifier, lateral);
+        self.context.add_relation(qualifier, plan);
+        Ok(scope)
+    }
+
+    fn plan_item(&mut self, factor: TableFactor) -> Result<(Item, Option<ast::TableAlias>)> {
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_hints,
+            } => {
+                refuse_any(&[
+                    (!with_hints.is_empty(), "WITH on a table in a query"),
+                    (with_ordinality, "WITH ORDINALITY"),
+                    (!partitions.is_empty(), "PARTITION on a table in a query"),
+                    (json_path.is_some(), "a JSON path on a table"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!index_hints.is_empty(), "an index hint"),
+                    (args.is_some() && version.is_some(), "AT on a table function"),
+                ])?;
+                match args {
+                    None => Ok((self.plan_table(TableName::of(&name)?, version)?, alias)),
+                    Some(ast::TableFunctionArgs { args, .. }) => self.plan_item(TableFactor::Function {
+                        lateral: false,
+                        name,
+                        args,
+                        with_ordinality,
+                        alias,
+                    }),
+                }
+            }
+            TableFactor::Derived { subquery, alias, sample, .. } => {
+                refuse_any(&[(sample.is_some(), "TABLESAMPLE")])?;
+                let (plan, columns) = self.plan_query(*subquery)?;
+                Ok((Item { plan, name: Vec::new(), columns, hidden: Vec::new() }, alias))
+            }
+            TableFactor::Function { name, mut args, with_ordinality, alias, .. } => {
+                refuse_any(&[(with_ordinality, "WITH ORDINALITY")])?;
+                self.within(Scope::default(), |binder| binder.bind_exprs(&mut args))?;
+                let function = name.to_string().to_ascii_lowercase();
+                let call = TableFactor::Function { lateral: false, name, args, with_ordinality, alias: None };
+                Ok((self.plan_function(call, function, alias.as_ref())?, alias))
+            }
+            TableFactor::UNNEST {
+                alias,
+                mut array_exprs,
+                with_offset,
+                with_offset_alias,
+                with_ordinality,
+            } => {
+                self.bind_exprs(&mut array_exprs)?;
+                let call = TableFactor::UNNEST {
+                    alias: None,
+                    array_exprs,
+                    with_offset,
+                    with_offset_alias,
+                    with_ordinality,
+                };
+                Ok((self.plan_function(call, "unnest".to_owned(), alias.as_ref())?, alias))
+            }
+            _ => Err(Error::unsupported("this kind of FROM item is not supported")),
+        }
+    }
+
+    fn plan_table(&self, name: TableName, version: Option<ast::TableVersion>) -> Result<Item> {
+        if let Some(cte) = self.find_cte(&name) {
+            refuse_any(&[(version.is_some(), "AT on a WITH query")])?;
+            return Ok(cte.clone());
+        }
+        let open = self.tables.get(name, version)?;
+        let columns: Vec<String> =
+            open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
+        let hidden = columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
+        let path = &open.id.path;
+        let name =
+            [&open.id.catalog].into_iter().chain(&path.namespace).chain([&path.name]).cloned().collect();
+        let plan = LogicalPlanBuilder::scan(
+            TableReference::bare(open.id.to_string()),
+            Arc::new(BoundSource(open)),
+            None,
+        )
+        .and_then(LogicalPlanBuilder::build)
+        .map_err(from_datafusion)?;
+        Ok(Item { plan, name, columns, hidden })
+    }
+
+    /// As in PostgreSQL, a function's only column is named for its alias, or else for the function.
+    fn plan_function(
+        &self,
+        call: TableFactor,
+        function: String,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Item> {
+        let plan = self.plan_bound_query(syntax::select_all(call))?;
+        let columns = match plan.schema().fields().as_ref() {
+            [_] => vec![alias.map_or_else(|| function.clone(), |alias| Name::from(&alias.name).text)],
+            fields => fields.iter().map(|field| field.name().clone()).collect(),
+        };
+        Ok(Item { plan, name: vec![function], columns, hidden: Vec::new() })
+    }
+}
+
+fn using_name(name: &ast::ObjectName) -> Result<Name> {
+    match name.0.as_slice() {
+        [ast::ObjectNamePart::Identifier(ident)] => Ok(Name::from(ident)),
+        _ => Err(Error::syntax(format!("USING takes bare column names, not {name}"))),
+    }
+}
+
+/// Joins two scopes on their `shared` columns, which become one each and come first.
+fn merge(
+    shared: &[Name],
+    preserved: Preserved,
+    mut left: Scope,
+    mut right: Scope,
+) -> Result<(Scope, ast::Expr)> {
+    let take = |name: &Name, scope: &mut Scope, side: &str| match pick(
+        "column",
+        name,
+        scope.columns.iter().enumerate(),
+        |(_, column)| &column.name,
+    )? {
+        Some((position, _)) => Ok(scope.columns.remove(position)),
+        None => Err(no_such_column(name, &scope.columns)
+            .with_detail(format_args!("USING needs it on the {side} side of the join."))),
+    };
+    let (mut merged, mut equalities) = (Vec::new(), Vec::new());
+    for name in shared {
+        let (from_left, from_right) = (take(name, &mut left, "left")?, take(name, &mut right, "right")?);
+        equalities.push(syntax::binary(
+            from_left.value.clone(),
+            BinaryOperator::Eq,
+            from_right.value.clone(),
+        ));
+        let value = match preserved {
+            Preserved::Left => from_left.value,
+            Preserved::Right => from_right.value,
+            Preserved::Both => syntax::call("coalesce", [from_left.value, from_right.value]),
+        };
+        merged.push(Column { name: from_left.name, value, hidden: false });
+    }
+    let mut scope = left.beside(right)?;
+    scope.columns.splice(0..0, merged);
+    let condition = equalities.into_iter().reduce(|all, next| syntax::binary(all, BinaryOperator::And, next));
+    Ok((scope, condition.unwrap_or_else(|| ast::Expr::value(ast::Value::Boolean(true)))))
+}

@@ -1,0 +1,223 @@
+//! Binding one SELECT, and expanding its stars.
+
+use std::collections::HashSet;
+
+use skein_api::{Error, Result};
+use skein_dialect::Name;
+use skein_dialect::ast::{self, Expr, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind as Starred};
+
+use super::query::Output;
+use super::scope::{Column, no_such_column};
+use super::window::inline_named_windows;
+use super::{Binder, refuse_any, syntax};
+use crate::pick;
+
+impl Binder<'_> {
+    /// ORDER BY comes along because it sees the FROM clause.
+    pub(super) fn bind_select(
+        &mut self,
+        select: &mut ast::Select,
+        mut order_by: Option<&mut ast::OrderBy>,
+    ) -> Result<Vec<Output>> {
+        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
+        refuse_any(&[
+            (select.into.is_some(), "SELECT INTO"),
+            (select.prewhere.is_some(), "PREWHERE"),
+            (!select.connect_by.is_empty(), "CONNECT BY"),
+            (!select.distribute_by.is_empty(), "DISTRIBUTE BY"),
+            (select.exclude.is_some(), "EXCLUDE after the select list"),
+            (!modifiers.is_empty(), "GROUP BY ... WITH"),
+            (select.projection.is_empty(), "an empty select list"),
+        ])?;
+        let scope = self.bind_from(&mut select.from)?;
+        self.within(scope, |binder| {
+            binder.bind_exprs(&mut select.selection)?;
+            let names = name_items(select);
+            inline_named_windows(select, order_by.as_deref_mut())?;
+            let items = binder.bind_select_list(std::mem::take(&mut select.projection), names)?;
+            let (outputs, references) = binder.project(items, &mut select.projection);
+
+            if let Some(scope) = binder.scopes.last_mut() {
+                scope.outputs.clone_from(&references);
+            }
+            binder.bind_exprs(&mut select.group_by)?;
+            binder.bind_exprs(&mut select.having)?;
+            binder.bind_exprs(&mut select.qualify)?;
+            if let Some(ast::Distinct::On(keys)) = &mut select.distinct {
+                keys.iter_mut().try_for_each(|key| binder.bind_sort_key(key, &references))?;
+            }
+            if let Some(order_by) = order_by {
+                binder.bind_order_by(order_by, &references)?;
+            }
+            Ok(outputs)
+        })
+    }
+
+    fn bind_select_list(&mut self, items: Vec<SelectItem>, texts: Vec<String>) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        for (item, text) in items.into_iter().zip(texts) {
+            let (mut value, alias) = match item {
+                SelectItem::UnnamedExpr(value) => (value, None),
+                SelectItem::ExprWithAlias { expr, alias } => (expr, Some(Name::from(&alias).text)),
+                SelectItem::ExprWithAliases { .. } => {
+                    return Err(Error::unsupported("a list of aliases is not supported"));
+                }
+                SelectItem::Wildcard(options) => {
+                    columns.extend(self.expand_star(None, options)?);
+                    continue;
+                }
+                SelectItem::QualifiedWildcard(starred, options) => {
+                    columns.extend(self.expand_star(Some(starred), options)?);
+                    continue;
+                }
+            };
+            let own_name = self.bind_node(uncast(&mut value))?;
+            self.bind_exprs(&mut value)?;
+            columns.push(Column { name: alias.or(own_name).unwrap_or(text), value, hidden: false });
+        }
+        if columns.is_empty() {
+            return Err(Error::invalid("the select list has no columns"));
+        }
+        Ok(columns)
+    }
+
+    /// Writes the select list so that no two of its fields, and no alias and input, share a name.
+    /// Returns its outputs, and how later clauses refer to each.
+    fn project(&self, items: Vec<Column>, projection: &mut Vec<SelectItem>) -> (Vec<Output>, Vec<Column>) {
+        let inputs: HashSet<&str> = self
+            .scopes
+            .iter()
+            .flat_map(|scope| scope.schema.fields().iter().map(|field| field.name().as_str()))
+            .collect();
+        let mut aliases = syntax::UniqueNames::default();
+        inputs.iter().for_each(|input| drop(aliases.claim(input)));
+
+        let mut passed_through = HashSet::new();
+        let (mut outputs, mut references) = (Vec::new(), Vec::<Column>::new());
+        let mut values: Vec<Expr> = Vec::new();
+        for Column { name, value, .. } in items {
+            let own_field = self.local_field(&value).filter(|field| passed_through.insert(field.clone()));
+            let output = Output { field: own_field.clone().unwrap_or_else(|| aliases.claim(&name)), name };
+            // `SELECT a, a ... ORDER BY a` is not ambiguous.
+            let twin =
+                references.iter().zip(&values).find(|(twin, its)| twin.name == output.name && **its == value);
+            references.push(match (twin, &own_field) {
+                (Some((twin, _)), _) => twin.clone(),
+                (None, Some(_)) => Column { value: value.clone(), ..output.as_column() },
+                (None, None) => output.as_column(),
+            });
+            values.push(value.clone());
+            projection.push(match own_field {
+                Some(_) => SelectItem::UnnamedExpr(value),
+                None => SelectItem::ExprWithAlias { expr: value, alias: syntax::bound(&output.field) },
+            });
+            outputs.push(output);
+        }
+        (outputs, references)
+    }
+
+    /// The field's name, if a bound expression is just a column of this SELECT's own FROM clause.
+    fn local_field(&self, value: &Expr) -> Option<String> {
+        let Expr::CompoundIdentifier(parts) = value else { return None };
+        let [qualifier, field] = parts.as_slice() else { return None };
+        let column = datafusion::common::Column::new(
+            Some(datafusion::common::TableReference::bare(qualifier.value.as_str())),
+            &field.value,
+        );
+        self.scopes.last()?.schema.has_column(&column).then(|| field.value.clone())
+    }
+
+    fn expand_star(
+        &mut self,
+        starred: Option<Starred>,
+        options: ast::WildcardAdditionalOptions,
+    ) -> Result<Vec<Column>> {
+        refuse_any(&[
+            (options.opt_ilike.is_some(), "* ILIKE"),
+            (options.opt_rename.is_some(), "* RENAME"),
+            (options.opt_alias.is_some(), "an alias on *"),
+        ])?;
+        let mut columns = match starred {
+            None => match self.scopes.last().filter(|scope| !scope.relations.is_empty()) {
+                Some(scope) => scope.columns.clone(),
+                None => return Err(Error::invalid("SELECT * needs a FROM clause")),
+            },
+            Some(Starred::Expr(value)) => self.spread_struct(value)?,
+            Some(Starred::ObjectName(name)) => {
+                let idents: Vec<ast::Ident> =
+                    name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+                match self.relation_columns(&idents)? {
+                    Some(columns) => columns,
+                    None => self.spread_struct(Expr::CompoundIdentifier(idents))?,
+                }
+            }
+        };
+
+        for excluded in excluded_names(&options) {
+            columns.remove(position(&excluded, &columns)?);
+        }
+        columns.retain(|column| !column.hidden);
+        for mut replacement in options.opt_replace.into_iter().flat_map(|replace| replace.items) {
+            self.bind_exprs(&mut replacement.expr)?;
+            let position = position(&Name::from(&replacement.column_name), &columns)?;
+            columns[position].value = replacement.expr;
+        }
+        Ok(columns)
+    }
+
+    fn relation_columns(&self, qualifier: &[ast::Ident]) -> Result<Option<Vec<Column>>> {
+        let qualifier: Vec<Name> = qualifier.iter().map(Name::from).collect();
+        for scope in self.scopes.iter().rev() {
+            if let Some(relation) = scope.relation(&qualifier)? {
+                return Ok(Some(relation.columns.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn spread_struct(&mut self, mut value: Expr) -> Result<Vec<Column>> {
+        self.bind_exprs(&mut value)?;
+        let column = |name: &String| Column {
+            name: name.clone(),
+            value: syntax::field(value.clone(), name),
+            hidden: false,
+        };
+        Ok(self.struct_fields(&value)?.iter().map(|field| column(field.name())).collect())
+    }
+}
+
+/// What each item is called if nothing better names it: its text, before binding changes that.
+fn name_items(select: &ast::Select) -> Vec<String> {
+    let text = |item: &SelectItem| match item {
+        SelectItem::UnnamedExpr(value) => value.to_string(),
+        _ => String::new(),
+    };
+    select.projection.iter().map(text).collect()
+}
+
+/// `amount::TEXT` is still called `amount`.
+fn uncast(value: &mut Expr) -> &mut Expr {
+    match value {
+        Expr::Cast { expr, .. } => uncast(expr),
+        other => other,
+    }
+}
+
+fn excluded_names(options: &ast::WildcardAdditionalOptions) -> Vec<Name> {
+    let exclude = match &options.opt_exclude {
+        Some(ast::ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+        Some(ast::ExcludeSelectItem::Multiple(names)) => names,
+        None => &[],
+    };
+    let exclude = exclude.iter().filter_map(|name| name.0.last()?.as_ident());
+    let except = options
+        .opt_except
+        .iter()
+        .flat_map(|except| [&except.first_element].into_iter().chain(&except.additional_elements));
+    exclude.chain(except).map(Name::from).collect()
+}
+
+fn position(name: &Name, columns: &[Column]) -> Result<usize> {
+    let found = pick("column", name, columns.iter().enumerate(), |(_, column)| &column.name)?;
+    found.map(|(position, _)| position).ok_or_else(|| no_such_column(name, columns))
+}

@@ -1,0 +1,57 @@
+//! What the planner asks of the session that it plans for.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use skein_api::{Catalog, Result, TablePath};
+use skein_dialect::QualifiedName;
+
+use crate::Privilege;
+
+/// The catalog of Skein's own tables. Its namespaces are the schemas.
+pub const NATIVE_CATALOG: &str = "default";
+
+#[async_trait]
+pub trait Environment: Send + Sync {
+    fn user(&self) -> &str;
+
+    /// The schemas in which a bare table name is looked for, in order.
+    fn search_path(&self) -> &[String];
+
+    /// Whether sources may be handed filters, limits and partial structs.
+    fn pushdown(&self) -> bool;
+
+    fn native_catalog(&self) -> NamedCatalog;
+
+    /// Finds a catalog, without touching its source.
+    async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog>;
+
+    /// Whether the user holds a privilege on a table, which need not exist.
+    async fn holds(&self, privilege: Privilege, table: &TableId) -> Result<bool>;
+}
+
+#[derive(Clone)]
+pub struct NamedCatalog {
+    pub name: String,
+    pub catalog: Arc<dyn Catalog>,
+}
+
+/// The one exact name of a table, however a statement spelt it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TableId {
+    pub catalog: String,
+    pub path: TablePath,
+}
+
+impl TableId {
+    pub fn is_native(&self) -> bool {
+        self.catalog == NATIVE_CATALOG
+    }
+}
+
+impl fmt::Display for TableId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_native() { self.path.fmt(f) } else { write!(f, "{}=>{}", self.catalog, self.path) }
+    }
+}

@@ -1,0 +1,82 @@
+//! The text of EXPLAIN.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Fields, Schema};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, ScalarValue};
+use datafusion::logical_expr::Expr;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::metrics::MetricType;
+use skein_api::FieldPath;
+
+use crate::lower::ScanExec;
+use crate::pin::{Pin, Pins};
+
+pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: &Pins, with_metrics: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    for plan in runs.iter().map(AsRef::as_ref) {
+        let display = if with_metrics {
+            DisplayableExecutionPlan::with_metrics(plan).set_metric_types(vec![MetricType::Summary])
+        } else {
+            DisplayableExecutionPlan::new(plan)
+        };
+        lines.extend(display.indent(false).to_string().lines().map(str::to_owned));
+    }
+    // A count can be answered from statistics, and a false filter needs no rows.
+    let unread = pins.iter().filter(|pin| !runs.iter().any(|plan| reads(plan.as_ref(), pin)));
+    lines.extend(unread.map(|unread| format!("Not read {}", pin(unread))));
+    lines
+}
+
+fn reads(plan: &dyn ExecutionPlan, pin: &Arc<Pin>) -> bool {
+    plan.downcast_ref::<ScanExec>().is_some_and(|scan| Arc::ptr_eq(&scan.pin, pin))
+        || plan.children().iter().any(|child| reads(child.as_ref(), pin))
+}
+
+pub(crate) fn pin(pin: &Pin) -> String {
+    format!("{}: pinned=[{}]", pin.table.id, pin.pinned.version())
+}
+
+/// Names each column read, or the fields read of a struct that is not read whole.
+pub(crate) fn columns(requested: &Schema, pin: &Pin) -> Vec<String> {
+    fn paths(requested: &Fields, whole: &Fields, prefix: &str) -> Vec<String> {
+        let named = requested.iter().flat_map(|field| {
+            let path = format!("{prefix}{}", field.name());
+            match (field.data_type(), whole.find(field.name()).map(|(_, whole)| whole.data_type())) {
+                (DataType::Struct(part), Some(DataType::Struct(whole))) if part != whole => {
+                    paths(part, whole, &format!("{path}."))
+                }
+                _ => vec![path],
+            }
+        });
+        named.collect()
+    }
+    paths(requested.fields(), pin.table.table.schema().fields(), "")
+}
+
+/// A filter much as it would be written: `redpanda.offset >= 5`.
+pub(crate) fn filter(filter: &Expr) -> String {
+    let verbatim = |text: String| Transformed::yes(Expr::Column(Column::new_unqualified(text)));
+    let plain = filter.clone().transform_down(|expr| {
+        Ok(match (&expr, FieldPath::of(&expr)) {
+            (_, Some(path)) => verbatim(path.0.join(".")),
+            (Expr::Literal(value, _), _) => verbatim(literal(value)),
+            _ => Transformed::no(expr),
+        })
+    });
+    plain.map_or_else(|_| filter.to_string(), |plain| plain.data.to_string())
+}
+
+fn literal(value: &ScalarValue) -> String {
+    let text =
+        value.to_array().ok().and_then(|array| arrow::util::display::array_value_to_string(&array, 0).ok());
+    match text.filter(|_| !value.is_null()) {
+        Some(text) if value.data_type().is_numeric() || value.data_type() == DataType::Boolean => text,
+        Some(text) => {
+            format!("'{}'", text.replace('\'', "''").escape_debug().to_string().replace("\\'", "'"))
+        }
+        None => "NULL".to_owned(),
+    }
+}

@@ -1,0 +1,61 @@
+//! From a logical plan to operators, with one [`ScanExec`] at each leaf.
+
+mod scan_exec;
+mod struct_nulls;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::{LogicalPlan, TableScan, UserDefinedLogicalNode};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusion};
+
+pub(crate) use self::scan_exec::ScanExec;
+use crate::push_down::PinnedSource;
+
+pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(ScanPlanner)]);
+    planner.create_physical_plan(plan, state).await.map_err(from_datafusion)
+}
+
+struct ScanPlanner;
+
+type Lowered = datafusion::error::Result<Option<Arc<dyn ExecutionPlan>>>;
+
+#[async_trait]
+impl ExtensionPlanner for ScanPlanner {
+    async fn plan_table_scan(
+        &self,
+        _planner: &dyn PhysicalPlanner,
+        scan: &TableScan,
+        session: &dyn Session,
+        _context: &PhysicalPlanningContext,
+    ) -> Lowered {
+        let Some(source) = scan.source.downcast_ref::<PinnedSource>() else { return Ok(None) };
+        let all_exact = scan.filters.iter().all(|filter| source.support(filter) == FilterSupport::Exact);
+        let request = ScanRequest {
+            schema: Arc::clone(scan.projected_schema.inner()),
+            filters: unnormalize_cols(scan.filters.iter().cloned()),
+            limit: scan.fetch.filter(|_| source.pushdown && all_exact),
+            parallelism: session.config().target_partitions(),
+        };
+        Ok(Some(Arc::new(ScanExec::plan(source, request).await.map_err(to_datafusion)?)))
+    }
+
+    async fn plan_extension(
+        &self,
+        _planner: &dyn PhysicalPlanner,
+        _node: &dyn UserDefinedLogicalNode,
+        _logical_inputs: &[&LogicalPlan],
+        _physical_inputs: &[Arc<dyn ExecutionPlan>],
+        _session: &dyn Session,
+        _context: &PhysicalPlanningContext,
+    ) -> Lowered {
+        Ok(None)
+    }
+}

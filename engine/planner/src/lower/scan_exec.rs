@@ -1,0 +1,208 @@
+//! The plan leaf of every source.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::Statistics;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::coop::make_cooperative;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
+};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, EmptyRecordBatchStream, ExecutionPlan, Partitioning, PlanProperties,
+    StatisticsArgs, apply_expression_roots,
+};
+use futures::{StreamExt, TryStreamExt};
+use skein_api::{Error, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
+
+use super::struct_nulls::spread_struct_nulls;
+use crate::explain;
+use crate::pin::Pin;
+use crate::push_down::PinnedSource;
+
+/// Holds the splits of one scan, dealt out among its partitions, and passes statistics up and
+/// runtime filters down.
+#[derive(Clone)]
+pub(crate) struct ScanExec {
+    pub(crate) pin: Arc<Pin>,
+    request: Arc<ScanRequest>,
+    reader: Arc<dyn SplitReader>,
+    partitions: Arc<[Vec<Split>]>,
+    statistics: Arc<Statistics>,
+    notes: Arc<[(&'static str, String)]>,
+    takes_hints: bool,
+    hints: Vec<Arc<dyn PhysicalExpr>>,
+    properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl ScanExec {
+    pub(super) async fn plan(source: &PinnedSource, request: ScanRequest) -> Result<Self, Error> {
+        let scan = source.pin.pinned.plan_scan(&request).await?;
+        let partitions = deal(scan.splits, request.parallelism);
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(Arc::clone(&request.schema)),
+            Partitioning::UnknownPartitioning(partitions.len()),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        // A reader that stops at a limit, or that is told nothing, may give other rows than counted.
+        let trust_statistics = source.pushdown && request.limit.is_none();
+        Ok(Self {
+            pin: Arc::clone(&source.pin),
+            reader: source.pin.table.catalog.reader(&scan.recipe)?,
+            partitions: partitions.into(),
+            statistics: Arc::new(if trust_statistics {
+                scan.statistics
+            } else {
+                scan.statistics.to_inexact()
+            }),
+            notes: scan.notes.into(),
+            takes_hints: source.pushdown && request.limit.is_none(),
+            hints: Vec::new(),
+            properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
+            metrics: ExecutionPlanMetricsSet::new(),
+            request: Arc::new(request),
+        })
+    }
+}
+
+/// Gives each split, heaviest first, to the lightest hand. There is always at least one hand.
+fn deal(splits: Vec<Split>, parallelism: usize) -> Vec<Vec<Split>> {
+    let mut hands = vec![(0_u64, Vec::new()); parallelism.min(splits.len()).max(1)];
+    let mut splits: Vec<(usize, Split)> = splits.into_iter().enumerate().collect();
+    splits.sort_by_key(|(_, split)| std::cmp::Reverse(split.weight));
+    for (position, split) in splits {
+        if let Some((weight, hand)) = hands.iter_mut().min_by_key(|(weight, _)| *weight) {
+            *weight = weight.saturating_add(split.weight.max(1));
+            hand.push((position, split));
+        }
+    }
+    // Each hand is read in the source's own order, which is the one that people expect.
+    let in_order = |(_, mut hand): (u64, Vec<(usize, Split)>)| {
+        hand.sort_by_key(|(position, _)| *position);
+        hand.into_iter().map(|(_, split)| split).collect()
+    };
+    hands.into_iter().map(in_order).collect()
+}
+
+impl ExecutionPlan for ScanExec {
+    fn name(&self) -> &'static str {
+        "ScanExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    /// A join computes its runtime filter only if it finds the filter here.
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        apply_expression_roots(&self.hints, visit)
+    }
+
+    /// Keeps every filter offered as a hint, and takes responsibility for none.
+    fn handle_child_pushdown_result(
+        &self,
+        _phase: FilterPushdownPhase,
+        offered: ChildPushdownResult,
+        _config: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+        let mut hinted = self.clone();
+        for filter in offered.parent_filters.iter().map(|offer| &offer.filter).filter(|_| self.takes_hints) {
+            if !hinted.hints.contains(filter) {
+                hinted.hints.push(Arc::clone(filter));
+            }
+        }
+        let answer = FilterPushdownPropagation::all_unsupported(offered);
+        Ok(if hinted.hints.len() > self.hints.len() {
+            answer.with_updated_node(Arc::new(hinted) as _)
+        } else {
+            answer
+        })
+    }
+
+    /// A recursive query runs its plan again, and a runtime filter is good for one run only.
+    fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { hints: Vec::new(), ..Self::clone(&self) }))
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        args: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        Ok(match args.partition() {
+            Some(_) if self.partitions.len() > 1 => Arc::new(Statistics::new_unknown(&self.request.schema)),
+            _ if self.hints.is_empty() => Arc::clone(&self.statistics),
+            _ => Arc::new(Statistics::clone(&self.statistics).to_inexact()),
+        })
+    }
+
+    fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let schema = Arc::clone(&self.request.schema);
+        let Some(splits) = self.partitions.get(partition).filter(|splits| !splits.is_empty()) else {
+            return Ok(Box::pin(EmptyRecordBatchStream::new(schema)));
+        };
+        let context = ReadContext {
+            schema: Arc::clone(&schema),
+            hints: self.hints.clone(),
+            limit: self.request.limit,
+            task,
+            metrics: self.metrics.clone(),
+            partition,
+        };
+        let rows = MetricBuilder::new(&self.metrics).output_rows(partition);
+        let batches = self.reader.read(splits.clone(), context).map_err(to_datafusion)?;
+        let batches = batches
+            .inspect_ok(move |batch| rows.add(batch.num_rows()))
+            .map(|batch| Ok(spread_struct_nulls(batch.map_err(to_datafusion)?)?));
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+}
+
+impl DisplayAs for ScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scan {}", explain::pin(&self.pin))?;
+        write!(f, ", columns=[{}]", explain::columns(&self.request.schema, &self.pin).join(", "))?;
+        let filters: Vec<String> = self.request.filters.iter().map(explain::filter).collect();
+        write!(f, ", filters=[{}]", filters.join(", "))?;
+        if let Some(limit) = self.request.limit {
+            write!(f, ", limit={limit}")?;
+        }
+        let runtime_filters = self.hints.iter().filter(|hint| hint.expression_id().is_some()).count();
+        if runtime_filters > 0 {
+            write!(f, ", runtime_filters={runtime_filters}")?;
+        }
+        self.notes.iter().try_for_each(|(name, value)| write!(f, ", {name}={value}"))?;
+        write!(f, ", splits={}", self.partitions.iter().map(Vec::len).sum::<usize>())
+    }
+}
+
+impl fmt::Debug for ScanExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}

@@ -1,0 +1,62 @@
+//! Narrowing each scan to the columns, fields and rows that the statement needs.
+//!
+//! DataFusion's rewrites move projections, filters and limits down to the scans. Each table then
+//! says, through [`PinnedSource`], which filters it takes.
+
+mod narrow_structs;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableSource};
+use skein_api::{FilterSupport, Result, from_datafusion};
+
+use crate::pin::Pin;
+
+pub(crate) fn push_down(state: &SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
+    state.optimize(plan).and_then(narrow_structs::narrow_structs).map_err(from_datafusion)
+}
+
+/// A table in a plan, from pinning on.
+#[derive(Clone)]
+pub(crate) struct PinnedSource {
+    pub(crate) pin: Arc<Pin>,
+    /// The table's columns, less the struct fields that this scan does not need.
+    schema: SchemaRef,
+    /// Off, the source is asked for nothing but whole columns.
+    pub(crate) pushdown: bool,
+}
+
+impl PinnedSource {
+    pub(crate) fn new(pin: Arc<Pin>, pushdown: bool) -> Self {
+        Self { schema: pin.table.table.schema(), pin, pushdown }
+    }
+
+    pub(crate) fn support(&self, filter: &Expr) -> FilterSupport {
+        // Such a filter speaks of more than one row of this table.
+        if !self.pushdown || filter.contains_outer() {
+            return FilterSupport::NotTaken;
+        }
+        self.pin.pinned.filter_support(&unnormalize_col(filter.clone()))
+    }
+}
+
+impl TableSource for PinnedSource {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let answer = |filter: &&Expr| match self.support(filter) {
+            FilterSupport::Exact => TableProviderFilterPushDown::Exact,
+            FilterSupport::Superset => TableProviderFilterPushDown::Inexact,
+            FilterSupport::NotTaken => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(answer).collect())
+    }
+}

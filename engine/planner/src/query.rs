@@ -1,0 +1,125 @@
+//! A query at its two resting points: bound, and ready to run.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::{StreamExt, TryStreamExt, stream};
+use skein_api::{BatchStream, Result, from_datafusion};
+
+use crate::lower::lower;
+use crate::pin::Pins;
+use crate::push_down::push_down;
+use crate::{Parameters, explain, parameters};
+
+/// A query whose names are settled. It has a schema, but no version of any table yet.
+pub struct BoundQuery {
+    state: SessionState,
+    plan: LogicalPlan,
+    schema: SchemaRef,
+    parameter_types: Vec<Option<DataType>>,
+    pushdown: bool,
+}
+
+impl BoundQuery {
+    pub(crate) fn new(
+        state: SessionState,
+        plan: LogicalPlan,
+        names: Vec<String>,
+        placeholders: usize,
+        pushdown: bool,
+    ) -> Result<Self> {
+        // Coercion can change a result's type, as across a UNION. It can also fail for want of a
+        // parameter's type, which the values will supply.
+        let coerced =
+            match state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {}) {
+                Err(_) if placeholders > 0 => plan.clone(),
+                outcome => outcome.map_err(from_datafusion)?,
+            };
+        // Every column is nullable, since optimising can change its mind about that.
+        let fields = coerced.schema().fields().iter().zip(names);
+        let fields: Vec<_> =
+            fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true)).collect();
+        let parameter_types = parameters::infer_types(&plan, placeholders)?;
+        Ok(Self { state, plan, schema: Arc::new(Schema::new(fields)), parameter_types, pushdown })
+    }
+
+    /// The schema of every batch that the query will give. Names may repeat.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// One entry for each placeholder: its type, if the query implies one.
+    pub fn parameter_types(&self) -> &[Option<DataType>] {
+        &self.parameter_types
+    }
+
+    /// Pins every table, pushes down and lowers. Reads metadata, but no data.
+    pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
+        let pins = Pins::take(&self.plan).await?;
+        let pinned = pins.attach(self.plan, self.pushdown)?;
+        let mut runs = Vec::new();
+        for plan in parameters.fill_in(&pinned, self.parameter_types.len())? {
+            let plan = push_down(&self.state, &plan)?;
+            runs.push(lower(&self.state, &plan).await?);
+        }
+        Ok(PlannedQuery { state: self.state, runs, schema: self.schema, pins })
+    }
+}
+
+/// A query whose rows are fixed, and not yet read.
+pub struct PlannedQuery {
+    state: SessionState,
+    /// One plan for each row of parameters.
+    runs: Vec<Arc<dyn ExecutionPlan>>,
+    schema: SchemaRef,
+    pins: Pins,
+}
+
+impl PlannedQuery {
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Nothing is read until the stream is polled, and dropping it stops every scan.
+    pub fn run(self) -> BatchStream {
+        self.batches()
+    }
+
+    /// The plan as lines of text. With `analyze`, runs it first and adds what each step did.
+    pub async fn explain(self, analyze: bool) -> Result<Vec<String>> {
+        if analyze {
+            self.batches().try_for_each(async |_| Ok(())).await?;
+        }
+        Ok(explain::lines(&self.runs, &self.pins, analyze))
+    }
+
+    fn batches(&self) -> BatchStream {
+        let (task, schema, pins) = (self.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
+        stream::iter(self.runs.clone())
+            .map(move |plan| {
+                // A pin may be what keeps its files from being deleted.
+                let _held_until_the_stream_is_dropped = &pins;
+                execute_stream(plan, Arc::clone(&task))
+            })
+            .try_flatten()
+            .map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema))
+            .boxed()
+    }
+}
+
+/// Gives a batch the names and types of `schema`, by position. A value that does not fit is an error.
+pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    let columns = batch.columns().iter().zip(schema.fields());
+    let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strict));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    columns
+        .collect::<Result<Vec<ArrayRef>, _>>()
+        .and_then(|columns| RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options))
+        .map_err(|error| from_datafusion(error.into()))
+}

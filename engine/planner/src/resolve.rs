@@ -1,0 +1,151 @@
+//! From a table's name, as written, to the authorised and opened table.
+
+use std::sync::Arc;
+
+use skein_api::{Catalog, Error, ErrorKind, Result, Table, TablePath, TableRequest, VersionSelector};
+use skein_dialect::{Name, QualifiedName, TableName};
+
+use crate::authorise::authorise;
+use crate::{Environment, NamedCatalog, Privilege, TableId, pick};
+
+/// Clients that know only `catalog.schema.table` see a source with no namespaces under this schema.
+const ROOT_NAMESPACE: &str = "public";
+
+pub(crate) struct OpenTable {
+    pub(crate) id: TableId,
+    pub(crate) version: Option<VersionSelector>,
+    pub(crate) catalog: Arc<dyn Catalog>,
+    pub(crate) table: Arc<dyn Table>,
+}
+
+/// Where a name says to look.
+struct Address {
+    source: NamedCatalog,
+    /// Several only for a bare name, which is looked for along the search path.
+    namespaces: Vec<Vec<Name>>,
+    name: Name,
+}
+
+impl Address {
+    async fn of(environment: &dyn Environment, table: &TableName) -> Result<Self> {
+        let (catalog, namespace, name) = split_name(table)?;
+        let namespaces = if catalog.is_none() && namespace.is_empty() {
+            let exactly = |schema: &String| vec![Name { text: schema.clone(), quoted: true }];
+            environment.search_path().iter().map(exactly).collect()
+        } else {
+            vec![namespace.to_vec()]
+        };
+        let source = match catalog {
+            Some(catalog) => environment.catalog(&catalog).await?,
+            None => environment.native_catalog(),
+        };
+        Ok(Self { source, namespaces, name: name.clone() })
+    }
+
+    fn id(&self, namespace: Vec<String>, name: &str) -> TableId {
+        TableId { catalog: self.source.name.clone(), path: TablePath { namespace, name: name.to_owned() } }
+    }
+
+    fn as_written(&self) -> Option<TableId> {
+        let namespace = self.namespaces.first()?.iter().map(|level| level.text.clone()).collect();
+        Some(self.id(namespace, &self.name.text))
+    }
+
+    /// Looks through the catalog's listings. `Err(names)` inside holds the tables that it does have.
+    async fn search(&self) -> Result<Result<TableId, Vec<String>>> {
+        let catalog = self.source.catalog.as_ref();
+        let mut seen = Vec::new();
+        for levels in &self.namespaces {
+            let Some(namespace) = find_namespace(catalog, levels).await? else { continue };
+            let names = catalog.list_tables(&namespace).await?;
+            if let Some(name) = pick("table", &self.name, &names, |name| name)? {
+                return Ok(Ok(self.id(namespace, name)));
+            }
+            seen.extend(names);
+        }
+        Ok(Err(seen))
+    }
+}
+
+/// A name's catalog, namespace and last part. A dotted name has a catalog only from three parts on.
+pub fn split_name(table: &TableName) -> Result<(Option<QualifiedName>, &[Name], &Name)> {
+    let (catalog, path) = match table {
+        TableName::Arrow { schema, catalog, path } => {
+            (Some(QualifiedName { schema: schema.clone(), name: catalog.clone() }), path.as_slice())
+        }
+        TableName::Dotted(parts) => match parts.as_slice() {
+            [catalog, path @ ..] if path.len() >= 2 => {
+                (Some(QualifiedName { schema: None, name: catalog.clone() }), path)
+            }
+            path => (None, path),
+        },
+    };
+    let (name, namespace) = path.split_last().ok_or_else(|| Error::internal("a table name has no parts"))?;
+    Ok((catalog, namespace, name))
+}
+
+/// The namespace that `levels` mean. Its levels may also be written as one name, joined by dots.
+pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Option<Vec<String>>> {
+    fn joined<'a>(levels: impl Iterator<Item = &'a str>) -> String {
+        Some(levels.collect::<Vec<_>>().join("."))
+            .filter(|name| !name.is_empty())
+            .unwrap_or(ROOT_NAMESPACE.into())
+    }
+    let wanted = Name {
+        text: joined(levels.iter().map(|level| level.text.as_str())),
+        quoted: levels.iter().all(|level| level.quoted),
+    };
+    let listed = catalog.list_namespaces().await?;
+    if let Some(exact) = listed.iter().find(|listed| listed.iter().eq(levels.iter().map(|level| &level.text)))
+    {
+        return Ok(Some(exact.clone()));
+    }
+    let spelt = listed.into_iter().map(|levels| (joined(levels.iter().map(String::as_str)), levels));
+    Ok(pick("namespace", &wanted, spelt, |(name, _)| name)?.map(|(_, levels)| levels))
+}
+
+/// Finds a table without opening it, so that one that cannot be opened can still be dropped.
+pub async fn find_table(environment: &dyn Environment, name: &TableName) -> Result<TableId> {
+    let address = Address::of(environment, name).await?;
+    address.search().await?.map_err(|others| no_such_table(name).suggest(&address.name.text, others))
+}
+
+pub(crate) async fn open_table(
+    environment: &dyn Environment,
+    name: &TableName,
+    version: Option<VersionSelector>,
+    privilege: Privilege,
+) -> Result<OpenTable> {
+    let address = Address::of(environment, name).await?;
+    let open = async |id: TableId| {
+        authorise(environment, privilege, &id).await?;
+        let catalog = Arc::clone(&address.source.catalog);
+        let request = TableRequest { path: id.path.clone(), registered: None, version: version.clone() };
+        let table = catalog.open_table(request).await?;
+        Ok::<_, Error>(OpenTable { id, version: version.clone(), catalog, table })
+    };
+
+    // Most names are spelt right, and then no listing is needed.
+    let written = address.as_written().ok_or_else(|| no_such_table(name))?;
+    let missing = match open(written.clone()).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        outcome => return outcome,
+    };
+    match address.search().await? {
+        Ok(id) if id != written => open(id).await,
+        // The table is there, so what is missing is a part of it.
+        Ok(_) => Err(missing),
+        Err(others) => {
+            let error = no_such_table(name);
+            let error = match missing.hint() {
+                Some(hint) => error.with_hint(hint),
+                None => error,
+            };
+            Err(error.suggest(&address.name.text, others))
+        }
+    }
+}
+
+fn no_such_table(name: &TableName) -> Error {
+    Error::not_found(format!("table {:?} does not exist", name.to_string().replace('"', "")))
+}

@@ -1,0 +1,41 @@
+//! Schemas, and the namespaces of a source.
+
+use skein_api::{Error, Result};
+use skein_dialect::{Name, NamespaceName, WithOption};
+use skein_planner::find_namespace;
+
+use super::properties;
+use crate::environment::StatementEnvironment;
+
+pub(super) async fn create_schema(environment: &StatementEnvironment, name: &Name) -> Result<()> {
+    let (name, owner) = (name.text.clone(), environment.user.name.clone());
+    environment.engine.store.call(move |store| store.create_schema(&name, &owner)).await
+}
+
+pub(super) async fn drop_schema(environment: &StatementEnvironment, name: &Name) -> Result<()> {
+    let name = environment.schema(Some(name)).await?;
+    environment.engine.store.call(move |store| store.drop_schema(&name)).await
+}
+
+pub(super) async fn create(
+    environment: &StatementEnvironment,
+    name: &NamespaceName,
+    options: &[WithOption],
+) -> Result<()> {
+    let source = environment.source(&name.catalog).await?;
+    let levels: Vec<String> = name.levels.iter().map(|level| level.text.clone()).collect();
+    source.remote.create_namespace(&levels, properties(options)).await
+}
+
+pub(super) async fn drop(environment: &StatementEnvironment, name: &NamespaceName) -> Result<()> {
+    let source = environment.source(&name.catalog).await?;
+    match find_namespace(source.as_ref(), &name.levels).await? {
+        Some(levels) => source.remote.drop_namespace(&levels).await,
+        None => Err(no_such_namespace(&source.name, &name.levels)),
+    }
+}
+
+pub(super) fn no_such_namespace(catalog: &str, levels: &[Name]) -> Error {
+    let levels: Vec<&str> = levels.iter().map(|level| level.text.as_str()).collect();
+    Error::not_found(format!("namespace {:?} does not exist in catalog {catalog:?}", levels.join(".")))
+}

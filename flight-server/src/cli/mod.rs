@@ -1,0 +1,110 @@
+//! The command line.
+
+mod serve;
+mod sql;
+mod units;
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use secrecy::SecretString;
+use skein_api::{Error, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+const DEFAULT_DATA_DIR: &str = "skein-data";
+
+/// One SQL statement across Kafka topics, lake tables and your own, over Arrow Flight SQL.
+#[derive(Parser)]
+#[command(name = "skein", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server.
+    Serve(serve::Arguments),
+    /// Run SQL.
+    Sql(sql::Arguments),
+    /// Serve a live topic, an Iceberg table and a native table, with nothing else installed.
+    Demo {
+        /// The address to serve Flight SQL on. It must be a loopback address.
+        #[arg(long, env = "SKEIN_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDR", value_parser = units::address)]
+        listen: SocketAddr,
+        /// Stop after printing the result.
+        #[arg(long)]
+        exit: bool,
+    },
+}
+
+/// Runs the program with the process's own arguments.
+pub fn run() -> ExitCode {
+    let command = Arguments::parse().command;
+    start_logging(if matches!(command, Command::Serve(_)) { "warn,skein=info" } else { "error" });
+    crate::install_tls_provider();
+    match block_on(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("ERROR: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn block_on(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_name("skein-network")
+        .thread_stack_size(skein_runtime::STACK_SIZE)
+        .enable_all()
+        .build()
+        .map_err(|error| Error::internal("could not start the network threads").with_detail(error))?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Serve(arguments) => serve::run(arguments).await,
+            Command::Sql(arguments) => sql::run(arguments).await,
+            Command::Demo { listen, exit } => crate::demo::run(listen, exit).await,
+        }
+    });
+    // A blocked read of standard input must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn start_logging(default: &str) {
+    let filter = EnvFilter::try_from_env("SKEIN_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+}
+
+/// Secrets come from variables and never from flags, which other users of the machine can read.
+pub(crate) fn secret_variable(name: &str) -> Option<SecretString> {
+    std::env::var(name).ok().filter(|value| !value.is_empty()).map(SecretString::from)
+}
+
+/// Ready once SIGINT or SIGTERM arrives. Listening starts now, not at the first poll.
+pub(crate) fn stop_requested() -> Result<impl Future<Output = ()>> {
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::internal("could not listen for signals").with_detail(error))
+    };
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn read_script(path: &std::path::Path) -> Result<String> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Error::invalid(format!("could not read {path:?}")).with_detail(error))?;
+    Ok(text.strip_prefix('\u{feff}').map_or_else(|| text.clone(), str::to_owned))
+}

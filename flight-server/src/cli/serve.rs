@@ -1,0 +1,90 @@
+//! `skein serve`
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use skein_api::Result;
+use skein_runtime::{Engine, EngineConfig, MasterKey, Outcome};
+
+use super::{DEFAULT_ADDRESS, DEFAULT_DATA_DIR, read_script, secret_variable, stop_requested, units};
+use crate::{Server, ServerConfig};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "SKEIN_ADMIN_PASSWORD sets the first password of admin. Without it a random one is saved in the \
+    data directory, as admin-password.\nSKEIN_KEY holds the key that encrypts stored credentials, in place of --key-file."
+)]
+pub(super) struct Arguments {
+    /// The address to serve Flight SQL on.
+    #[arg(long, env = "SKEIN_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDR", value_parser = units::address)]
+    listen: SocketAddr,
+    /// Where definitions and native tables are kept.
+    #[arg(long, env = "SKEIN_DATA_DIR", default_value = DEFAULT_DATA_DIR, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// A script to run as admin at every start, before serving. May be repeated.
+    #[arg(long, env = "SKEIN_INIT", value_name = "FILE.sql", value_delimiter = ':')]
+    init: Vec<PathBuf>,
+    /// A local folder that SQL may reach. May be repeated.
+    #[arg(long, env = "SKEIN_ALLOW_PATH", value_name = "DIR", value_delimiter = ':')]
+    allow_path: Vec<PathBuf>,
+    /// Serve an address beyond loopback without TLS.
+    #[arg(long, env = "SKEIN_ALLOW_PLAINTEXT", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_plaintext: bool,
+    /// A file with the key that encrypts stored credentials: 32 bytes, in base64 or hex.
+    /// [default: a key generated in the data directory]
+    #[arg(long, env = "SKEIN_KEY_FILE", value_name = "FILE")]
+    key_file: Option<PathBuf>,
+    /// Let a storage that has no keys use the server's own cloud credentials.
+    #[arg(long, env = "SKEIN_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
+    ambient_credentials: bool,
+    /// The memory that all running statements may hold together, such as 4GiB.
+    #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
+    memory_limit: Option<usize>,
+    /// Where sorts and aggregates put what does not fit in memory. [default: the system's temporary folder]
+    #[arg(long, env = "SKEIN_SPILL_DIR", value_name = "DIR")]
+    spill_dir: Option<PathBuf>,
+    /// How long a session may sit idle before its client must log in again.
+    #[arg(long, env = "SKEIN_SESSION_TIMEOUT", default_value = "12h", value_name = "TIME", value_parser = units::duration)]
+    session_timeout: Duration,
+}
+
+pub(super) async fn run(arguments: Arguments) -> Result<()> {
+    let config = ServerConfig {
+        allow_plaintext: arguments.allow_plaintext,
+        session_timeout: arguments.session_timeout,
+        ..ServerConfig::new(arguments.listen)
+    };
+    // First, so that a wrong address leaves no new data directory behind.
+    let server = Server::bind(config).await?;
+
+    let key =
+        arguments.key_file.map(MasterKey::File).or_else(|| secret_variable("SKEIN_KEY").map(MasterKey::Text));
+    let engine = Engine::open(EngineConfig {
+        data_dir: arguments.data_dir,
+        master_key: key.unwrap_or_default(),
+        admin_password: secret_variable("SKEIN_ADMIN_PASSWORD"),
+        allowed_paths: arguments.allow_path,
+        ambient_credentials: arguments.ambient_credentials,
+        memory_limit: arguments.memory_limit,
+        spill_dir: arguments.spill_dir,
+        connectors: crate::connectors(),
+    })?;
+    for script in &arguments.init {
+        initialise(&engine, script)
+            .await
+            .map_err(|error| error.context(format!("could not run {script:?}")))?;
+    }
+
+    let stop = stop_requested()?;
+    println!("listening on {}", server.url());
+    server.serve(engine, stop).await
+}
+
+async fn initialise(engine: &Engine, script: &Path) -> Result<()> {
+    match engine.admin_session().run(read_script(script)?).await? {
+        Outcome::Rows(rows) => rows.batches.try_for_each(async |_| Ok(())).await,
+        Outcome::Done(_) => Ok(()),
+    }
+}

@@ -1,0 +1,88 @@
+//! What the server holds for clients between calls, under ids that only their user can redeem.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use skein_api::{Error, Result};
+
+use super::login::{Caller, LoginId};
+
+pub(super) struct Handles<T> {
+    /// Names them in errors: "prepared statement".
+    kind: &'static str,
+    /// `None` keeps each for as long as the session that made it.
+    lifetime: Option<Duration>,
+    entries: Mutex<HashMap<u64, Entry<T>>>,
+}
+
+struct Entry<T> {
+    value: T,
+    user: String,
+    login: LoginId,
+    made_at: Instant,
+}
+
+impl<T> Handles<T> {
+    pub(super) fn new(kind: &'static str, lifetime: Option<Duration>) -> Self {
+        Self { kind, lifetime, entries: Mutex::default() }
+    }
+
+    pub(super) fn insert(&self, caller: &Caller, value: T) -> u64 {
+        // Random, so that an id from before a restart does not come to mean something else.
+        let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+        let entry = Entry {
+            value,
+            user: caller.session().user().to_owned(),
+            login: caller.login.id,
+            made_at: Instant::now(),
+        };
+        self.entries.lock().insert(high ^ low, entry);
+        high ^ low
+    }
+
+    pub(super) fn get(&self, caller: &Caller, id: u64) -> Result<T>
+    where
+        T: Clone,
+    {
+        let entries = self.entries.lock();
+        entries
+            .get(&id)
+            .filter(|entry| entry.belongs_to(caller))
+            .map(|entry| entry.value.clone())
+            .ok_or_else(|| self.missing())
+    }
+
+    pub(super) fn take(&self, caller: &Caller, id: u64) -> Result<T> {
+        let mut entries = self.entries.lock();
+        let is_theirs = entries.get(&id).is_some_and(|entry| entry.belongs_to(caller));
+        is_theirs
+            .then(|| entries.remove(&id))
+            .flatten()
+            .map(|entry| entry.value)
+            .ok_or_else(|| self.missing())
+    }
+
+    /// Drops those that are too old, and those of sessions that have ended.
+    pub(super) fn expire(&self, has_ended: impl Fn(LoginId) -> bool) {
+        let is_old =
+            |entry: &Entry<T>| self.lifetime.is_some_and(|lifetime| entry.made_at.elapsed() > lifetime);
+        let expired: Vec<_> =
+            self.entries.lock().extract_if(|_, entry| has_ended(entry.login) || is_old(entry)).collect();
+        // Outside the lock: a result may have files to delete.
+        drop(expired);
+    }
+
+    /// The same whether the id is unknown or someone else's.
+    fn missing(&self) -> Error {
+        Error::not_found(format!("the {} does not exist", self.kind))
+            .with_detail("It was used up or closed, it expired, or it is another user's.")
+            .with_hint("Run the statement again.")
+    }
+}
+
+impl<T> Entry<T> {
+    fn belongs_to(&self, caller: &Caller) -> bool {
+        self.user == caller.session().user()
+    }
+}
