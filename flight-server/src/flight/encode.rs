@@ -6,7 +6,9 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteContext, IpcWriteOptions};
-use arrow_flight::{FlightData, FlightEndpoint, FlightInfo, IpcMessage, SchemaAsIpc, Ticket};
+use arrow_flight::{
+    FlightData, FlightDescriptor, FlightEndpoint, FlightInfo, IpcMessage, SchemaAsIpc, Ticket,
+};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -21,8 +23,10 @@ const MAX_MESSAGE_BYTES: usize = 4_000_000;
 /// One endpoint, since JDBC reads several in any order, and no location, so that the client stays
 /// on the connection that it has.
 pub(super) fn flight_info(schema: &Schema, ticket: Ticket) -> Result<FlightInfo> {
-    Ok(FlightInfo { schema: schema_message(schema)?, ..FlightInfo::new() }
-        .with_endpoint(FlightEndpoint::new().with_ticket(ticket)))
+    // The C++ client insists on a descriptor. The one that was sent may hold a credential.
+    let descriptor = FlightDescriptor::new_cmd(ticket.ticket.clone());
+    let info = FlightInfo { schema: schema_message(schema)?, ..FlightInfo::new() };
+    Ok(info.with_descriptor(descriptor).with_endpoint(FlightEndpoint::new().with_ticket(ticket)))
 }
 
 pub(super) fn schema_message(schema: &Schema) -> Result<Bytes> {

@@ -33,6 +33,12 @@ impl Binder<'_> {
             }
             Expr::Nested(inner) if is_reference(inner) => return self.bind_node(inner),
             Expr::Function(function) => return check_call(function).map(|()| None),
+            // With an exponent a number is approximate, as in the standard. No decimal holds 1e300.
+            Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. })
+                if digits.contains(['e', 'E']) =>
+            {
+                (syntax::cast(syntax::text(digits), ast::DataType::DoublePrecision), None)
+            }
             _ => return Ok(None),
         };
         *expr = bound;

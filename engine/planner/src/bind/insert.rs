@@ -76,7 +76,7 @@ impl Targets {
             match pick("column", name, fields.iter().enumerate(), |(_, field)| field.name())? {
                 Some((position, _)) if !named.contains(&position) => named.push(position),
                 Some(_) => {
-                    return Err(Error::invalid(format!("column {:?} is named more than once", name.text)));
+                    return Err(Error::invalid(format!("column {:?} is given more than once", name.text)));
                 }
                 None => {
                     let message =

@@ -41,6 +41,7 @@ impl Binder<'_> {
                 scope.outputs.clone_from(&references);
             }
             binder.bind_exprs(&mut select.group_by)?;
+            group_by_position(&mut select.group_by, &references);
             binder.bind_exprs(&mut select.having)?;
             binder.bind_exprs(&mut select.qualify)?;
             if let Some(ast::Distinct::On(keys)) = &mut select.distinct {
@@ -183,6 +184,16 @@ impl Binder<'_> {
             hidden: false,
         };
         Ok(self.struct_fields(&value)?.iter().map(|field| column(field.name())).collect())
+    }
+}
+
+/// DataFusion would put an alias's expression in its place, and then take a constant for a position.
+fn group_by_position(group_by: &mut GroupByExpr, outputs: &[Column]) {
+    let GroupByExpr::Expressions(keys, _) = group_by else { return };
+    for key in keys.iter_mut().filter(|key| matches!(key, Expr::Identifier(_))) {
+        if let Some(index) = outputs.iter().position(|output| output.value == *key) {
+            *key = syntax::number(index + 1);
+        }
     }
 }
 

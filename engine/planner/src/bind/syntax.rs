@@ -24,6 +24,14 @@ pub(super) fn number(value: usize) -> Expr {
     Expr::value(ast::Value::Number(value.to_string(), false))
 }
 
+pub(super) fn text(value: &str) -> Expr {
+    Expr::value(ast::Value::SingleQuotedString(value.to_owned()))
+}
+
+pub(super) fn cast(expr: Expr, data_type: ast::DataType) -> Expr {
+    Expr::Cast { kind: ast::CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
+}
+
 pub(super) fn binary(left: Expr, op: ast::BinaryOperator, right: Expr) -> Expr {
     Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) }
 }
@@ -36,10 +44,7 @@ pub(super) fn subscript(root: Expr, subscript: ast::Subscript) -> Expr {
 }
 
 pub(super) fn field(root: Expr, name: &str) -> Expr {
-    subscript(
-        root,
-        ast::Subscript::Index { index: Expr::value(ast::Value::SingleQuotedString(name.to_owned())) },
-    )
+    subscript(root, ast::Subscript::Index { index: text(name) })
 }
 
 pub(super) fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
