@@ -177,14 +177,22 @@ def test_sql_info_has_every_id_that_jdbc_reads_with_the_type_it_casts_to(wire):
     assert values[8].as_py() == 0, "ADBC would begin a transaction"
 
 
-def test_dropping_the_stream_stops_the_query(skein, db, wire, name):
-    thousand = ", ".join(f"({number})" for number in range(1000))
-    db.run(f"CREATE TABLE {name} (n BIGINT)", f"INSERT INTO {name} VALUES {thousand}")
-    endless = f"SELECT sum(a.n * b.n % 7 + c.n * d.n) FROM {name} a, {name} b, {name} c, {name} d"
-    info = wire.query(wire.prepare(endless).handle)
+@pytest.mark.parametrize(
+    "endless",
+    [
+        "SELECT sum(a.n * b.n % 7 + c.n * d.n) FROM t a, t b, t c, t d",
+        "SELECT count(*) FROM t a JOIN t b ON a.n * b.n < 0",
+        "SELECT count(*) FROM t a JOIN t b ON a.n / 1000000 = b.n / 1000000 AND a.n * b.n < 0",
+        "WITH RECURSIVE up AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM up) SELECT max(n) FROM up",
+    ],
+    ids=["cross join", "loop join that matches nothing", "hash join that matches nothing", "recursion"],
+)
+def test_dropping_the_stream_stops_the_query(skein, db, wire, name, endless):
+    db.run(f"CREATE TABLE {name} AS SELECT n FROM generate_series(1, 900000) n")
+    info = wire.query(wire.prepare(endless.replace(" t ", f" {name} ")).handle)
 
     with pytest.raises((flight.FlightTimedOutError, flight.FlightCancelledError)):
-        wire.fetch(info, timeout=2).read_all()
+        wire.fetch(info, timeout=1).read_all()
 
     wait_until(lambda: skein.cpu_percent(seconds=1) < 3, "the server is idle")
 

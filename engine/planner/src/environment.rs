@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::QualifiedName;
+use tokio_util::sync::CancellationToken;
 
 use crate::Privilege;
 
@@ -21,6 +22,9 @@ pub trait Environment: Send + Sync {
 
     /// Whether sources may be handed filters, limits and partial structs.
     fn pushdown(&self) -> bool;
+
+    /// Cancelled once nobody wants the statement's result.
+    fn cancellation(&self) -> &CancellationToken;
 
     fn native_catalog(&self) -> NamedCatalog;
 

@@ -37,7 +37,7 @@ impl BoundInsert {
     /// Adds the rows of every run in one atomic write, and returns their number.
     pub async fn run(self, parameters: &Parameters) -> Result<u64> {
         let Self { table, schema, writer, source } = self;
-        let rows = source.plan(parameters).await?.run();
+        let rows = source.plan(parameters).await?.run()?;
         writer.append(rows.map(move |batch| fit(&batch?, &schema, &table)).boxed()).await
     }
 }

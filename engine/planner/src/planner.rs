@@ -49,7 +49,7 @@ impl Planner {
         let state = self.statement_state();
         let tables = Tables::open(environment, &state, query).await?;
         let (plan, names) = Binder::new(&state, &tables, parameter_types).plan_query(query.clone())?;
-        BoundQuery::new(state, plan, names, parameters::count(query)?, environment.pushdown())
+        BoundQuery::new(state, plan, names, parameters::count(query)?, environment)
     }
 
     /// As [`Planner::bind_query`], for a query whose rows go into `columns` of a table.
@@ -74,7 +74,7 @@ impl Planner {
         let plan =
             Binder::new(&state, &tables, parameter_types).plan_insert(&target, columns, source.clone())?;
         let names = schema.fields().iter().map(|field| field.name().clone()).collect();
-        let source = BoundQuery::new(state, plan, names, parameters::count(source)?, environment.pushdown())?;
+        let source = BoundQuery::new(state, plan, names, parameters::count(source)?, environment)?;
         Ok(BoundInsert::new(target.id, schema, writer, source))
     }
 

@@ -10,11 +10,12 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Result, from_datafusion};
+use tokio_util::sync::CancellationToken;
 
-use crate::lower::lower;
+use crate::lower::{interruptible, lower};
 use crate::pin::Pins;
 use crate::push_down::push_down;
-use crate::{Parameters, explain, parameters};
+use crate::{Environment, Parameters, explain, parameters};
 
 /// A query whose names are settled. It has a schema, but no version of any table yet.
 pub struct BoundQuery {
@@ -23,6 +24,7 @@ pub struct BoundQuery {
     schema: SchemaRef,
     parameter_types: Vec<Option<DataType>>,
     pushdown: bool,
+    cancellation: CancellationToken,
 }
 
 impl BoundQuery {
@@ -31,7 +33,7 @@ impl BoundQuery {
         plan: LogicalPlan,
         names: Vec<String>,
         placeholders: usize,
-        pushdown: bool,
+        environment: &dyn Environment,
     ) -> Result<Self> {
         // Coercion can change a result's type, as across a UNION. It can also fail for want of a
         // parameter's type, which the values will supply.
@@ -45,7 +47,14 @@ impl BoundQuery {
         let fields: Vec<_> =
             fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true)).collect();
         let parameter_types = parameters::infer_types(&plan, placeholders)?;
-        Ok(Self { state, plan, schema: Arc::new(Schema::new(fields)), parameter_types, pushdown })
+        Ok(Self {
+            state,
+            plan,
+            schema: Arc::new(Schema::new(fields)),
+            parameter_types,
+            pushdown: environment.pushdown(),
+            cancellation: environment.cancellation().clone(),
+        })
     }
 
     /// The schema of every batch that the query will give. Names may repeat.
@@ -67,7 +76,13 @@ impl BoundQuery {
             let plan = push_down(&self.state, &plan)?;
             runs.push(lower(&self.state, &plan).await?);
         }
-        Ok(PlannedQuery { state: self.state, runs, schema: self.schema, pins })
+        Ok(PlannedQuery {
+            state: self.state,
+            runs,
+            schema: self.schema,
+            pins,
+            cancellation: self.cancellation,
+        })
     }
 }
 
@@ -78,6 +93,7 @@ pub struct PlannedQuery {
     runs: Vec<Arc<dyn ExecutionPlan>>,
     schema: SchemaRef,
     pins: Pins,
+    cancellation: CancellationToken,
 }
 
 impl PlannedQuery {
@@ -86,29 +102,29 @@ impl PlannedQuery {
     }
 
     /// Nothing is read until the stream is polled, and dropping it stops every scan.
-    pub fn run(self) -> BatchStream {
-        self.batches()
+    pub fn run(mut self) -> Result<BatchStream> {
+        self.start()
     }
 
     /// The plan as lines of text. With `analyze`, runs it first and adds what each step did.
-    pub async fn explain(self, analyze: bool) -> Result<Vec<String>> {
+    pub async fn explain(mut self, analyze: bool) -> Result<Vec<String>> {
         if analyze {
-            self.batches().try_for_each(async |_| Ok(())).await?;
+            self.start()?.try_for_each(async |_| Ok(())).await?;
         }
         Ok(explain::lines(&self.runs, &self.pins, analyze))
     }
 
-    fn batches(&self) -> BatchStream {
+    fn start(&mut self) -> Result<BatchStream> {
+        for plan in &mut self.runs {
+            *plan = interruptible(Arc::clone(plan), &self.cancellation).map_err(from_datafusion)?;
+        }
         let (task, schema, pins) = (self.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
-        stream::iter(self.runs.clone())
-            .map(move |plan| {
-                // A pin may be what keeps its files from being deleted.
-                let _held_until_the_stream_is_dropped = &pins;
-                execute_stream(plan, Arc::clone(&task))
-            })
-            .try_flatten()
-            .map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema))
-            .boxed()
+        let batches = stream::iter(self.runs.clone()).map(move |plan| {
+            // A pin may be what keeps its files from being deleted.
+            let _held_until_the_stream_is_dropped = &pins;
+            execute_stream(plan, Arc::clone(&task))
+        });
+        Ok(batches.try_flatten().map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema)).boxed())
     }
 }
 

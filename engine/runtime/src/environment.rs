@@ -7,6 +7,7 @@ use skein_api::{Error, Result};
 use skein_dialect::{Name, QualifiedName};
 use skein_metastore::User;
 use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, Privilege, TableId, pick};
+use tokio_util::sync::CancellationToken;
 
 use crate::engine::Shared;
 use crate::settings::Settings;
@@ -17,6 +18,7 @@ pub(crate) struct StatementEnvironment {
     pub(crate) engine: Arc<Shared>,
     pub(crate) user: User,
     pub(crate) settings: Settings,
+    pub(crate) cancellation: CancellationToken,
 }
 
 impl StatementEnvironment {
@@ -75,6 +77,10 @@ impl Environment for StatementEnvironment {
 
     fn pushdown(&self) -> bool {
         self.settings.pushdown
+    }
+
+    fn cancellation(&self) -> &CancellationToken {
+        &self.cancellation
     }
 
     fn native_catalog(&self) -> NamedCatalog {

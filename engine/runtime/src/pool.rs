@@ -6,6 +6,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::DropGuard;
 use tokio_util::task::AbortOnDropHandle;
 
 /// What a thread needs to plan, clone or drop the deepest statement that the dialect accepts.
@@ -41,8 +42,9 @@ impl QueryPool {
         AbortOnDropHandle::new(self.handle.spawn(work)).await.map_err(interrupted)?
     }
 
-    /// Polls `batches` here, a little ahead of the consumer. Dropping the result stops the work.
-    pub(crate) fn drive(&self, mut batches: BatchStream) -> BatchStream {
+    /// Polls `batches` here, a little ahead of the consumer. Dropping the result stops the work, and
+    /// lets go of `cancel_on_drop` for the sake of any that is too busy to notice.
+    pub(crate) fn drive(&self, mut batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
         let (sender, receiver) = mpsc::channel(1);
         let producer = AbortOnDropHandle::new(self.handle.spawn(async move {
             while let Some(batch) = batches.next().await {
@@ -53,9 +55,12 @@ impl QueryPool {
             }
         }));
         // A panic closes the channel too, and must not pass for the end of the rows.
-        let ending = stream::once(producer)
-            .filter_map(async |ended| ended.err().map(|failure| Err(interrupted(failure))));
-        ReceiverStream::new(receiver).chain(ending).boxed()
+        let ending = stream::once(async move {
+            let ended = producer.await;
+            drop(cancel_on_drop);
+            stream::iter(ended.err().map(|failure| Err(interrupted(failure))))
+        });
+        ReceiverStream::new(receiver).chain(ending.flatten()).boxed()
     }
 }
 

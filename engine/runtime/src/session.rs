@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use skein_api::{Error, Result};
 use skein_dialect::Statement;
 use skein_planner::Parameters;
+use tokio_util::sync::CancellationToken;
 
 use crate::ddl;
 use crate::engine::Shared;
@@ -85,29 +86,46 @@ impl Session {
             Some(values) => Parameters::new(values, prepared.parameter_types())?,
             None => Parameters::default(),
         };
-        let (session, statements) = (self.clone(), Arc::clone(&prepared.statements));
-        self.engine.pool.run(async move { session.run_script(&statements, &parameters).await }).await
+        let statements = Arc::clone(&prepared.statements);
+        self.launch(move || Ok(statements), parameters).await
     }
 
     /// Prepares and executes in one step.
     pub async fn run(&self, sql: String) -> Result<Outcome> {
-        let session = self.clone();
-        let work =
-            async move { session.run_script(&skein_dialect::parse(&sql)?, &Parameters::default()).await };
-        self.engine.pool.run(work).await
+        self.launch(move || Ok(skein_dialect::parse(&sql)?.into()), Parameters::default()).await
     }
 
-    async fn environment(&self) -> Result<StatementEnvironment> {
+    /// Runs a script on the query threads. Dropping the future, or the rows that it gives, cancels it.
+    async fn launch(
+        &self,
+        script: impl FnOnce() -> Result<Arc<[Statement]>> + Send + 'static,
+        parameters: Parameters,
+    ) -> Result<Outcome> {
+        let (session, cancellation) = (self.clone(), CancellationToken::new());
+        let cancel_on_drop = cancellation.clone().drop_guard();
+        let work = async move { session.run_script(&script()?, &parameters, &cancellation).await };
+        Ok(match self.engine.pool.run(work).await? {
+            Outcome::Rows(Rows { schema, batches }) => {
+                let engine = Arc::clone(&self.engine);
+                let started = stream::once(async move { engine.pool.drive(batches, cancel_on_drop) });
+                Outcome::Rows(Rows { schema, batches: started.flatten().boxed() })
+            }
+            done => done,
+        })
+    }
+
+    async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
         let name = Arc::clone(&self.user);
         let user = self.engine.store.call(move |store| store.user(&name)).await?;
         let user =
             user.ok_or_else(|| Error::unauthenticated(format!("user {:?} no longer exists", self.user)))?;
         let settings = self.settings.lock().clone();
-        Ok(StatementEnvironment { engine: Arc::clone(&self.engine), user, settings })
+        Ok(StatementEnvironment { engine: Arc::clone(&self.engine), user, settings, cancellation })
     }
 
     async fn describe(&self, statement: &Statement) -> Result<Description> {
-        let (planner, environment) = (&self.engine.planner, self.environment().await?);
+        let (planner, environment) =
+            (&self.engine.planner, self.environment(CancellationToken::new()).await?);
         let (schema, parameter_types) = match statement {
             Statement::Query(query) => {
                 let bound = planner.bind_query(&environment, query, &[]).await?;
@@ -132,13 +150,19 @@ impl Session {
     }
 
     /// Stops at the first failure. Each statement is atomic; the script is not.
-    async fn run_script(&self, statements: &[Statement], parameters: &Parameters) -> Result<Outcome> {
+    async fn run_script(
+        &self,
+        statements: &[Statement],
+        parameters: &Parameters,
+        cancellation: &CancellationToken,
+    ) -> Result<Outcome> {
         let (mut outcome, mut written) = (Outcome::Done(0), 0);
         for statement in statements {
             if let Outcome::Rows(unwanted) = outcome {
                 unwanted.batches.try_for_each(async |_| Ok(())).await?;
             }
-            outcome = self.run_statement(statement, parameters).await?;
+            let environment = self.environment(cancellation.clone()).await?;
+            outcome = self.run_statement(&environment, statement, parameters).await?;
             if let Outcome::Done(rows) = &mut outcome {
                 written += *rows;
                 *rows = written;
@@ -147,22 +171,24 @@ impl Session {
         Ok(outcome)
     }
 
-    async fn run_statement(&self, statement: &Statement, parameters: &Parameters) -> Result<Outcome> {
-        let (planner, environment) = (&self.engine.planner, self.environment().await?);
-        let types = parameters.types();
+    async fn run_statement(
+        &self,
+        environment: &StatementEnvironment,
+        statement: &Statement,
+        parameters: &Parameters,
+    ) -> Result<Outcome> {
+        let (planner, types) = (&self.engine.planner, parameters.types());
         Ok(match statement {
             Statement::Query(query) => {
-                let planned = planner.bind_query(&environment, query, &types).await?.plan(parameters).await?;
-                let (schema, engine) = (Arc::clone(planned.schema()), Arc::clone(&self.engine));
-                let batches = stream::once(async move { engine.pool.drive(planned.run()) }).flatten().boxed();
-                Outcome::Rows(Rows { schema, batches })
+                let planned = planner.bind_query(environment, query, &types).await?.plan(parameters).await?;
+                Outcome::Rows(Rows { schema: Arc::clone(planned.schema()), batches: planned.run()? })
             }
             Statement::Explain { analyze, query } => {
-                let planned = planner.bind_query(&environment, query, &types).await?.plan(parameters).await?;
+                let planned = planner.bind_query(environment, query, &types).await?.plan(parameters).await?;
                 Outcome::Rows(Rows::text_column(PLAN_COLUMN, planned.explain(*analyze).await?)?)
             }
             Statement::Insert { table, columns, source } => {
-                let insert = planner.bind_insert(&environment, table, columns, source, &types).await?;
+                let insert = planner.bind_insert(environment, table, columns, source, &types).await?;
                 Outcome::Done(insert.run(parameters).await?)
             }
             Statement::Set { name, value } => {
@@ -172,7 +198,7 @@ impl Session {
             Statement::Show { name } => {
                 Outcome::Rows(Rows::text_column(name, vec![environment.settings.show(name)?])?)
             }
-            definition => Outcome::Done(ddl::run(&environment, definition).await?),
+            definition => Outcome::Done(ddl::run(environment, definition).await?),
         })
     }
 }

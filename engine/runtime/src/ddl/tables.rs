@@ -74,7 +74,7 @@ async fn create_native(
                 .await?
                 .plan(&Parameters::default())
                 .await?;
-            (Arc::clone(planned.schema()), planned.run())
+            (Arc::clone(planned.schema()), planned.run()?)
         }
         None => (required_columns(create, BareNumeric::WIDE)?, stream::empty().boxed()),
     };
