@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Catalog, OptionSpec, Options, Result, Storage};
+use crate::{Catalog, Gauge, OptionSpec, Options, Result, Storage};
 
 /// A kind of source: Kafka, Iceberg, ...
 pub trait Connector: Send + Sync {
@@ -16,6 +16,11 @@ pub trait Connector: Send + Sync {
     /// engine keeps the handle until the definition changes: it is the place for connections and
     /// caches.
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>>;
+
+    /// What it adds to `system.counters`.
+    fn gauges(&self) -> Vec<&'static Gauge> {
+        Vec::new()
+    }
 }
 
 /// All that the engine knows of a connector.

@@ -15,6 +15,7 @@
 mod catalog;
 mod connector;
 mod errors;
+mod gauge;
 mod options;
 mod predicate;
 mod scan;
@@ -27,6 +28,7 @@ pub use catalog::{
 };
 pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, TableHome};
 pub use errors::{from_datafusion, to_datafusion};
+pub use gauge::{Counted, Gauge};
 pub use options::{OptionKind, OptionSpec, Options};
 pub use predicate::{Comparison, FieldPath, Predicate};
 pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader};

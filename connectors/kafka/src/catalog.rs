@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Registration, Result, Shape, SplitReader, Table,
-    TableHome, TablePath, TableRequest,
+    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Gauge, Registration, Result, Shape, SplitReader,
+    Table, TableHome, TablePath, TableRequest,
 };
 use skein_records::Registry;
 
+use crate::broker::CONSUMERS;
 use crate::broker::Cluster;
 use crate::options::{self, CATALOG_OPTIONS, TABLE_OPTIONS, TableOptions};
 use crate::scan::TopicReader;
@@ -34,6 +35,10 @@ impl Connector for KafkaConnector {
         let registry = options::registry(&config.options, connection.timeout)?;
         let services = Services { catalog: config.name, cluster: Cluster::new(connection), registry };
         Ok(Arc::new(KafkaCatalog { services: Arc::new(services) }))
+    }
+
+    fn gauges(&self) -> Vec<&'static Gauge> {
+        vec![&CONSUMERS]
     }
 }
 

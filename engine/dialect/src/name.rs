@@ -18,6 +18,11 @@ pub struct Name {
 }
 
 impl Name {
+    /// A name that means only what is spelt exactly so.
+    pub fn exact(text: impl Into<String>) -> Self {
+        Self { text: text.into(), quoted: true }
+    }
+
     pub(crate) fn new(written: &str, quoted: bool) -> Self {
         // As in PostgreSQL, only ASCII letters fold.
         Self { text: if quoted { written.to_owned() } else { written.to_ascii_lowercase() }, quoted }
@@ -45,6 +50,12 @@ impl fmt::Display for Name {
 pub struct QualifiedName {
     pub schema: Option<Name>,
     pub name: Name,
+}
+
+impl From<Name> for QualifiedName {
+    fn from(name: Name) -> Self {
+        Self { schema: None, name }
+    }
 }
 
 impl fmt::Display for QualifiedName {

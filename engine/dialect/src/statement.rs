@@ -57,6 +57,21 @@ pub enum Statement {
         namespace: NamespaceName,
         if_exists: bool,
     },
+    /// `valid_until` is the text of a timestamp.
+    CreateToken {
+        name: Name,
+        user: Name,
+        valid_until: Option<String>,
+    },
+    DropToken {
+        name: Name,
+        if_exists: bool,
+    },
+    /// `USE [catalog.]schema`, or `USE catalog`. Never empty.
+    Use(Vec<Name>),
+    Begin,
+    Commit,
+    Rollback,
     /// `name` is in lower case, and `TIME ZONE` is `timezone`. `value` is `None` for `DEFAULT`; the
     /// items of a list are joined by `", "`.
     Set {
@@ -74,6 +89,7 @@ pub enum Statement {
 #[derive(Clone, Debug)]
 pub struct CreateTable {
     pub table: TableName,
+    pub temporary: bool,
     pub if_not_exists: bool,
     /// Empty if there is no column list, and always when there is a `query`. No name is repeated.
     pub columns: Vec<Column>,

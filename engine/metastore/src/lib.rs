@@ -19,6 +19,7 @@ mod options;
 mod registered_tables;
 mod schemas;
 mod storages;
+mod tokens;
 mod users;
 mod verifier;
 
@@ -30,5 +31,6 @@ pub use crate::options::StoredOption;
 pub use crate::registered_tables::{RegisteredTable, RegisteredTableDefinition, RegisteredTableId};
 pub use crate::schemas::{PUBLIC_SCHEMA, Schema};
 pub use crate::storages::{Storage, StorageDefinition, StorageId};
+pub use crate::tokens::{Token, TokenId};
 pub use crate::users::User;
 pub use crate::verifier::Verifier;

@@ -46,20 +46,22 @@ impl Metastore {
         definition: &NativeTableDefinition,
         files: &[DataFile],
     ) -> Result<NativeTableId> {
-        let NativeTableDefinition { schema, name, owner, columns } = definition;
+        self.write(|db| insert(db, definition, files))
+    }
+
+    /// As [`Metastore::create_native_table`], first dropping any table of that name. Returns that
+    /// table and the paths of its files, for the caller to delete.
+    pub fn replace_native_table(
+        &self,
+        definition: &NativeTableDefinition,
+        files: &[DataFile],
+    ) -> Result<Option<(NativeTableId, Vec<String>)>> {
         self.write(|db| {
-            schemas::require(db, schema)?;
-            users::require(db, owner)?;
-            if find(db, schema, name)?.is_some() {
-                return Err(Error::already_exists(format!("table {name:?} already exists")).into());
-            }
-            db.execute(
-                "INSERT INTO native_tables (schema, name, owner, columns) VALUES (?, ?, ?, ?)",
-                (schema, name, owner, columns),
-            )?;
-            let id = NativeTableId(db.last_insert_rowid());
-            insert_files(db, id, files)?;
-            Ok(id)
+            let replaced = match find(db, &definition.schema, &definition.name)? {
+                Some(old) => Some((old.id, delete(db, old.id)?)),
+                None => None,
+            };
+            insert(db, definition, files).map(|_| replaced)
         })
     }
 
@@ -97,10 +99,7 @@ impl Metastore {
     pub fn drop_native_table(&self, id: NativeTableId) -> Result<Vec<String>> {
         self.write(|db| {
             require(db, id)?;
-            let paths =
-                db.column("SELECT path FROM native_files WHERE native_table = ? ORDER BY id", [id.0])?;
-            db.execute("DELETE FROM native_tables WHERE id = ?", [id.0])?;
-            Ok(paths)
+            delete(db, id)
         })
     }
 
@@ -108,6 +107,28 @@ impl Metastore {
     pub fn live_paths(&self) -> Result<HashSet<String>> {
         Ok(self.read(|db| db.column("SELECT path FROM native_files", []))?.into_iter().collect())
     }
+}
+
+fn insert(db: &Connection, definition: &NativeTableDefinition, files: &[DataFile]) -> Outcome<NativeTableId> {
+    let NativeTableDefinition { schema, name, owner, columns } = definition;
+    schemas::require(db, schema)?;
+    users::require(db, owner)?;
+    if find(db, schema, name)?.is_some() {
+        return Err(Error::already_exists(format!("table {name:?} already exists")).into());
+    }
+    db.execute(
+        "INSERT INTO native_tables (schema, name, owner, columns) VALUES (?, ?, ?, ?)",
+        (schema, name, owner, columns),
+    )?;
+    let id = NativeTableId(db.last_insert_rowid());
+    insert_files(db, id, files)?;
+    Ok(id)
+}
+
+fn delete(db: &Connection, id: NativeTableId) -> Outcome<Vec<String>> {
+    let paths = db.column("SELECT path FROM native_files WHERE native_table = ? ORDER BY id", [id.0])?;
+    db.execute("DELETE FROM native_tables WHERE id = ?", [id.0])?;
+    Ok(paths)
 }
 
 fn find(db: &Connection, schema: &str, name: &str) -> Outcome<Option<NativeTable>> {

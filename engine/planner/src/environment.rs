@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Catalog, Result, TablePath};
-use skein_dialect::QualifiedName;
+use skein_dialect::{Name, QualifiedName};
 use tokio_util::sync::CancellationToken;
 
 use crate::Privilege;
@@ -17,16 +17,21 @@ pub const NATIVE_CATALOG: &str = "default";
 pub trait Environment: Send + Sync {
     fn user(&self) -> &str;
 
-    /// The schemas in which a bare table name is looked for, in order.
-    fn search_path(&self) -> &[String];
+    /// The catalog that the session is in, and its first schema.
+    fn current_schema(&self) -> (&str, &str);
+
+    /// Where to look for a table whose name has no catalog: in one catalog, and these of its
+    /// namespaces in order.
+    fn search_path(&self, namespace: &[Name], table: &Name) -> (QualifiedName, Vec<Vec<Name>>);
+
+    /// `UTC`, a name such as `Asia/Tokyo`, or an offset such as `+09:00`.
+    fn time_zone(&self) -> &str;
 
     /// Whether sources may be handed filters, limits and partial structs.
     fn pushdown(&self) -> bool;
 
     /// Cancelled once nobody wants the statement's result.
     fn cancellation(&self) -> &CancellationToken;
-
-    fn native_catalog(&self) -> NamedCatalog;
 
     /// Finds a catalog, without touching its source.
     async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog>;

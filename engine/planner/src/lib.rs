@@ -34,5 +34,5 @@ pub use names::pick;
 pub use parameters::Parameters;
 pub use planner::Planner;
 pub use query::{BoundQuery, PlannedQuery, conform};
-pub use resolve::{find_namespace, find_table, split_name};
+pub use resolve::{find_namespace, find_table, schema_name, split_name};
 pub use types::{BareNumeric, column_type};

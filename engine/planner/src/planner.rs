@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
-use skein_api::{Result, UTC, from_datafusion};
+use skein_api::{BatchStream, Result, TableWriter, UTC, from_datafusion};
 use skein_dialect::{Name, TableName, ast};
 
-use crate::bind::{Binder, Tables};
-use crate::resolve::open_table;
+use crate::bind::{Binder, Tables, plan_upload};
+use crate::resolve::{OpenTable, open_table};
 use crate::{BoundInsert, BoundQuery, Environment, Privilege, parameters};
 
 /// Plans the queries of any number of sessions.
@@ -66,16 +66,30 @@ impl Planner {
             open_table(environment, table, None, Privilege::Insert),
             Tables::open(environment, &state, source)
         )?;
-        let writer = target.table.writer().map_err(|reason| {
-            reason.context(format!("cannot insert into table {:?}", target.id.to_string()))
-        })?;
-
-        let schema = target.table.schema();
+        let writer = writer(&target)?;
         let plan =
             Binder::new(&state, &tables, parameter_types).plan_insert(&target, columns, source.clone())?;
-        let names = schema.fields().iter().map(|field| field.name().clone()).collect();
-        let source = BoundQuery::new(state, plan, names, parameters::count(source)?, environment)?;
-        Ok(BoundInsert::new(target.id, schema, writer, source))
+        let source =
+            BoundQuery::new(state, plan, column_names(&target), parameters::count(source)?, environment)?;
+        Ok(BoundInsert::new(target.id, target.table.schema(), writer, source))
+    }
+
+    /// As [`Planner::bind_insert`], for rows that a client uploads. Columns are matched by name.
+    pub async fn bind_upload(
+        &self,
+        environment: &dyn Environment,
+        table: &TableName,
+        schema: &Schema,
+        rows: BatchStream,
+    ) -> Result<BoundInsert> {
+        let mut state = self.statement_state();
+        // The rows keep their order.
+        state.config_mut().options_mut().execution.target_partitions = 1;
+        let target = open_table(environment, table, None, Privilege::Insert).await?;
+        let writer = writer(&target)?;
+        let plan = plan_upload(&target, schema, rows)?;
+        let source = BoundQuery::new(state, plan, column_names(&target), 0, environment)?;
+        Ok(BoundInsert::new(target.id, target.table.schema(), writer, source))
     }
 
     /// A copy in which `now()` is this moment.
@@ -84,4 +98,15 @@ impl Planner {
         state.mark_start_execution();
         state
     }
+}
+
+fn writer(target: &OpenTable) -> Result<Arc<dyn TableWriter>> {
+    target
+        .table
+        .writer()
+        .map_err(|reason| reason.context(format!("cannot insert into table {:?}", target.id.to_string())))
+}
+
+fn column_names(target: &OpenTable) -> Vec<String> {
+    target.table.schema().fields().iter().map(|field| field.name().clone()).collect()
 }

@@ -8,9 +8,6 @@ use skein_dialect::{Name, QualifiedName, TableName};
 use crate::authorise::authorise;
 use crate::{Environment, NamedCatalog, Privilege, TableId, pick};
 
-/// Clients that know only `catalog.schema.table` see a source with no namespaces under this schema.
-const ROOT_NAMESPACE: &str = "public";
-
 pub(crate) struct OpenTable {
     pub(crate) id: TableId,
     pub(crate) version: Option<VersionSelector>,
@@ -29,17 +26,11 @@ struct Address {
 impl Address {
     async fn of(environment: &dyn Environment, table: &TableName) -> Result<Self> {
         let (catalog, namespace, name) = split_name(table)?;
-        let namespaces = if catalog.is_none() && namespace.is_empty() {
-            let exactly = |schema: &String| vec![Name { text: schema.clone(), quoted: true }];
-            environment.search_path().iter().map(exactly).collect()
-        } else {
-            vec![namespace.to_vec()]
+        let (catalog, namespaces) = match catalog {
+            Some(catalog) => (catalog, vec![namespace.to_vec()]),
+            None => environment.search_path(namespace, name),
         };
-        let source = match catalog {
-            Some(catalog) => environment.catalog(&catalog).await?,
-            None => environment.native_catalog(),
-        };
-        Ok(Self { source, namespaces, name: name.clone() })
+        Ok(Self { source: environment.catalog(&catalog).await?, namespaces, name: name.clone() })
     }
 
     fn id(&self, namespace: Vec<String>, name: &str) -> TableId {
@@ -84,15 +75,15 @@ pub fn split_name(table: &TableName) -> Result<(Option<QualifiedName>, &[Name], 
     Ok((catalog, namespace, name))
 }
 
+/// A namespace as one name, for clients that know only `catalog.schema.table`.
+pub fn schema_name(namespace: &[String]) -> String {
+    if namespace.is_empty() { "public".to_owned() } else { namespace.join(".") }
+}
+
 /// The namespace that `levels` mean. Its levels may also be written as one name, joined by dots.
 pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Option<Vec<String>>> {
-    fn joined<'a>(levels: impl Iterator<Item = &'a str>) -> String {
-        Some(levels.collect::<Vec<_>>().join("."))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(ROOT_NAMESPACE.into())
-    }
     let wanted = Name {
-        text: joined(levels.iter().map(|level| level.text.as_str())),
+        text: schema_name(&levels.iter().map(|level| level.text.clone()).collect::<Vec<_>>()),
         quoted: levels.iter().all(|level| level.quoted),
     };
     let listed = catalog.list_namespaces().await?;
@@ -100,7 +91,7 @@ pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Op
     {
         return Ok(Some(exact.clone()));
     }
-    let spelt = listed.into_iter().map(|levels| (joined(levels.iter().map(String::as_str)), levels));
+    let spelt = listed.into_iter().map(|levels| (schema_name(&levels), levels));
     Ok(pick("namespace", &wanted, spelt, |(name, _)| name)?.map(|(_, levels)| levels))
 }
 

@@ -4,20 +4,30 @@
 //! connectors that it wants, gets a [`Session`] for each login, and hands it SQL.
 
 mod admin;
+mod browse;
 mod ddl;
 mod engine;
 mod environment;
+mod home;
+mod ingest;
 mod native;
 mod outcome;
 mod pool;
 mod session;
 mod settings;
 mod sources;
+mod statements;
 mod store;
+mod system;
+mod tokens;
+mod type_names;
 
 pub use admin::{ADMIN, ADMIN_PASSWORD_FILE, random_secret};
+pub use browse::{ListedSchema, ListedTable, Pattern, TableFilter, TableKind};
 pub use engine::{Engine, EngineConfig};
+pub use ingest::{IfExists, Ingest};
 pub use outcome::{Outcome, Rows};
 pub use pool::STACK_SIZE;
 pub use session::{Prepared, Session};
 pub use skein_metastore::MasterKey;
+pub use type_names::type_name;

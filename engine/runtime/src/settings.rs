@@ -1,18 +1,34 @@
 //! What `SET` changes and `SHOW` shows.
 
-use skein_api::{Error, Result};
+use chrono::FixedOffset;
+use chrono_tz::TZ_VARIANTS;
+use skein_api::{Error, Result, UTC};
 use skein_metastore::PUBLIC_SCHEMA;
+use skein_planner::NATIVE_CATALOG;
+
+pub(crate) const CATALOG: &str = "catalog";
+pub(crate) const SCHEMA: &str = "schema";
 
 #[derive(Clone)]
 pub(crate) struct Settings {
-    pub(crate) pushdown: bool,
+    /// Where names with no catalog are looked for.
+    pub(crate) catalog: String,
+    /// Schemas of that catalog. Never empty.
     pub(crate) search_path: Vec<String>,
+    pub(crate) time_zone: String,
+    pub(crate) pushdown: bool,
     application_name: String,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { pushdown: true, search_path: vec![PUBLIC_SCHEMA.to_owned()], application_name: String::new() }
+        Self {
+            catalog: NATIVE_CATALOG.to_owned(),
+            search_path: vec![PUBLIC_SCHEMA.to_owned()],
+            time_zone: UTC.to_owned(),
+            pushdown: true,
+            application_name: String::new(),
+        }
     }
 }
 
@@ -32,18 +48,51 @@ const SETTINGS: &[Setting] = &[
         },
     },
     Setting {
+        name: CATALOG,
+        show: |settings| settings.catalog.clone(),
+        set: |settings, value| {
+            // JDBC names the same catalog again and again, which must not undo the choice of a schema.
+            if settings.catalog != value {
+                (settings.catalog, settings.search_path) =
+                    (value.to_owned(), Settings::default().search_path);
+            }
+            Ok(())
+        },
+    },
+    Setting {
         name: "pushdown",
         show: |settings| if settings.pushdown { "on" } else { "off" }.to_owned(),
         set: |settings, value| switch(value).map(|on| settings.pushdown = on),
+    },
+    Setting {
+        name: SCHEMA,
+        show: |settings| settings.schema().to_owned(),
+        set: |settings, value| {
+            settings.search_path = vec![value.to_owned()];
+            Ok(())
+        },
     },
     Setting {
         name: "search_path",
         show: |settings| settings.search_path.join(", "),
         set: |settings, value| schema_list(value).map(|schemas| settings.search_path = schemas),
     },
+    Setting {
+        name: "timezone",
+        show: |settings| settings.time_zone.clone(),
+        set: |settings, value| time_zone(value).map(|zone| settings.time_zone = zone),
+    },
 ];
 
 impl Settings {
+    pub(crate) fn schema(&self) -> &str {
+        self.search_path.first().map_or(PUBLIC_SCHEMA, String::as_str)
+    }
+
+    pub(crate) fn all(&self) -> Vec<(&'static str, String)> {
+        SETTINGS.iter().map(|setting| (setting.name, (setting.show)(self))).collect()
+    }
+
     pub(crate) fn show(&self, name: &str) -> Result<String> {
         Ok((setting(name)?.show)(self))
     }
@@ -72,6 +121,23 @@ fn switch(value: &str) -> Result<bool> {
         "off" | "false" | "0" => Ok(false),
         _ => Err(Error::invalid("it is either on or off")),
     }
+}
+
+/// A zone's name in any case, or its distance east of Greenwich as `+05:30` or in whole hours.
+fn time_zone(value: &str) -> Result<String> {
+    let names = TZ_VARIANTS.iter().map(|zone| zone.name());
+    if let Some(name) = names.clone().find(|name| name.eq_ignore_ascii_case(value)) {
+        return Ok(name.to_owned());
+    }
+    let offset = match value.parse::<i8>() {
+        Ok(hours) => FixedOffset::east_opt(i32::from(hours) * 3600),
+        Err(_) => value.parse::<FixedOffset>().ok().filter(|offset| offset.to_string() == value),
+    };
+    offset.map(|offset| offset.to_string()).ok_or_else(|| {
+        Error::invalid(format!("time zone {value:?} is not known"))
+            .with_hint("Use a name such as 'Europe/Oslo', or an offset such as '+05:30'.")
+            .suggest(value, names)
+    })
 }
 
 fn schema_list(value: &str) -> Result<Vec<String>> {

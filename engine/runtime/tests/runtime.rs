@@ -29,7 +29,8 @@ fn table_files(data_dir: &Path) -> usize {
 #[tokio::test]
 async fn a_stranger_is_refused_wherever_the_table_is_named_and_whether_or_not_it_exists() {
     let folder = TempDir::new().unwrap();
-    let stranger = User { name: "stranger".to_owned(), superuser: false, verifier: Verifier::new("secret").unwrap() };
+    let stranger =
+        User { name: "stranger".to_owned(), superuser: false, verifier: Verifier::new("secret").unwrap() };
     Metastore::open(folder.path(), &MasterKey::default()).unwrap().create_user(&stranger).unwrap();
     let engine = open(folder.path());
     run(&engine.admin_session(), "CREATE TABLE salaries (n INT)").await.unwrap();

@@ -48,6 +48,9 @@ pub(super) struct Arguments {
     /// How long a session may sit idle before its client must log in again.
     #[arg(long, env = "SKEIN_SESSION_TIMEOUT", default_value = "12h", value_name = "TIME", value_parser = units::duration)]
     session_timeout: Duration,
+    /// How long a listing of tables waits for each answer of a source, before leaving the source out.
+    #[arg(long, env = "SKEIN_LISTING_TIMEOUT", default_value = "3s", value_name = "TIME", value_parser = units::duration)]
+    listing_timeout: Duration,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<()> {
@@ -68,6 +71,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
         allowed_paths: arguments.allow_path,
         ambient_credentials: arguments.ambient_credentials,
         memory_limit: arguments.memory_limit,
+        listing_timeout: Some(arguments.listing_timeout),
         spill_dir: arguments.spill_dir,
         connectors: crate::connectors(),
     })?;

@@ -1,7 +1,7 @@
 //! A librdkafka handle, and the thread that listens to it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::select_ok;
@@ -10,7 +10,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, Statistics};
-use skein_api::{Error, Result};
+use skein_api::{Counted, Error, Gauge, Result};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
@@ -117,9 +117,14 @@ pub(super) struct Observer {
     all_down: watch::Sender<bool>,
     fetch_progress: AtomicI64,
     kept: AtomicBool,
+    counted: OnceLock<Counted>,
 }
 
 impl Observer {
+    pub(super) fn count_in(&self, gauge: &'static Gauge) {
+        self.counted.get_or_init(|| gauge.count());
+    }
+
     /// Whether the client stays open while nobody holds it. An outage ends that, so that an idle
     /// catalog does not keep dialling a dead cluster.
     pub(super) fn keep(&self, kept: bool) {

@@ -11,13 +11,16 @@ use std::time::{Duration, Instant};
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
-use skein_api::{Error, Result};
+use skein_api::{Error, Gauge, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection, connect};
 use super::cluster::{partitions, topic_denied};
 use super::queue::{Message, Queue};
 use super::source::{Prefetch, Record, RecordSource};
+
+/// Each counts until its connections are closed.
+pub(crate) static CONSUMERS: Gauge = Gauge::new("kafka_consumers");
 
 const POLL_WAIT: Duration = Duration::from_millis(20);
 
@@ -45,6 +48,7 @@ impl Consumer {
         prefetch: Prefetch,
     ) -> Result<Self> {
         let client = connect(&config(connection, prefetch))?;
+        client.context().count_in(&CONSUMERS);
         let mut queue = Queue::new(Arc::clone(&client), topic)?;
         let unread = by_partition(ranges);
         for range in unread.values().filter_map(VecDeque::front) {

@@ -9,7 +9,7 @@ mod source;
 
 pub(crate) use client::{Connection, log};
 pub(crate) use cluster::Cluster;
-pub(crate) use consumer::Consumer;
+pub(crate) use consumer::{CONSUMERS, Consumer};
 use skein_api::{Error, Result};
 pub(crate) use source::{Prefetch, Record, RecordSource};
 use tokio::sync::oneshot;

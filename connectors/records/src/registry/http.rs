@@ -126,8 +126,7 @@ fn parse_address(text: &str) -> Result<Url> {
         url.ok_or_else(|| Error::invalid("schema registry address is not an http:// or https:// URL"))?;
     let has_login = !url.username().is_empty() || url.password().is_some();
     if has_login || url.query().is_some() || url.fragment().is_some() {
-        return Err(Error::invalid("schema registry address may not hold a login, a query or a fragment")
-            .with_hint("Give a login as schema_registry_user and schema_registry_password."));
+        return Err(Error::invalid("schema registry address may not hold a login, a query or a fragment"));
     }
     Ok(url)
 }

@@ -6,6 +6,7 @@ mod options;
 mod query;
 mod settings;
 mod tables;
+mod transactions;
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
@@ -18,22 +19,29 @@ type Rule = fn(&mut Cursor<'_>) -> Result<Statement>;
 const QUERY_WORDS: &[&str] = &["SELECT", "WITH", "VALUES"];
 
 const STATEMENTS: &[(&str, Rule)] = &[
+    ("ABORT", transactions::rollback),
+    ("BEGIN", transactions::begin),
+    ("COMMIT", transactions::commit),
     ("CREATE", create),
     ("DROP", drop),
+    ("END", transactions::commit),
     ("EXPLAIN", explain),
     ("INSERT", tables::insert),
     ("REFRESH", tables::refresh),
+    ("RESET", settings::reset),
+    ("ROLLBACK", transactions::rollback),
     ("SET", settings::set),
     ("SHOW", settings::show),
+    ("START TRANSACTION", transactions::begin),
+    ("USE", settings::use_schema),
 ];
 
 #[rustfmt::skip]
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ABORT", "ALTER", "ANALYZE", "ARCHIVE", "ATTACH", "BEGIN", "CALL", "CHECKPOINT", "CLOSE", "COMMENT",
-    "COMMIT", "COPY", "DEALLOCATE", "DECLARE", "DELETE", "DESC", "DESCRIBE", "DETACH", "DISCARD", "DO", "END",
-    "EXECUTE", "FETCH", "GRANT", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX",
-    "RELEASE", "REPLACE", "RESET", "REVOKE", "ROLLBACK", "SAVEPOINT", "START TRANSACTION", "TABLE", "TEST",
-    "TRUNCATE", "UNLISTEN", "UPDATE", "USE", "VACUUM",
+    "ALTER", "ANALYZE", "ARCHIVE", "ATTACH", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "COPY", "DEALLOCATE",
+    "DECLARE", "DELETE", "DESC", "DESCRIBE", "DETACH", "DISCARD", "DO", "EXECUTE", "FETCH", "GRANT", "LISTEN",
+    "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX", "RELEASE", "REPLACE", "REVOKE",
+    "SAVEPOINT", "TABLE", "TEST", "TRUNCATE", "UNLISTEN", "UPDATE", "VACUUM",
 ];
 
 /// The word for each kind of object, with its `CREATE` and its `DROP`.
@@ -42,14 +50,15 @@ const OBJECTS: &[(&str, Rule, Rule)] = &[
     ("SCHEMA", objects::create_schema, objects::drop_schema),
     ("STORAGE", objects::create_storage, objects::drop_storage),
     ("NAMESPACE", objects::create_namespace, objects::drop_namespace),
+    ("TOKEN", objects::create_token, objects::drop_token),
 ];
 
 #[rustfmt::skip]
 const UNSUPPORTED_OBJECTS: &[&str] = &[
     "AGGREGATE", "DATABASE", "DOMAIN", "EXTENSION", "EXTERNAL TABLE", "FOREIGN TABLE", "FUNCTION",
-    "GLOBAL TEMPORARY", "INDEX", "LOCAL TEMPORARY", "MACRO", "MATERIALIZED VIEW", "OR ALTER", "OR REPLACE",
-    "PERSISTENT SECRET", "POLICY", "PROCEDURE", "ROLE", "SECRET", "SEQUENCE", "SERVER", "TEMP", "TEMPORARY",
-    "TOKEN", "TRIGGER", "TYPE", "UNIQUE INDEX", "UNLOGGED TABLE", "USER", "VIEW",
+    "GLOBAL TEMPORARY", "INDEX", "MACRO", "MATERIALIZED VIEW", "OR ALTER", "OR REPLACE", "PERSISTENT SECRET",
+    "POLICY", "PROCEDURE", "ROLE", "SECRET", "SEQUENCE", "SERVER", "TEMP VIEW", "TEMPORARY VIEW", "TRIGGER",
+    "TYPE", "UNIQUE INDEX", "UNLOGGED TABLE", "USER", "VIEW",
 ];
 
 /// Reads one whole statement.
@@ -85,6 +94,9 @@ fn explain(cursor: &mut Cursor<'_>) -> Result<Statement> {
 }
 
 fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    if ["TEMP TABLE", "TEMPORARY TABLE", "LOCAL TEMPORARY TABLE"].iter().any(|words| cursor.eat(words)) {
+        return tables::create_temporary(cursor);
+    }
     match object(cursor, "CREATE ")? {
         Object::Catalog { keyword } => objects::create_catalog(cursor, keyword),
         Object::Other { create, .. } => create(cursor),
@@ -114,7 +126,7 @@ fn object(cursor: &mut Cursor<'_>, verb: &str) -> Result<Object> {
     {
         return Ok(Object::Catalog { keyword });
     }
-    let what = "TABLE, SCHEMA, STORAGE, NAMESPACE or a kind of CATALOG";
+    let what = "TABLE, SCHEMA, STORAGE, NAMESPACE, TOKEN or a kind of CATALOG";
     if cursor.at("CATALOG") {
         return Err(cursor.expected(what).with_hint(format!("Name the kind, as in {verb}KAFKA CATALOG.")));
     }

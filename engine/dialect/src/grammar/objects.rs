@@ -1,9 +1,9 @@
-//! `CREATE` and `DROP` of schemas, storages, catalogs and namespaces.
+//! `CREATE` and `DROP` of schemas, storages, catalogs, namespaces and tokens.
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
 
-use super::options::with_options;
+use super::options::{literal, with_options};
 use super::{drop_behaviour, if_exists, if_not_exists};
 use crate::cursor::Cursor;
 use crate::{
@@ -71,6 +71,19 @@ pub(super) fn drop_namespace(cursor: &mut Cursor<'_>) -> Result<Statement> {
     let namespace = namespace(cursor)?;
     drop_behaviour(cursor)?;
     Ok(Statement::DropNamespace { namespace, if_exists })
+}
+
+pub(super) fn create_token(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let name = cursor.name("a token name")?;
+    cursor.expect("FOR")?;
+    let user = cursor.name("a user name")?;
+    let valid_until = cursor.eat("VALID UNTIL").then(|| literal(cursor)).transpose()?;
+    Ok(Statement::CreateToken { name, user, valid_until })
+}
+
+pub(super) fn drop_token(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let if_exists = if_exists(cursor)?;
+    Ok(Statement::DropToken { name: cursor.name("a token name")?, if_exists })
 }
 
 fn namespace(cursor: &mut Cursor<'_>) -> Result<NamespaceName> {

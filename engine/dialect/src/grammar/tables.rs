@@ -31,6 +31,14 @@ const TABLE_CLAUSES: &[&str] = &[
 ];
 
 pub(super) fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    definition(cursor, false)
+}
+
+pub(super) fn create_temporary(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    definition(cursor, true)
+}
+
+fn definition(cursor: &mut Cursor<'_>, temporary: bool) -> Result<Statement> {
     let refuse_clauses = |cursor: &Cursor<'_>| cursor.refuse("CREATE TABLE ... ", TABLE_CLAUSES);
     let if_not_exists = if_not_exists(cursor)?;
     let table = cursor.table_name("a table name")?;
@@ -45,7 +53,15 @@ pub(super) fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
         return Err(errors::unsupported("CREATE TABLE with both a column list and AS")
             .with_hint("Name and cast the columns in the query."));
     }
-    Ok(Statement::CreateTable(CreateTable { table, if_not_exists, columns, partition_by, options, query }))
+    Ok(Statement::CreateTable(CreateTable {
+        table,
+        temporary,
+        if_not_exists,
+        columns,
+        partition_by,
+        options,
+        query,
+    }))
 }
 
 fn column(cursor: &mut Cursor<'_>) -> Result<Column> {

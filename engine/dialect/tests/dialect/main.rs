@@ -43,6 +43,7 @@ fn render(statement: &Statement) -> String {
         }
         Statement::CreateTable(CreateTable {
             table,
+            temporary,
             if_not_exists,
             columns,
             partition_by,
@@ -60,7 +61,8 @@ fn render(statement: &Statement) -> String {
             let terms =
                 partition_by.iter().map(|term| format!("{:?} {}", term.transform, join(&term.source, ".")));
             format!(
-                "CREATE TABLE {}{table}{}{}{}{}",
+                "CREATE {}TABLE {}{table}{}{}{}{}",
+                if *temporary { "TEMP " } else { "" },
                 unless_exists(if_not_exists),
                 list("", columns),
                 list("PARTITION BY ", terms),
@@ -110,6 +112,12 @@ fn render(statement: &Statement) -> String {
         }
         Statement::Set { name, value: Some(value) } => format!("SET {name} = '{value}'"),
         Statement::Set { name, value: None } => format!("SET {name} = DEFAULT"),
+        Statement::CreateToken { name, user, valid_until } => {
+            format!("CREATE TOKEN {name} FOR {user} UNTIL {valid_until:?}")
+        }
+        Statement::DropToken { name, if_exists } => format!("DROP TOKEN {name}, if it exists: {if_exists}"),
+        Statement::Use(names) => format!("USE {}", join(names, ".")),
+        Statement::Begin | Statement::Commit | Statement::Rollback => format!("{statement:?}"),
         Statement::Show { name } => format!("SHOW {name}"),
     }
 }

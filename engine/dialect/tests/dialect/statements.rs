@@ -134,3 +134,28 @@ fn what_is_not_supported_is_refused_by_name() {
         check(sql, &format!("Unsupported: {feature} is not supported"));
     }
 }
+
+#[test]
+fn sessions_and_transactions() {
+    check("begin; START TRANSACTION READ WRITE, ISOLATION LEVEL READ COMMITTED", "Begin; Begin");
+    check("COMMIT WORK; END; ROLLBACK TRANSACTION; ABORT", "Commit; Commit; Rollback; Rollback");
+    check(
+        "use Lake.\"Crm\"; SET SCHEMA 'a'; RESET TIME ZONE",
+        "USE lake.\"Crm\"; SET schema = 'a'; SET timezone = DEFAULT",
+    );
+    check("CREATE LOCAL TEMPORARY TABLE t (a INT)", "CREATE TEMP TABLE t (a INT)");
+    check(
+        "CREATE TOKEN Bi FOR admin VALID UNTIL '2030-01-01'",
+        "CREATE TOKEN bi FOR admin UNTIL Some(\"2030-01-01\")",
+    );
+    check("BEGIN READ ONLY", "Unsupported: a transaction with READ ONLY is not supported");
+    check("ROLLBACK TO x", "Unsupported: ROLLBACK TO is not supported");
+}
+
+#[test]
+fn splitting_keeps_each_statement_s_text_and_place() {
+    let pieces = skein_dialect::split("-- é;\nSELECT 'é;' ; ;\n  SELECT 2 -- end").unwrap();
+    let pieces: Vec<_> =
+        pieces.iter().map(|piece| (piece.text, piece.line, piece.column, piece.is_terminated)).collect();
+    assert_eq!(pieces, [("SELECT 'é;'", 2, 1, true), ("SELECT 2 -- end", 3, 3, false)]);
+}

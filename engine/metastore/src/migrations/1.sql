@@ -13,6 +13,16 @@ CREATE TABLE users (
     verifier  TEXT NOT NULL
 ) STRICT;
 
+CREATE TABLE tokens (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    name        TEXT NOT NULL UNIQUE,
+    user        TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    -- SHA-256. A token is random, so a slow hash would add nothing.
+    digest      BLOB NOT NULL UNIQUE,
+    -- Microseconds since the epoch.
+    valid_until INTEGER
+) STRICT;
+
 CREATE TABLE schemas (
     name  TEXT PRIMARY KEY,
     owner TEXT REFERENCES users

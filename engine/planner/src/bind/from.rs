@@ -103,7 +103,7 @@ impl Binder<'_> {
                     |scope: &Scope, name: &str| scope.columns.iter().any(|c| c.name == name && !c.hidden);
                 let names = left.columns.iter().map(|column| &column.name);
                 let names = names.filter(|name| shown(&left, name) && shown(&right, name));
-                names.map(|name| Name { text: name.clone(), quoted: true }).collect()
+                names.map(Name::exact).collect()
             }
         };
         let (scope, condition) = merge(&shared, preserved, left, right)?;

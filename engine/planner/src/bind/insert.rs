@@ -1,12 +1,20 @@
 //! Binding the source of an INSERT to the columns of its table.
 
+use std::fmt;
 use std::sync::Arc;
 
 use arrow::compute::can_cast_types;
-use arrow::datatypes::{Field, Fields, Schema};
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Values};
-use skein_api::{Error, Result, from_datafusion};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use skein_api::{BatchStream, Error, Result, from_datafusion, to_datafusion};
 use skein_dialect::{Name, ast};
 
 use super::scope::Scope;
@@ -33,13 +41,7 @@ impl Binder<'_> {
             return self.within(Scope::default(), |binder| binder.plan_insert_values(values, &targets));
         }
         let (plan, _) = self.plan_query(source)?;
-        let row = targets
-            .arrange(plan.schema().columns().into_iter().map(Expr::Column).collect(), plan.schema())?;
-        let named = row.into_iter().enumerate().map(|(position, value)| value.alias(format!("#{position}")));
-        LogicalPlanBuilder::from(plan)
-            .project(named)
-            .and_then(LogicalPlanBuilder::build)
-            .map_err(from_datafusion)
+        targets.project(plan)
     }
 
     /// Casts each value straight to its column. A common type for each column of the list might not
@@ -58,6 +60,42 @@ impl Binder<'_> {
             targets.fields.iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
         let schema = DFSchema::try_from(Schema::new(fields)).map_err(from_datafusion)?;
         Ok(LogicalPlan::Values(Values { schema: Arc::new(schema), values: rows }))
+    }
+}
+
+/// As [`Binder::plan_insert`], for rows that a client uploads. Columns are matched by name.
+pub(crate) fn plan_upload(table: &OpenTable, schema: &Schema, rows: BatchStream) -> Result<LogicalPlan> {
+    let names: Vec<Name> =
+        schema.fields().iter().map(|field| Name { text: field.name().clone(), quoted: false }).collect();
+    let targets = Targets::new(table, &names)?;
+    let upload = Upload { schema: Arc::new(schema.clone()), rows: Mutex::new(Some(rows)) };
+    let source = StreamingTable::try_new(Arc::clone(&upload.schema), vec![Arc::new(upload)])
+        .map_err(from_datafusion)?;
+    let scan = LogicalPlanBuilder::scan("upload", provider_as_source(Arc::new(source)), None);
+    targets.project(scan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?)
+}
+
+struct Upload {
+    schema: SchemaRef,
+    /// Until they are read.
+    rows: Mutex<Option<BatchStream>>,
+}
+
+impl PartitionStream for Upload {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let read_twice = || stream::iter([Err(Error::internal("an upload was read twice"))]).boxed();
+        let rows = self.rows.lock().take().unwrap_or_else(read_twice);
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), rows.map_err(to_datafusion)))
+    }
+}
+
+impl fmt::Debug for Upload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Upload")
     }
 }
 
@@ -88,6 +126,16 @@ impl Targets {
             }
         }
         Ok(Self { fields, named })
+    }
+
+    fn project(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let row =
+            self.arrange(plan.schema().columns().into_iter().map(Expr::Column).collect(), plan.schema())?;
+        let named = row.into_iter().enumerate().map(|(position, value)| value.alias(format!("#{position}")));
+        LogicalPlanBuilder::from(plan)
+            .project(named)
+            .and_then(LogicalPlanBuilder::build)
+            .map_err(from_datafusion)
     }
 
     /// Puts a row's values in the table's order, with NULL for each column left out.

@@ -38,6 +38,7 @@ use skein_dialect::ast;
 
 use self::context::Context;
 use self::cte::Cte;
+pub(crate) use self::insert::plan_upload;
 use self::scope::Scope;
 pub(crate) use self::tables::Tables;
 

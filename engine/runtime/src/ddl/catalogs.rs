@@ -12,7 +12,7 @@ use crate::environment::StatementEnvironment;
 use crate::sources::{NoState, check_options, store_options};
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCatalog) -> Result<()> {
-    let (sources, keyword, name) = (&environment.engine.sources, &create.keyword, &create.name.name.text);
+    let (sources, keyword, name) = (&environment.engine().sources, &create.keyword, &create.name.name.text);
     let connector = sources.connector(keyword)?;
     let spec = connector.spec();
     if name.eq_ignore_ascii_case(NATIVE_CATALOG) {
@@ -32,13 +32,13 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCa
     let definition = CatalogDefinition {
         schema: environment.schema(create.name.schema.as_ref()).await?,
         name: name.clone(),
-        owner: environment.user.name.clone(),
+        owner: environment.home.user.name.clone(),
         kind: spec.keywords.first().map_or(keyword.as_str(), |stored| stored).to_owned(),
         storage: storage.as_ref().map(|storage| storage.id),
         options: store_options(&options),
     };
     sources.open_catalog(connector, name, options, storage.as_ref(), Arc::new(NoState))?;
-    environment.engine.store.call(move |store| store.create_catalog(&definition).map(|_| ())).await
+    environment.engine().store.call(move |store| store.create_catalog(&definition).map(|_| ())).await
 }
 
 pub(super) async fn drop(
@@ -46,7 +46,7 @@ pub(super) async fn drop(
     keyword: &str,
     name: &QualifiedName,
 ) -> Result<()> {
-    let sources = &environment.engine.sources;
+    let sources = &environment.engine().sources;
     let spec = sources.connector(keyword)?.spec();
     let catalog = sources.find(name).await?;
     let (id, kind) = (catalog.id, &catalog.definition.kind);
@@ -57,7 +57,7 @@ pub(super) async fn drop(
         ))
         .with_hint(format!("Use DROP {kind} CATALOG.")));
     }
-    environment.engine.store.call(move |store| store.drop_catalog(id)).await?;
+    environment.engine().store.call(move |store| store.drop_catalog(id)).await?;
     sources.forget(id);
     Ok(())
 }

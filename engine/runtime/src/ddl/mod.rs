@@ -1,6 +1,7 @@
 //! Statements that define things. Each is one metastore transaction, or one call to a source.
 
 mod catalogs;
+mod destination;
 mod namespaces;
 mod storages;
 mod tables;
@@ -11,6 +12,8 @@ use secrecy::ExposeSecret;
 use skein_api::{Error, ErrorKind, Result};
 use skein_dialect::{Statement, WithOption};
 
+pub(crate) use self::destination::{Destination, already_exists};
+pub(crate) use self::namespaces::no_such_namespace;
 use crate::environment::StatementEnvironment;
 
 /// Returns the number of rows written, which only `CREATE TABLE ... AS` makes more than 0.
@@ -47,6 +50,10 @@ pub(crate) async fn run(environment: &StatementEnvironment, statement: &Statemen
         }
         Statement::DropCatalog { keyword, name, if_exists: given } => {
             (catalogs::drop(environment, keyword, name).await, if_exists(*given))
+        }
+        Statement::DropToken { name, if_exists: given } => {
+            let name = name.text.clone();
+            (environment.engine().store.call(move |store| store.drop_token(&name)).await, if_exists(*given))
         }
         _ => return Err(Error::internal("the statement is not a definition")),
     };

@@ -5,16 +5,17 @@ use skein_dialect::{Name, NamespaceName, WithOption};
 use skein_planner::find_namespace;
 
 use super::properties;
-use crate::environment::StatementEnvironment;
+use crate::environment::{StatementEnvironment, refuse_reserved_schema};
 
 pub(super) async fn create_schema(environment: &StatementEnvironment, name: &Name) -> Result<()> {
-    let (name, owner) = (name.text.clone(), environment.user.name.clone());
-    environment.engine.store.call(move |store| store.create_schema(&name, &owner)).await
+    refuse_reserved_schema(name)?;
+    let (name, owner) = (name.text.clone(), environment.home.user.name.clone());
+    environment.engine().store.call(move |store| store.create_schema(&name, &owner)).await
 }
 
 pub(super) async fn drop_schema(environment: &StatementEnvironment, name: &Name) -> Result<()> {
     let name = environment.schema(Some(name)).await?;
-    environment.engine.store.call(move |store| store.drop_schema(&name)).await
+    environment.engine().store.call(move |store| store.drop_schema(&name)).await
 }
 
 pub(super) async fn create(
@@ -35,7 +36,7 @@ pub(super) async fn drop(environment: &StatementEnvironment, name: &NamespaceNam
     }
 }
 
-pub(super) fn no_such_namespace(catalog: &str, levels: &[Name]) -> Error {
+pub(crate) fn no_such_namespace(catalog: &str, levels: &[Name]) -> Error {
     let levels: Vec<&str> = levels.iter().map(|level| level.text.as_str()).collect();
     Error::not_found(format!("namespace {:?} does not exist in catalog {catalog:?}", levels.join(".")))
 }

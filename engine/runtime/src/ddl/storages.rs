@@ -15,23 +15,23 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateSt
     let definition = StorageDefinition {
         schema: environment.schema(create.name.schema.as_ref()).await?,
         name: create.name.name.text.clone(),
-        owner: environment.user.name.clone(),
+        owner: environment.home.user.name.clone(),
         kind: kind.keyword.to_owned(),
         options: store_options(&options),
     };
-    environment.engine.sources.open_storage(&definition.name, kind, options)?;
-    environment.engine.store.call(move |store| store.create_storage(&definition).map(|_| ())).await
+    environment.engine().sources.open_storage(&definition.name, kind, options)?;
+    environment.engine().store.call(move |store| store.create_storage(&definition).map(|_| ())).await
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &QualifiedName) -> Result<()> {
     let id = find(environment, name).await?.id;
-    environment.engine.store.call(move |store| store.drop_storage(id)).await
+    environment.engine().store.call(move |store| store.drop_storage(id)).await
 }
 
 pub(super) async fn find(environment: &StatementEnvironment, name: &QualifiedName) -> Result<Storage> {
     let schemas = match &name.schema {
         Some(schema) => vec![environment.schema(Some(schema)).await?],
-        None => environment.settings.search_path.clone(),
+        None => environment.native_search_path(),
     };
     let name = name.name.clone();
     let find = move |store: &Metastore| {
@@ -47,5 +47,5 @@ pub(super) async fn find(environment: &StatementEnvironment, name: &QualifiedNam
         }
         Err(Error::not_found(format!("storage {:?} does not exist", name.text)).suggest(&name.text, seen))
     };
-    environment.engine.store.call(find).await
+    environment.engine().store.call(find).await
 }

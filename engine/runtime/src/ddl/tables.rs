@@ -8,14 +8,12 @@ use skein_api::{
     Catalog, Error, NewTable, OptionSpec, PartitionTerm, Registration, Result, TableHome, TablePath,
     TableRequest, Transform,
 };
-use skein_dialect::{self as dialect, CreateTable, Name, QualifiedName, TableName};
-use skein_planner::{
-    BareNumeric, NATIVE_CATALOG, Parameters, TableId, column_type, find_namespace, find_table, split_name,
-};
+use skein_dialect::{self as dialect, CreateTable, Name, TableName};
+use skein_planner::{BareNumeric, Parameters, TableId, column_type, find_table, split_name};
 
-use super::namespaces::no_such_namespace;
-use super::properties;
+use super::{Destination, already_exists, properties};
 use crate::environment::StatementEnvironment;
+use crate::native::NewNativeTable;
 use crate::sources::{Source, check_options};
 
 /// What `NUMERIC` alone means in a lake table, for statements written for Redpanda SQL.
@@ -23,62 +21,50 @@ const LAKE_NUMERIC: BareNumeric = BareNumeric(18, 0);
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateTable) -> Result<u64> {
     let (catalog, namespace, name) = split_name(&create.table)?;
-    let Some(catalog) = catalog.filter(|catalog| catalog.name.text != NATIVE_CATALOG) else {
-        return create_native(environment, namespace, name, create).await;
+    let destination = Destination::of(environment, catalog, namespace, &name.text, create.temporary).await?;
+    let Some(source) = &destination.source else {
+        return create_native(environment, &destination, create).await;
     };
-    let source = environment.source(&catalog).await?;
     if create.query.is_some() {
         return Err(Error::unsupported(format!(
             "CREATE TABLE ... AS is not supported in catalog {:?}",
             source.name
         )));
     }
-    let found = find_namespace(source.as_ref(), namespace).await?;
-    let namespace = match found {
-        Some(found) => found,
-        None if namespace.is_empty() => Vec::new(),
-        None => return Err(no_such_namespace(&source.name, namespace)),
-    };
-    let path = TablePath { namespace, name: name.text.clone() };
     match source.spec.tables {
-        TableHome::Engine(specs) => register(&source, specs, path, create).await?,
-        TableHome::Source => create_in_source(&source, path, create).await?,
+        TableHome::Engine(specs) => register(source, specs, destination.path.clone(), create).await?,
+        TableHome::Source => create_in_source(source, destination.path.clone(), create).await?,
     }
     Ok(0)
 }
 
 async fn create_native(
     environment: &StatementEnvironment,
-    schema: &[Name],
-    name: &Name,
+    destination: &Destination,
     create: &CreateTable,
 ) -> Result<u64> {
-    if schema.len() > 1 {
-        return Err(Error::invalid(format!("table name {} has too many parts", create.table)));
-    }
     if !create.options.is_empty() || !create.partition_by.is_empty() {
         return Err(Error::unsupported("a native table takes neither WITH nor PARTITION BY")
             .with_hint("To create a table in a catalog, name it catalog=>table."));
     }
-    let (engine, schema) = (&environment.engine, environment.schema(schema.first()).await?);
-    // Checked again at the commit. This spares running the query.
-    let path = TablePath { namespace: vec![schema.clone()], name: name.text.clone() };
-    if engine.native.find(&path).await?.is_some() {
-        return Err(already_exists(NATIVE_CATALOG, path));
+    // This spares running the query.
+    if destination.is_taken(environment).await? {
+        return Err(already_exists(&destination.id()));
     }
     let (columns, rows) = match &create.query {
         Some(query) => {
-            let planned = engine
-                .planner
-                .bind_query(environment, query, &[])
-                .await?
-                .plan(&Parameters::default())
-                .await?;
+            let bound = environment.engine().planner.bind_query(environment, query, &[]).await?;
+            let planned = bound.plan(&Parameters::default()).await?;
             (Arc::clone(planned.schema()), planned.run()?)
         }
         None => (required_columns(create, BareNumeric::WIDE)?, stream::empty().boxed()),
     };
-    engine.native.create(schema, path.name, environment.user.name.clone(), &columns, rows).await
+    destination
+        .create_native(
+            environment,
+            NewNativeTable::new(destination.path.name.clone(), &columns, rows, false)?,
+        )
+        .await
 }
 
 async fn register(
@@ -96,7 +82,7 @@ async fn register(
     let options = check_options(specs, &format!("the tables of catalog {:?}", source.name), &create.options)?;
     // Checked first so that IF NOT EXISTS works while the source is down.
     if source.registered(&path).await?.is_some() {
-        return Err(already_exists(&source.name, path));
+        return Err(already_exists(&TableId { catalog: source.name.clone(), path }));
     }
     let declared_columns = columns(create, BareNumeric::WIDE)?;
     source.register(path, Registration { options, declared_columns }).await
@@ -114,7 +100,7 @@ async fn create_in_source(source: &Source, path: TablePath, create: &CreateTable
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, purge: bool) -> Result<()> {
     let table = find_table(environment, name).await?;
     if table.is_native() {
-        return environment.engine.native.drop_table(&table.path, purge).await;
+        return environment.home.drop_table(&table.path, purge).await;
     }
     let source = source_of(environment, &table).await?;
     match source.registered(&table.path).await? {
@@ -122,7 +108,7 @@ pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, p
             Err(Error::unsupported(format!("table {:?} cannot be purged", table.to_string()))
                 .with_detail("Dropping it leaves its source alone."))
         }
-        Some((id, _)) => environment.engine.store.call(move |store| store.drop_registered_table(id)).await,
+        Some((id, _)) => environment.engine().store.call(move |store| store.drop_registered_table(id)).await,
         None => source.remote.drop_table(&table.path, purge).await,
     }
 }
@@ -141,7 +127,7 @@ pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName
     match source.registered(&table.path).await? {
         Some((id, registered)) => {
             let shape = source.remote.shape(&table.path, &registered.registration).await?;
-            environment.engine.store.call(move |store| store.set_shape(id, &shape.0)).await
+            environment.engine().store.call(move |store| store.set_shape(id, &shape.0)).await
         }
         None => source
             .open_table(TableRequest { path: table.path, registered: None, version: None })
@@ -151,16 +137,7 @@ pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName
 }
 
 async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Result<Arc<Source>> {
-    environment
-        .source(&QualifiedName { schema: None, name: Name { text: table.catalog.clone(), quoted: true } })
-        .await
-}
-
-fn already_exists(catalog: &str, path: TablePath) -> Error {
-    Error::already_exists(format!(
-        "table {:?} already exists",
-        TableId { catalog: catalog.to_owned(), path }.to_string()
-    ))
+    environment.source(&Name::exact(&table.catalog).into()).await
 }
 
 fn columns(create: &CreateTable, bare_numeric: BareNumeric) -> Result<Option<Arc<Schema>>> {

@@ -69,10 +69,14 @@ impl Folder {
         let mut leases = self.leases.lock();
         leases.get(&table).and_then(Weak::upgrade).unwrap_or_else(|| {
             leases.retain(|_, lease| lease.strong_count() > 0);
-            let lease = Arc::new(Lease { data_dir: self.data_dir.clone(), dead_files: Mutex::default() });
+            let lease = self.new_lease();
             leases.insert(table, Arc::downgrade(&lease));
             lease
         })
+    }
+
+    pub(super) fn new_lease(&self) -> Arc<Lease> {
+        Arc::new(Lease { data_dir: self.data_dir.clone(), dead_files: Mutex::default() })
     }
 }
 

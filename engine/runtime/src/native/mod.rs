@@ -5,56 +5,81 @@
 
 mod folder;
 mod table;
+mod temporary;
 mod types;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
-use async_trait::async_trait;
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::StreamExt;
-use skein_api::{BatchStream, Catalog, Error, Result, SplitReader, Table, TablePath, TableRequest};
-use skein_files::{Mapping, encode_schema};
-use skein_metastore::{NativeTable, NativeTableDefinition};
+use skein_api::{BatchStream, Result, SplitReader, Table, TablePath};
+use skein_files::{Mapping, decode_schema, encode_schema};
+use skein_metastore::{DataFile, Metastore, NativeTable, NativeTableDefinition};
 use skein_planner::conform;
 
 use self::folder::Folder;
-use self::table::OpenNativeTable;
+use self::table::{FileList, OpenNativeTable};
+pub(crate) use self::temporary::TemporaryTables;
 use crate::store::Store;
 
-pub(crate) struct NativeCatalog {
+/// A table that is about to be created, with the rows that it holds from its first moment.
+pub(crate) struct NewNativeTable {
+    name: String,
+    columns: SchemaRef,
+    mapping: Mapping,
+    rows: BatchStream,
+    /// Whether it takes the place of any table of its name, in the same step.
+    replaces: bool,
+}
+
+impl NewNativeTable {
+    pub(crate) fn new(name: String, columns: &Schema, rows: BatchStream, replaces: bool) -> Result<Self> {
+        let columns = Arc::new(types::storable(columns)?);
+        let stored = Arc::clone(&columns);
+        let rows = rows.map(move |batch| conform(&batch?, &stored)).boxed();
+        Ok(Self { name, mapping: Mapping::fresh(&columns), columns, rows, replaces })
+    }
+}
+
+pub(crate) struct NativeTables {
     folder: Arc<Folder>,
     store: Store,
 }
 
-impl NativeCatalog {
+impl NativeTables {
     /// Deletes every file that is not among `live_files`.
     pub(crate) fn open(store: Store, data_dir: &Path, live_files: &HashSet<String>) -> Result<Self> {
         Ok(Self { folder: Arc::new(Folder::open(store.clone(), data_dir, live_files)?), store })
     }
 
-    /// Creates a table that holds `rows` from its first moment, and returns their number.
-    pub(crate) async fn create(
-        &self,
-        schema: String,
-        name: String,
-        owner: String,
-        columns: &Schema,
-        rows: BatchStream,
-    ) -> Result<u64> {
-        let columns = Arc::new(types::storable(columns)?);
-        let mapping = Mapping::fresh(&columns);
+    /// For a new session.
+    pub(crate) fn temporary_tables(&self) -> TemporaryTables {
+        TemporaryTables::new(Arc::clone(&self.folder))
+    }
+
+    /// Returns the number of rows.
+    pub(crate) async fn create(&self, schema: String, owner: String, table: NewNativeTable) -> Result<u64> {
+        let NewNativeTable { name, columns, mapping, rows, replaces } = table;
         let definition =
             NativeTableDefinition { schema, name, owner, columns: encode_schema(&columns, &mapping)? };
-        let rows = rows.map({
-            let columns = Arc::clone(&columns);
-            move |batch| conform(&batch?, &columns)
-        });
-        let publish = move |store: &skein_metastore::Metastore, files: &[_]| {
-            store.create_native_table(&definition, files).map(drop)
+        let folder = Arc::clone(&self.folder);
+        let publish = move |store: &Metastore, files: &[DataFile]| {
+            if !replaces {
+                store.create_native_table(&definition, files)?;
+            } else if let Some((replaced, its_files)) = store.replace_native_table(&definition, files)? {
+                folder.lease(replaced).delete_when_released(its_files);
+            }
+            Ok(())
         };
-        self.folder.write(&columns, &mapping, rows.boxed(), publish).await
+        self.folder.write(&columns, &mapping, rows, publish).await
+    }
+
+    pub(crate) async fn names(&self, namespace: &[String]) -> Result<Vec<String>> {
+        let [schema] = namespace else { return Ok(Vec::new()) };
+        let schema = schema.clone();
+        self.store.call(move |store| store.native_table_names(&schema)).await
     }
 
     pub(crate) async fn find(&self, path: &TablePath) -> Result<Option<NativeTable>> {
@@ -63,52 +88,30 @@ impl NativeCatalog {
         self.store.call(move |store| store.native_table(&schema, &name)).await
     }
 
-    async fn get(&self, path: &TablePath) -> Result<NativeTable> {
-        self.find(path)
-            .await?
-            .ok_or_else(|| Error::not_found(format!("table {:?} does not exist", path.to_string())))
-    }
-}
-
-#[async_trait]
-impl Catalog for NativeCatalog {
-    async fn list_namespaces(&self) -> Result<Vec<Vec<String>>> {
-        Ok(self
-            .store
-            .call(|store| store.schema_names())
-            .await?
-            .into_iter()
-            .map(|schema| vec![schema])
-            .collect())
+    pub(crate) async fn open_table(&self, path: &TablePath) -> Result<Option<Arc<dyn Table>>> {
+        let Some(NativeTable { id, definition }) = self.find(path).await? else { return Ok(None) };
+        let (columns, mapping) = decode_schema(&definition.columns)?;
+        let files = FileList::Durable {
+            store: self.store.clone(),
+            id,
+            schema: definition.schema,
+            name: definition.name,
+        };
+        Ok(Some(Arc::new(OpenNativeTable::new(&columns, mapping, files, Arc::clone(&self.folder)))))
     }
 
-    async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
-        let [schema] = namespace else { return Ok(Vec::new()) };
-        let schema = schema.clone();
-        self.store.call(move |store| store.native_table_names(&schema)).await
-    }
-
-    async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>> {
-        let table = self.get(&request.path).await?;
-        if request.version.is_some() {
-            return Err(Error::unsupported(format!(
-                "table {:?} keeps no past versions",
-                request.path.to_string()
-            )));
-        }
-        Ok(Arc::new(OpenNativeTable::new(table, self.store.clone(), Arc::clone(&self.folder))?))
-    }
-
-    fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
+    /// For temporary tables too.
+    pub(crate) fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         skein_files::reader(recipe, self.folder.storage())
     }
 
-    /// The files always go, once the statements that are reading them have ended.
-    async fn drop_table(&self, path: &TablePath, _purge: bool) -> Result<()> {
-        let id = self.get(path).await?.id;
+    /// Returns whether there was such a table.
+    pub(crate) async fn drop_table(&self, path: &TablePath) -> Result<bool> {
+        let Some(NativeTable { id, .. }) = self.find(path).await? else { return Ok(false) };
         let lease = self.folder.lease(id);
         self.store
             .call(move |store| store.drop_native_table(id).map(|files| lease.delete_when_released(files)))
-            .await
+            .await?;
+        Ok(true)
     }
 }

@@ -2,42 +2,45 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::common::stats::Precision;
+use parking_lot::Mutex;
 use skein_api::{BatchStream, Error, PinnedTable, Result, Scan, ScanRequest, Table, TableWriter};
-use skein_files::{DataFile, Mapping, decode_schema};
-use skein_metastore::{NativeTable, NativeTableId};
+use skein_files::{DataFile, Mapping};
+use skein_metastore::{self as stored, Metastore, NativeTableId};
 
 use super::folder::{Folder, Lease};
 use super::types;
 use crate::store::Store;
 
+/// Where the list of a table's files is kept.
+#[derive(Clone)]
+pub(super) enum FileList {
+    Durable {
+        store: Store,
+        id: NativeTableId,
+        schema: String,
+        name: String,
+    },
+    /// Each file is doomed from the start, and goes when the table and its last reader have gone.
+    Temporary {
+        files: Arc<Mutex<Vec<stored::DataFile>>>,
+        lease: Arc<Lease>,
+    },
+}
+
 #[derive(Clone)]
 pub(super) struct OpenNativeTable {
-    id: NativeTableId,
-    schema_name: String,
-    name: String,
     schema: SchemaRef,
     mapping: Arc<Mapping>,
-    store: Store,
+    files: FileList,
     folder: Arc<Folder>,
 }
 
 impl OpenNativeTable {
-    pub(super) fn new(table: NativeTable, store: Store, folder: Arc<Folder>) -> Result<Self> {
-        let NativeTable { id, definition } = table;
-        let (stored, mapping) = decode_schema(&definition.columns)?;
-        let schema = Arc::new(types::for_reading(&stored));
-        Ok(Self {
-            id,
-            schema_name: definition.schema,
-            name: definition.name,
-            schema,
-            mapping: Arc::new(mapping),
-            store,
-            folder,
-        })
+    pub(super) fn new(columns: &Schema, mapping: Mapping, files: FileList, folder: Arc<Folder>) -> Self {
+        Self { schema: Arc::new(types::for_reading(columns)), mapping: Arc::new(mapping), files, folder }
     }
 }
 
@@ -48,14 +51,16 @@ impl Table for OpenNativeTable {
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
-        let lease = self.folder.lease(self.id);
-        let (schema, name) = (self.schema_name.clone(), self.name.clone());
-        let snapshot = self.store.call(move |store| store.native_snapshot(&schema, &name)).await?;
-        let Some((_, files)) = snapshot.filter(|(table, _)| table.id == self.id) else {
-            return Err(Error::not_found(format!(
-                "table {:?} was dropped as the statement began",
-                self.name
-            )));
+        let (lease, files) = match self.files.clone() {
+            FileList::Temporary { files, lease } => (lease, files.lock().clone()),
+            FileList::Durable { store, id, schema, name } => {
+                let lease = self.folder.lease(id);
+                let list = move |store: &Metastore| match store.native_snapshot(&schema, &name)? {
+                    Some((table, files)) if table.id == id => Ok(files),
+                    _ => Err(Error::not_found(format!("table {name:?} was dropped as the statement began"))),
+                };
+                (lease, store.call(list).await?)
+            }
         };
         Ok(Arc::new(PinnedFiles { mapping: Arc::clone(&self.mapping), files, _lease: lease }))
     }
@@ -68,16 +73,22 @@ impl Table for OpenNativeTable {
 #[async_trait]
 impl TableWriter for OpenNativeTable {
     async fn append(&self, rows: BatchStream) -> Result<u64> {
-        let id = self.id;
-        self.folder
-            .write(&self.schema, &self.mapping, rows, move |store, files| store.publish_files(id, files))
-            .await
+        let list = self.files.clone();
+        let publish = move |store: &Metastore, written: &[stored::DataFile]| match list {
+            FileList::Durable { id, .. } => store.publish_files(id, written),
+            FileList::Temporary { files, lease } => {
+                lease.delete_when_released(written.iter().map(|file| file.path.clone()).collect());
+                files.lock().extend_from_slice(written);
+                Ok(())
+            }
+        };
+        self.folder.write(&self.schema, &self.mapping, rows, publish).await
     }
 }
 
 struct PinnedFiles {
     mapping: Arc<Mapping>,
-    files: Vec<skein_metastore::DataFile>,
+    files: Vec<stored::DataFile>,
     _lease: Arc<Lease>,
 }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use skein_api::{CatalogConfig, CatalogState, Connector, Error, Options, Result, Storage};
+use skein_api::{CatalogConfig, CatalogState, Connector, Error, Gauge, Options, Result, Storage};
 use skein_dialect::QualifiedName;
 use skein_metastore::{self as stored, CatalogId};
 use skein_planner::pick;
@@ -69,7 +69,15 @@ impl Sources {
         self.store.call(find).await
     }
 
-    pub(crate) async fn open(&self, catalog: stored::Catalog) -> Result<Arc<Source>> {
+    pub(crate) async fn get(&self, name: &QualifiedName) -> Result<Arc<Source>> {
+        self.open(self.find(name).await?).await
+    }
+
+    pub(crate) fn gauges(&self) -> impl Iterator<Item = &'static Gauge> {
+        self.connectors.iter().flat_map(|connector| connector.gauges())
+    }
+
+    async fn open(&self, catalog: stored::Catalog) -> Result<Arc<Source>> {
         let stored::Catalog { id, revision, definition } = catalog;
         let storage = match definition.storage {
             Some(storage) => self.store.call(move |store| store.storage_by_id(storage)).await?,

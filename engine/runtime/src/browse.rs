@@ -1,0 +1,253 @@
+//! Every catalog's names as catalog, schema and table, for clients' trees and `information_schema`.
+//!
+//! Sources are asked side by side. One that fails or is slow drops out alone, as does a table that
+//! cannot be opened.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Fields, Schema, SchemaRef};
+use futures::{StreamExt, stream};
+use skein_api::{Catalog, Error, Result, TablePath, TableRequest};
+use skein_dialect::Name;
+use skein_planner::{NATIVE_CATALOG, TableId, schema_name};
+
+use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
+
+const CONCURRENT_CALLS: usize = 32;
+
+#[derive(Clone, Debug, Default)]
+pub enum Pattern {
+    #[default]
+    Any,
+    OneOf(Vec<String>),
+    /// `%` is any text, `_` any one character, and a backslash makes the next character plain.
+    Like(String),
+}
+
+impl Pattern {
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Any => true,
+            Self::OneOf(names) => names.iter().any(|wanted| wanted == name),
+            // Tools pass names as patterns without escaping them.
+            Self::Like(pattern) => pattern == name || like(pattern, name),
+        }
+    }
+}
+
+/// Never fails, and stays quick on a long pattern: pandas sends whole queries here.
+fn like(pattern: &str, name: &str) -> bool {
+    let (mut pattern, mut name) = (pattern.chars(), name.chars());
+    // Where to try again, one character further on, after the last `%`.
+    let mut resume = None;
+    loop {
+        let agrees = match pattern.next() {
+            Some('%') => {
+                resume = Some((pattern.clone(), name.clone()));
+                continue;
+            }
+            Some('_') => name.next().is_some(),
+            Some('\\') => name.next() == pattern.next().or(Some('\\')),
+            None if name.as_str().is_empty() => return true,
+            plain => plain.is_some() && name.next() == plain,
+        };
+        if !agrees {
+            let Some((after_percent, skipped)) = &mut resume else { return false };
+            if skipped.next().is_none() {
+                return false;
+            }
+            (pattern, name) = (after_percent.clone(), skipped.clone());
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TableFilter {
+    pub catalog: Pattern,
+    pub schema: Pattern,
+    pub table: Pattern,
+    /// Whether to open each table that matches, for its columns.
+    pub with_columns: bool,
+}
+
+#[derive(Clone)]
+pub struct ListedSchema {
+    pub catalog: String,
+    pub name: String,
+    source: Arc<dyn Catalog>,
+    namespace: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableKind {
+    Ordinary,
+    Temporary,
+    System,
+}
+
+pub struct ListedTable {
+    pub schema: ListedSchema,
+    pub name: String,
+    /// Those of `SELECT *`. Empty unless they were asked for.
+    pub columns: SchemaRef,
+}
+
+impl ListedTable {
+    pub fn kind(&self) -> TableKind {
+        match self.schema.name.as_str() {
+            _ if self.schema.catalog != NATIVE_CATALOG => TableKind::Ordinary,
+            TEMP_SCHEMA => TableKind::Temporary,
+            schema if is_reserved_schema(schema) => TableKind::System,
+            _ => TableKind::Ordinary,
+        }
+    }
+
+    fn path(&self) -> TablePath {
+        TablePath { namespace: self.schema.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+impl Home {
+    /// In order, as are the other listings. Asks no source.
+    pub(crate) async fn catalogs(&self) -> Result<Vec<String>> {
+        let user = self.user.clone();
+        let mut names = self
+            .engine
+            .store
+            .call(move |store| {
+                let mut names = store.catalog_names()?;
+                let owns = |name: &String| {
+                    store
+                        .catalog(name)
+                        .ok()
+                        .flatten()
+                        .is_some_and(|catalog| catalog.definition.owner == user.name)
+                };
+                names.retain(|name| user.superuser || owns(name));
+                Ok(names)
+            })
+            .await?;
+        names.push(NATIVE_CATALOG.to_owned());
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) async fn schemas(&self, catalog: &Pattern, schema: &Pattern) -> Result<Vec<ListedSchema>> {
+        let catalogs: Vec<String> =
+            self.catalogs().await?.into_iter().filter(|name| catalog.matches(name)).collect();
+        let list = |catalog: String| async move {
+            let listing = async {
+                let source = self.catalog(&Name::exact(&catalog).into()).await?.catalog;
+                let listed = |namespace: Vec<String>| ListedSchema {
+                    catalog: catalog.clone(),
+                    name: schema_name(&namespace),
+                    source: Arc::clone(&source),
+                    namespace,
+                };
+                Ok(source.list_namespaces().await?.into_iter().map(listed).collect())
+            };
+            self.unless_dead(&catalog, listing).await
+        };
+        let mut schemas = side_by_side(catalogs.into_iter().map(list)).await?;
+        schemas.retain(|listed| schema.matches(&listed.name));
+        schemas.sort_by(|a, b| (&a.catalog, &a.name).cmp(&(&b.catalog, &b.name)));
+        Ok(schemas)
+    }
+
+    pub(crate) async fn tables(&self, filter: &TableFilter) -> Result<Vec<ListedTable>> {
+        let schemas = self.schemas(&filter.catalog, &filter.schema).await?;
+        let tables =
+            side_by_side(schemas.into_iter().map(|schema| self.tables_in(schema, &filter.table))).await?;
+        if !filter.with_columns {
+            return Ok(tables);
+        }
+        side_by_side(tables.into_iter().map(|table| self.with_columns(table))).await
+    }
+
+    async fn tables_in(&self, schema: ListedSchema, pattern: &Pattern) -> Result<Vec<ListedTable>> {
+        let mut names =
+            self.unless_dead(&schema.catalog, schema.source.list_tables(&schema.namespace)).await?;
+        names.retain(|name| pattern.matches(name));
+        names.sort();
+        let (mut tables, no_columns) = (Vec::new(), Arc::new(Schema::empty()));
+        for name in names {
+            let table = ListedTable { schema: schema.clone(), name, columns: Arc::clone(&no_columns) };
+            if self.may_use(&TableId { catalog: schema.catalog.clone(), path: table.path() }).await? {
+                tables.push(table);
+            }
+        }
+        Ok(tables)
+    }
+
+    async fn with_columns(&self, listed: ListedTable) -> Result<Vec<ListedTable>> {
+        let catalog = listed.schema.catalog.clone();
+        let opening = async move {
+            let table = listed
+                .schema
+                .source
+                .open_table(TableRequest { path: listed.path(), registered: None, version: None })
+                .await?;
+            let shown: Fields = table
+                .schema()
+                .fields()
+                .iter()
+                .filter(|field| !table.is_hidden(field.name()))
+                .cloned()
+                .collect();
+            Ok(vec![ListedTable { columns: Arc::new(Schema::new(shown)), ..listed }])
+        };
+        self.unless_dead(&catalog, opening).await
+    }
+
+    /// What a source answers in time, or else nothing. Our own catalog has no such excuse.
+    async fn unless_dead<T>(
+        &self,
+        catalog: &str,
+        call: impl Future<Output = Result<Vec<T>>>,
+    ) -> Result<Vec<T>> {
+        let outcome = match catalog {
+            NATIVE_CATALOG => call.await,
+            _ => tokio::time::timeout(self.engine.listing_timeout, call)
+                .await
+                .unwrap_or_else(|_| Err(Error::unavailable("no answer came in time"))),
+        };
+        outcome.or_else(|error| match error.kind() {
+            skein_api::ErrorKind::Internal if catalog == NATIVE_CATALOG => Err(error),
+            _ => {
+                tracing::warn!(catalog, error = ?error.to_string(), "left something out of a listing");
+                Ok(Vec::new())
+            }
+        })
+    }
+}
+
+/// The calls' answers, joined in the calls' order.
+async fn side_by_side<T>(
+    calls: impl Iterator<Item = impl Future<Output = Result<Vec<T>>>>,
+) -> Result<Vec<T>> {
+    let mut answers = stream::iter(calls.collect::<Vec<_>>()).buffered(CONCURRENT_CALLS);
+    let mut joined = Vec::new();
+    while let Some(answer) = answers.next().await {
+        joined.extend(answer?);
+    }
+    Ok(joined)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::like;
+
+    #[test]
+    fn patterns_follow_like() {
+        for (pattern, name) in
+            [("%", ""), ("a_c", "aéc"), ("%b%d", "abbcd"), (r"a\_c", "a_c"), (r"a\", r"a\"), ("a%%", "a")]
+        {
+            assert!(like(pattern, name), "{pattern:?} should match {name:?}");
+        }
+        for (pattern, name) in
+            [("", "a"), ("_", ""), ("a", "A"), ("%b", "abc"), (r"a\_c", "abc"), (r"\%", "ab"), ("ab", "a")]
+        {
+            assert!(!like(pattern, name), "{pattern:?} should not match {name:?}");
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Loading rows that a client streams in, as one atomic write.
+
+use skein_api::{Error, Result};
+use skein_dialect::{Name, TableName};
+use skein_planner::{NATIVE_CATALOG, Parameters};
+
+use crate::Rows;
+use crate::ddl::{Destination, already_exists};
+use crate::environment::StatementEnvironment;
+use crate::native::NewNativeTable;
+
+/// The names are exact.
+#[derive(Clone, Debug)]
+pub struct Ingest {
+    pub catalog: Option<String>,
+    pub schema: Option<String>,
+    pub table: String,
+    pub temporary: bool,
+    /// Whether a missing table is created, or is an error.
+    pub creates: bool,
+    pub if_exists: IfExists,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfExists {
+    Fail,
+    /// Columns are matched by name, and those left out are NULL.
+    Append,
+    Replace,
+}
+
+pub(crate) async fn run(environment: &StatementEnvironment, ingest: Ingest, rows: Rows) -> Result<u64> {
+    if ingest.table.is_empty() || rows.schema.fields().is_empty() {
+        return Err(Error::invalid("an ingest needs a table name and at least one column"));
+    }
+    let catalog =
+        ingest.catalog.filter(|catalog| !catalog.is_empty()).map(|catalog| Name::exact(catalog).into());
+    let namespace: Vec<Name> =
+        ingest.schema.into_iter().filter(|schema| !schema.is_empty()).map(Name::exact).collect();
+    let destination =
+        Destination::of(environment, catalog, &namespace, &ingest.table, ingest.temporary).await?;
+
+    let id = destination.id();
+    match (destination.is_taken(environment).await?, ingest.if_exists) {
+        (true, IfExists::Fail) => Err(already_exists(&id)),
+        (true, IfExists::Append) => {
+            let path = id.path.namespace.iter().chain([&id.path.name]).map(Name::exact).collect();
+            let table = TableName::Arrow { schema: None, catalog: Name::exact(id.catalog), path };
+            let insert = environment
+                .engine()
+                .planner
+                .bind_upload(environment, &table, &rows.schema, rows.batches)
+                .await?;
+            insert.run(&Parameters::default()).await
+        }
+        (false, _) if !ingest.creates => {
+            Err(Error::not_found(format!("table {:?} does not exist", id.to_string())))
+        }
+        _ if id.catalog != NATIVE_CATALOG => {
+            Err(Error::unsupported(format!("an ingest cannot create or replace table {:?}", id.to_string()))
+                .with_hint("Create it with CREATE TABLE, and append."))
+        }
+        (_, if_exists) => {
+            environment.require_superuser("create a table")?;
+            let table = NewNativeTable::new(
+                id.path.name,
+                &rows.schema,
+                rows.batches,
+                if_exists == IfExists::Replace,
+            )?;
+            destination.create_native(environment, table).await
+        }
+    }
+}

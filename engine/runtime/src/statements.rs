@@ -1,0 +1,153 @@
+//! Describing and running each kind of statement.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use secrecy::ExposeSecret;
+use skein_api::{Error, ErrorKind, Result};
+use skein_dialect::{Name, Statement};
+use skein_planner::{Environment, Parameters, find_namespace, schema_name};
+
+use crate::ddl::{self, no_such_namespace};
+use crate::environment::StatementEnvironment;
+use crate::outcome::{Outcome, Rows, text_schema};
+use crate::session::State;
+use crate::settings::{CATALOG, SCHEMA};
+use crate::tokens;
+
+const PLAN_COLUMN: &str = "plan";
+const TOKEN_COLUMN: &str = "token";
+
+#[derive(Default)]
+pub(crate) struct Description {
+    pub(crate) schema: Option<SchemaRef>,
+    pub(crate) parameter_types: Vec<Option<DataType>>,
+}
+
+/// Has no side effect.
+pub(crate) async fn describe(
+    environment: &StatementEnvironment,
+    script: &[Statement],
+) -> Result<Description> {
+    let planner = &environment.engine().planner;
+    let (schema, parameter_types) = match script {
+        [Statement::Query(query)] => {
+            let bound = planner.bind_query(environment, query, &[]).await?;
+            (Some(Arc::clone(bound.schema())), bound.parameter_types().to_vec())
+        }
+        [Statement::Explain { query, .. }] => {
+            let bound = planner.bind_query(environment, query, &[]).await?;
+            (Some(text_schema(PLAN_COLUMN)), bound.parameter_types().to_vec())
+        }
+        [Statement::Insert { table, columns, source }] => {
+            let bound = planner.bind_insert(environment, table, columns, source, &[]).await?;
+            (None, bound.parameter_types().to_vec())
+        }
+        // It may read what the script has yet to create, so its columns cannot be known.
+        [.., Statement::Query(_)] => (Some(text_schema("result")), Vec::new()),
+        [.., Statement::Explain { .. }] => (Some(text_schema(PLAN_COLUMN)), Vec::new()),
+        [.., Statement::Show { name }] => (Some(text_schema(name)), Vec::new()),
+        [.., Statement::CreateToken { .. }] => (Some(text_schema(TOKEN_COLUMN)), Vec::new()),
+        _ => (None, Vec::new()),
+    };
+    Ok(Description { schema, parameter_types })
+}
+
+pub(crate) async fn run(
+    session: &State,
+    environment: &StatementEnvironment,
+    statement: &Statement,
+    parameters: &Parameters,
+) -> Result<Outcome> {
+    let (planner, types) = (&environment.engine().planner, parameters.types());
+    let one_column = |name, lines| Rows::text_column(name, lines).map(Outcome::Rows);
+    let nothing = |()| Outcome::Done(0);
+    match statement {
+        Statement::Query(query) => {
+            let planned = planner.bind_query(environment, query, &types).await?.plan(parameters).await?;
+            Ok(Outcome::Rows(Rows { schema: Arc::clone(planned.schema()), batches: planned.run()? }))
+        }
+        Statement::Explain { analyze, query } => {
+            let planned = planner.bind_query(environment, query, &types).await?.plan(parameters).await?;
+            one_column(PLAN_COLUMN, planned.explain(*analyze).await?)
+        }
+        Statement::Show { name } => one_column(name, vec![environment.settings.show(name)?]),
+        Statement::Set { name, value } => {
+            set(session, environment, name, value.as_deref()).await.map(nothing)
+        }
+        Statement::Use(names) => use_names(session, environment, names).await.map(nothing),
+        Statement::Begin | Statement::Commit => {
+            session.forget_writes();
+            Ok(Outcome::Done(0))
+        }
+        Statement::Rollback if session.forget_writes() => {
+            Err(Error::conflict("cannot roll back: the writes before this stand").with_detail(
+                "Each statement is atomic, and takes effect as it ends. There are no longer transactions.",
+            ))
+        }
+        Statement::Rollback => Ok(Outcome::Done(0)),
+        Statement::Insert { table, columns, source } => {
+            let insert = planner.bind_insert(environment, table, columns, source, &types).await?;
+            session.write(insert.run(parameters)).await.map(Outcome::Done)
+        }
+        Statement::CreateToken { name, user, valid_until } => {
+            let token =
+                session.write(tokens::create(environment, name, user, valid_until.as_deref())).await?;
+            one_column(TOKEN_COLUMN, vec![token.expose_secret().to_owned()])
+        }
+        definition => session.write(ddl::run(environment, definition)).await.map(Outcome::Done),
+    }
+}
+
+/// With no value, goes back to the default. A catalog or schema must exist.
+pub(crate) async fn set(
+    session: &State,
+    environment: &StatementEnvironment,
+    name: &str,
+    value: Option<&str>,
+) -> Result<()> {
+    let written = value.map(|value| Name { text: value.to_owned(), quoted: false });
+    let value = match (name, written) {
+        (CATALOG, Some(catalog)) => Some(environment.catalog(&catalog.into()).await?.name),
+        (SCHEMA, Some(schema)) => {
+            Some(find_schema(environment, &Name::exact(&environment.settings.catalog), &[schema]).await?.1)
+        }
+        _ => value.map(str::to_owned),
+    };
+    session.settings.lock().set(name, value.as_deref())
+}
+
+/// One name is a schema of the current catalog, or failing that a catalog.
+async fn use_names(session: &State, environment: &StatementEnvironment, names: &[Name]) -> Result<()> {
+    let current = Name::exact(&environment.settings.catalog);
+    let (catalog, schema) = match names {
+        [catalog, namespace @ ..] if !namespace.is_empty() => {
+            find_schema(environment, catalog, namespace).await?
+        }
+        _ => match (find_schema(environment, &current, names).await, names) {
+            (Ok(found), _) => found,
+            (Err(no_schema), [catalog]) => {
+                return match environment.catalog(&catalog.clone().into()).await {
+                    Ok(found) => session.settings.lock().set(CATALOG, Some(&found.name)),
+                    Err(error) => Err(if error.kind() == ErrorKind::NotFound { no_schema } else { error }),
+                };
+            }
+            (Err(error), _) => return Err(error),
+        },
+    };
+    let mut settings = session.settings.lock();
+    settings.set(CATALOG, Some(&catalog)).and_then(|()| settings.set(SCHEMA, Some(&schema)))
+}
+
+/// The exact names of a catalog and of one of its schemas.
+async fn find_schema(
+    environment: &StatementEnvironment,
+    catalog: &Name,
+    namespace: &[Name],
+) -> Result<(String, String)> {
+    let found = environment.catalog(&catalog.clone().into()).await?;
+    match find_namespace(found.catalog.as_ref(), namespace).await? {
+        Some(namespace) => Ok((found.name, schema_name(&namespace))),
+        None => Err(no_such_namespace(&found.name, namespace)),
+    }
+}

@@ -1,0 +1,128 @@
+//! The tables in which Skein describes itself. Each is worked out as its scan is planned.
+
+mod counters;
+mod information_schema;
+
+use std::io::Cursor;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use async_trait::async_trait;
+use datafusion::common::Statistics;
+use datafusion::logical_expr::Expr;
+use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
+use skein_api::{
+    BatchStream, Error, FilterSupport, PinnedTable, ReadContext, Result, Scan, ScanRequest, Split,
+    SplitReader, Table, from_datafusion,
+};
+
+use self::information_schema::Narrowing;
+use crate::browse::TableFilter;
+use crate::home::Home;
+
+pub(crate) const SCHEMAS: &[&str] = &["information_schema", "system"];
+
+const TABLES: &[Definition] = &[
+    information_schema::COLUMNS,
+    information_schema::SCHEMATA,
+    information_schema::TABLES,
+    counters::COUNTERS,
+];
+
+/// No protobuf message starts with a zero, so no other recipe is this.
+const RECIPE: &[u8] = &[0];
+
+struct Definition {
+    schema: &'static str,
+    name: &'static str,
+    columns: &'static [(&'static str, DataType)],
+    /// One array for each column. The filter is a hint.
+    rows: fn(Home, TableFilter) -> BoxFuture<'static, Result<Vec<ArrayRef>>>,
+}
+
+pub(crate) fn names(schema: &str) -> Vec<String> {
+    TABLES.iter().filter(|table| table.schema == schema).map(|table| table.name.to_owned()).collect()
+}
+
+pub(crate) fn open_table(home: &Home, schema: &str, name: &str) -> Option<Arc<dyn Table>> {
+    let definition = TABLES.iter().find(|table| table.schema == schema && table.name == name)?;
+    Some(Arc::new(SystemTable { definition, home: home.clone() }))
+}
+
+pub(crate) fn reader(recipe: &[u8]) -> Option<Arc<dyn SplitReader>> {
+    (recipe == RECIPE).then(|| Arc::new(InlineRows) as _)
+}
+
+#[derive(Clone)]
+struct SystemTable {
+    definition: &'static Definition,
+    home: Home,
+}
+
+#[async_trait]
+impl Table for SystemTable {
+    fn schema(&self) -> SchemaRef {
+        let fields = self
+            .definition
+            .columns
+            .iter()
+            .map(|(name, data_type)| Field::new(*name, data_type.clone(), true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl PinnedTable for SystemTable {
+    fn version(&self) -> String {
+        "now".to_owned()
+    }
+
+    fn filter_support(&self, filter: &Expr) -> FilterSupport {
+        Narrowing::of(filter).map_or(FilterSupport::NotTaken, |_| FilterSupport::Superset)
+    }
+
+    async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {
+        let filter =
+            request.filters.iter().filter_map(Narrowing::of).fold(TableFilter::default(), Narrowing::apply);
+        let columns = (self.definition.rows)(self.home.clone(), filter).await?;
+        let encode = || {
+            let all = RecordBatch::try_new(self.schema(), columns)?;
+            let wanted = request.schema.fields().iter().map(|field| all.schema_ref().index_of(field.name()));
+            let batch = all.project(&wanted.collect::<Result<Vec<_>, _>>()?)?;
+            let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
+            writer.write(&batch)?;
+            writer.into_inner()
+        };
+        let split = Split { body: encode().map_err(from_arrow)?.into(), weight: 1 };
+        Ok(Scan {
+            recipe: RECIPE.into(),
+            splits: vec![split],
+            statistics: Statistics::new_unknown(&request.schema),
+            notes: Vec::new(),
+        })
+    }
+}
+
+/// Reads splits that hold their own rows.
+struct InlineRows;
+
+impl SplitReader for InlineRows {
+    fn read(&self, splits: Vec<Split>, _: ReadContext) -> Result<BatchStream> {
+        let readers = splits.into_iter().map(|split| StreamReader::try_new(Cursor::new(split.body), None));
+        let readers = readers.collect::<Result<Vec<_>, _>>().map_err(from_arrow)?;
+        Ok(stream::iter(readers.into_iter().flatten()).map(|batch| batch.map_err(from_arrow)).boxed())
+    }
+}
+
+fn from_arrow(error: ArrowError) -> Error {
+    from_datafusion(error.into())
+}
