@@ -13,7 +13,7 @@ use skein_api::Connector;
 
 pub use crate::cli::run;
 pub use crate::client::Client;
-pub use crate::flight::{Server, ServerConfig};
+pub use crate::flight::{Server, ServerConfig, TlsFiles};
 
 /// Every kind of source that this build can read.
 pub fn connectors() -> Vec<Arc<dyn Connector>> {

@@ -81,6 +81,11 @@ impl Session {
         &self.0.user
     }
 
+    /// Whether both were started by one user, and with a password or with one API token.
+    pub fn has_same_login(&self, other: &Self) -> bool {
+        (&self.0.user, self.0.token) == (&other.0.user, other.0.token)
+    }
+
     /// Has no side effect. The text may be a script, whose result is that of its last statement.
     pub async fn prepare(&self, sql: String) -> Result<Prepared> {
         self.on_pool(|_, environment| async move {

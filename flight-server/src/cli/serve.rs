@@ -9,7 +9,7 @@ use skein_api::Result;
 use skein_runtime::{Engine, EngineConfig, MasterKey, Outcome};
 
 use super::{DEFAULT_ADDRESS, DEFAULT_DATA_DIR, read_script, secret_variable, stop_requested, units};
-use crate::{Server, ServerConfig};
+use crate::{Server, ServerConfig, TlsFiles};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,6 +29,15 @@ pub(super) struct Arguments {
     /// A local folder that SQL may reach. May be repeated.
     #[arg(long, env = "SKEIN_ALLOW_PATH", value_name = "DIR", value_delimiter = ':')]
     allow_path: Vec<PathBuf>,
+    /// The server's certificate and any intermediates, in PEM. Turns TLS on. Read again when it changes.
+    #[arg(long, env = "SKEIN_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM.
+    #[arg(long, env = "SKEIN_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Admit only clients with a certificate signed by one of these, in PEM. They must still log in.
+    #[arg(long, env = "SKEIN_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    tls_client_ca: Option<PathBuf>,
     /// Serve an address beyond loopback without TLS.
     #[arg(long, env = "SKEIN_ALLOW_PLAINTEXT", value_parser = clap::builder::BoolishValueParser::new())]
     allow_plaintext: bool,
@@ -54,10 +63,16 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<()> {
+    let client_ca = arguments.tls_client_ca;
     let config = ServerConfig {
+        listen: arguments.listen,
+        tls: arguments.tls_cert.zip(arguments.tls_key).map(|(certificate, key)| TlsFiles {
+            certificate,
+            key,
+            client_ca,
+        }),
         allow_plaintext: arguments.allow_plaintext,
         session_timeout: arguments.session_timeout,
-        ..ServerConfig::new(arguments.listen)
     };
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;

@@ -1,7 +1,5 @@
 //! Schemas and batches as Flight messages. Nothing is compressed, which JDBC could not read.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
@@ -36,9 +34,9 @@ pub(super) fn schema_message(schema: &Schema) -> Result<Bytes> {
 }
 
 /// The schema, even if no rows follow, and then each batch in that schema as it arrives.
-pub(super) fn messages(rows: Rows, wire_schema: Schema) -> BoxStream<'static, Result<FlightData>> {
+pub(super) fn messages(wire_schema: SchemaRef, rows: Rows) -> BoxStream<'static, Result<FlightData>> {
     let mut encoder = Encoder {
-        schema: Arc::new(wire_schema),
+        schema: wire_schema,
         options: IpcWriteOptions::default(),
         context: IpcWriteContext::default(),
     };

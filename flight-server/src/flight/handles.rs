@@ -31,14 +31,19 @@ impl<T> Handles<T> {
     pub(super) fn insert(&self, caller: &Caller, value: T) -> u64 {
         // Random, so that an id from before a restart does not come to mean something else.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-        let entry = Entry {
-            value,
-            user: caller.session().user().to_owned(),
-            login: caller.login.id,
-            made_at: Instant::now(),
-        };
-        self.entries.lock().insert(high ^ low, entry);
+        self.insert_as(caller, high ^ low, value);
         high ^ low
+    }
+
+    pub(super) fn insert_as(&self, caller: &Caller, id: u64, value: T) {
+        let user = caller.session().user().to_owned();
+        self.entries
+            .lock()
+            .insert(id, Entry { value, user, login: caller.login.id, made_at: Instant::now() });
+    }
+
+    pub(super) fn remove(&self, id: u64) {
+        self.entries.lock().remove(&id);
     }
 
     pub(super) fn get(&self, caller: &Caller, id: u64) -> Result<T>

@@ -1,8 +1,8 @@
-//! Passwords in, bearer tokens out, and the session that each token stands for.
+//! Passwords and API tokens in, session tokens out, and the session that each token stands for.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use base64::Engine as _;
@@ -17,6 +17,10 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use super::wire_types::WireTypes;
 
 const AUTHORIZATION: &str = "authorization";
+const COOKIE: &str = "arrow_flight_session_id=";
+
+/// A client that logs in with every call, and keeps no cookie, leaves a session behind each time.
+const UNCLAIMED_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// ADBC leaves the padding off, and JDBC puts it on.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -33,13 +37,15 @@ pub(super) struct Login {
     pub(super) session: Session,
     token: SecretString,
     last_used: Mutex<Instant>,
+    /// Whether its client is known to have kept the token.
+    is_claimed: AtomicBool,
 }
 
 /// Who is behind one call. Its session is not idle for as long as this lives.
 pub(super) struct Caller {
     pub(super) login: Arc<Login>,
     pub(super) wire_types: WireTypes,
-    /// It sent a password, so the reply must tell it its token.
+    /// It sent a password or an API token, so the reply must tell it its token.
     needs_token: bool,
 }
 
@@ -48,21 +54,24 @@ impl Caller {
         &self.login.session
     }
 
-    pub(super) fn token_header(&self) -> Option<AsciiMetadataValue> {
-        let mut header: AsciiMetadataValue =
-            format!("Bearer {}", self.login.token.expose_secret()).parse().ok()?;
-        header.set_sensitive(true);
-        Some(header)
+    /// A handshake is a request for a token to keep, however the client logged in.
+    pub(super) fn shake_hands(&mut self) {
+        self.needs_token = true;
+        self.login.is_claimed.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn reply<T>(&self, message: T) -> Response<T> {
-        self.reply_with(message, self.needs_token)
-    }
-
-    pub(super) fn reply_with<T>(&self, message: T, token: bool) -> Response<T> {
         let mut response = Response::new(message);
-        if let Some(header) = self.token_header().filter(|_| token) {
-            response.metadata_mut().insert(AUTHORIZATION, header);
+        if self.needs_token {
+            let token = self.login.token.expose_secret();
+            for (name, value) in
+                [(AUTHORIZATION, format!("Bearer {token}")), ("set-cookie", format!("{COOKIE}{token}"))]
+            {
+                if let Ok(mut value) = value.parse::<AsciiMetadataValue>() {
+                    value.set_sensitive(true);
+                    response.metadata_mut().insert(name, value);
+                }
+            }
         }
         response
     }
@@ -86,7 +95,7 @@ impl Logins {
         Self { engine, idle_timeout, by_token: Mutex::default(), next_id: AtomicU64::new(0) }
     }
 
-    /// Any call may carry a password or a token. A password starts a new session.
+    /// Any call may carry a password, an API token or a session's token.
     pub(super) async fn identify(&self, headers: &MetadataMap) -> Result<Caller> {
         let header = headers.get(AUTHORIZATION).ok_or_else(|| {
             Error::unauthenticated("no user name and password were given")
@@ -94,34 +103,50 @@ impl Logins {
         })?;
         let (scheme, value) =
             header.to_str().ok().and_then(|header| header.trim().split_once(' ')).ok_or_else(malformed)?;
-        let needs_token = scheme.eq_ignore_ascii_case("basic");
-        let login = match scheme {
-            _ if needs_token => self.log_in(value.trim()).await?,
-            _ if scheme.eq_ignore_ascii_case("bearer") => self.resume(value.trim())?,
+        let wire_types = WireTypes::for_client(headers)?;
+        let session = match (scheme.to_ascii_lowercase().as_str(), value.trim()) {
+            ("basic", encoded) => self.check_password(encoded).await?,
+            ("bearer", token) => match self.resume(token) {
+                Some(login) => return Ok(Caller { login, wire_types, needs_token: false }),
+                None => self.engine.log_in_with_token(&token.into()).await?.ok_or_else(|| {
+                    Error::unauthenticated("the session has expired, or the token is not valid")
+                        .with_hint("Connect again.")
+                })?,
+            },
             _ => return Err(malformed()),
         };
-        Ok(Caller { login, wire_types: WireTypes::for_client(headers)?, needs_token })
+        // A client that goes on sending its own credential keeps its session by a cookie.
+        let remembered = cookie(headers).and_then(|token| self.resume(token));
+        let login = match remembered.filter(|login| login.session.has_same_login(&session)) {
+            Some(login) => login,
+            None => self.start(session)?,
+        };
+        Ok(Caller { login, wire_types, needs_token: true })
     }
 
-    async fn log_in(&self, basic: &str) -> Result<Arc<Login>> {
+    async fn check_password(&self, basic: &str) -> Result<Session> {
         let decoded = BASE64.decode(basic).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let decoded = SecretString::from(decoded.ok_or_else(malformed)?);
         let (user, password) = decoded.expose_secret().split_once(':').ok_or_else(malformed)?;
+        self.engine.log_in(user, password.into()).await
+    }
+
+    fn start(&self, session: Session) -> Result<Arc<Login>> {
         let login = Arc::new(Login {
-            session: self.engine.log_in(user, password.into()).await?,
+            session,
             id: LoginId(self.next_id.fetch_add(1, Ordering::Relaxed)),
             token: random_secret()?,
             last_used: Mutex::new(Instant::now()),
+            is_claimed: AtomicBool::new(false),
         });
         self.by_token.lock().insert(login.token.expose_secret().to_owned(), Arc::clone(&login));
         Ok(login)
     }
 
-    fn resume(&self, token: &str) -> Result<Arc<Login>> {
-        self.by_token.lock().get(token).filter(|login| !self.has_expired(login)).cloned().ok_or_else(|| {
-            Error::unauthenticated("the session has expired, or its token is not valid")
-                .with_hint("Connect again.")
-        })
+    fn resume(&self, token: &str) -> Option<Arc<Login>> {
+        let login = self.by_token.lock().get(token).filter(|login| !self.has_expired(login)).cloned()?;
+        login.is_claimed.store(true, Ordering::Relaxed);
+        Some(login)
     }
 
     pub(super) fn close(&self, login: &Login) {
@@ -135,8 +160,15 @@ impl Logins {
 
     fn has_expired(&self, login: &Arc<Login>) -> bool {
         let is_in_a_call = Arc::strong_count(login) > 1;
-        !is_in_a_call && login.last_used.lock().elapsed() > self.idle_timeout
+        let is_claimed = login.is_claimed.load(Ordering::Relaxed);
+        let timeout = if is_claimed { self.idle_timeout } else { self.idle_timeout.min(UNCLAIMED_TIMEOUT) };
+        !is_in_a_call && login.last_used.lock().elapsed() > timeout
     }
+}
+
+fn cookie(headers: &MetadataMap) -> Option<&str> {
+    let lines = headers.get_all("cookie").into_iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(';')).find_map(|cookie| cookie.trim().strip_prefix(COOKIE))
 }
 
 fn malformed() -> Error {

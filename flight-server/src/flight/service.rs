@@ -5,36 +5,48 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
-use arrow_flight::decode::FlightRecordBatchStream;
-use arrow_flight::error::FlightError;
+use arrow::datatypes::Schema;
 use arrow_flight::flight_service_server::FlightService;
-use arrow_flight::sql::metadata::SqlInfoData;
-use arrow_flight::sql::{Any, Command, DoPutPreparedStatementResult, DoPutUpdateResult, ProstMessageExt};
+use arrow_flight::sql::{Command, DoPutPreparedStatementResult, DoPutUpdateResult};
 use arrow_flight::{
-    Action, ActionType, Criteria, Empty, FlightData, FlightDescriptor, FlightInfo, HandshakeRequest,
-    HandshakeResponse, PollInfo, PutResult, SchemaResult, Ticket,
+    Action, ActionType, CancelFlightInfoRequest, CancelFlightInfoResult, Criteria, Empty, FlightData,
+    FlightDescriptor, FlightInfo, HandshakeRequest, HandshakeResponse, PollInfo, PutResult, SchemaResult,
+    Ticket,
 };
-use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{Error, Result};
-use skein_runtime::{Engine, Rows};
+use skein_proto::protocol::{CloseSessionResult, close_session_result};
+use skein_runtime::{Engine, Outcome, Rows};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::encode::{flight_info, messages};
-use super::login::{Caller, Logins};
-use super::sql_info::sql_info;
-use super::statements::{Statements, decode, malformed, rows_written};
-use super::status::{from_status, to_status};
+use super::commands::{command, decode, unsupported};
+use super::deadline::Deadline;
+use super::encode::{flight_info, messages, schema_message};
+use super::login::{Caller, LoginId, Logins};
+use super::metadata::Metadata;
+use super::results::Results;
+use super::session_options;
+use super::statements::{Statements, dataset_schema, rows_written};
+use super::status::to_status;
+use super::upload::Upload;
 
-const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
-
-const CREATE_PREPARED_STATEMENT: &str = "CreatePreparedStatement";
+const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
 const CLOSE_PREPARED_STATEMENT: &str = "ClosePreparedStatement";
 const CLOSE_SESSION: &str = "CloseSession";
+const CREATE_PREPARED_STATEMENT: &str = "CreatePreparedStatement";
+const GET_SESSION_OPTIONS: &str = "GetSessionOptions";
+const SET_SESSION_OPTIONS: &str = "SetSessionOptions";
+
+const ACTIONS: [(&str, &str); 6] = [
+    (CANCEL_FLIGHT_INFO, "Stops a query, whether or not it is being fetched."),
+    (CLOSE_PREPARED_STATEMENT, "Frees a prepared statement."),
+    (CLOSE_SESSION, "Ends the session, and frees all that it holds."),
+    (CREATE_PREPARED_STATEMENT, "Describes a statement, and returns a handle to run it by."),
+    (GET_SESSION_OPTIONS, "Returns the session's settings."),
+    (SET_SESSION_OPTIONS, "Changes the session's settings."),
+];
 
 type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -42,7 +54,9 @@ type Replies<T> = BoxStream<'static, Result<T, Status>>;
 pub(super) struct Service {
     logins: Logins,
     statements: Statements,
-    sql_info: SqlInfoData,
+    results: Results,
+    metadata: Metadata,
+    expiry_interval: Duration,
 }
 
 impl Service {
@@ -50,97 +64,129 @@ impl Service {
         Ok(Self {
             logins: Logins::new(engine, session_timeout),
             statements: Statements::new(),
-            sql_info: sql_info()?,
+            results: Results::new(),
+            metadata: Metadata::new()?,
+            expiry_interval: session_timeout.min(Duration::from_secs(10)),
         })
     }
 
     pub(super) async fn expire_forever(&self) {
         loop {
-            tokio::time::sleep(EXPIRY_INTERVAL).await;
+            tokio::time::sleep(self.expiry_interval).await;
             let ended: HashSet<_> = self.logins.expire().iter().map(|login| login.id).collect();
-            self.statements.expire(|login| ended.contains(&login));
+            self.expire_handles(|login| ended.contains(&login));
         }
     }
 
-    async fn accept<T>(&self, request: Request<T>) -> Result<(Caller, T), Status> {
-        let (headers, _, message) = request.into_parts();
-        Ok((self.logins.identify(&headers).await.map_err(to_status)?, message))
+    fn expire_handles(&self, has_ended: impl Fn(LoginId) -> bool) {
+        self.statements.expire(&has_ended);
+        self.results.expire(&has_ended);
     }
 
-    async fn describe_flight(&self, caller: &Caller, descriptor: &FlightDescriptor) -> Result<FlightInfo> {
+    /// What every call shares: its deadline, its caller, and the code of its error.
+    async fn serve<T, U>(
+        &self,
+        request: Request<T>,
+        answer: impl AsyncFnOnce(&Caller, T) -> Result<U>,
+    ) -> Result<(Caller, U), Status> {
+        let (headers, _, message) = request.into_parts();
+        let work = async {
+            let caller = self.logins.identify(&headers).await.map_err(to_status)?;
+            let answer = answer(&caller, message).await.map_err(to_status)?;
+            Ok((caller, answer))
+        };
+        Deadline::of(&headers).bound(work).await
+    }
+
+    async fn start_flight(&self, caller: &Caller, descriptor: FlightDescriptor) -> Result<FlightInfo> {
         let outcome = match command(&descriptor.cmd)? {
             Command::CommandStatementQuery(statement) => caller.session().run(statement.query).await?,
             Command::CommandPreparedStatementQuery(statement) => {
                 self.statements.execute(caller, &statement.prepared_statement_handle, None).await?
             }
-            Command::CommandGetSqlInfo(_) => {
-                return flight_info(&self.sql_info.schema(), Ticket::new(descriptor.cmd.clone()));
-            }
-            other => return Err(unsupported(&other)),
+            other => return flight_info(&*self.metadata.schema(&other)?, Ticket::new(descriptor.cmd)),
         };
-        self.statements.offer(caller, outcome)
+        self.results.offer(caller, outcome)
     }
 
-    fn fetch(&self, caller: &Caller, ticket: &Ticket) -> Result<BoxStream<'static, Result<FlightData>>> {
-        match command(&ticket.ticket)? {
-            Command::TicketStatementQuery(ticket) => {
-                let rows = self.statements.redeem(caller, &ticket)?;
-                let schema = caller.wire_types.schema(&rows.schema);
-                Ok(messages(rows, schema))
+    /// As [`Service::start_flight`] would give it, with no side effect.
+    async fn flight_schema(&self, caller: &Caller, descriptor: FlightDescriptor) -> Result<Schema> {
+        match command(&descriptor.cmd)? {
+            Command::CommandStatementQuery(statement) => {
+                Ok(dataset_schema(caller, &caller.session().prepare(statement.query).await?))
             }
-            Command::CommandGetSqlInfo(request) => {
-                let batch = request.into_builder(&self.sql_info).build().map_err(malformed)?;
-                let schema = batch.schema().as_ref().clone();
-                Ok(messages(Rows::of(batch), schema))
+            Command::CommandPreparedStatementQuery(statement) => {
+                self.statements.schema(caller, &statement.prepared_statement_handle)
             }
-            other => Err(unsupported(&other)),
+            other => Ok(self.metadata.schema(&other)?.as_ref().clone()),
         }
     }
 
-    async fn put(&self, caller: &Caller, mut upload: Streaming<FlightData>) -> Result<Bytes> {
-        let first =
-            upload.message().await.map_err(from_status)?.ok_or_else(|| malformed("The upload is empty."))?;
-        let descriptor =
-            first.flight_descriptor.clone().ok_or_else(|| malformed("The upload has no descriptor."))?;
-        let outcome = match command(&descriptor.cmd)? {
+    async fn fetch(&self, caller: &Caller, ticket: Ticket) -> Result<BoxStream<'static, Result<FlightData>>> {
+        Ok(match command(&ticket.ticket)? {
+            Command::TicketStatementQuery(ticket) => {
+                let rows = self.results.redeem(caller, &ticket)?;
+                messages(caller.wire_types.schema(&rows.schema).into(), rows)
+            }
+            other => {
+                let batch = self.metadata.rows(caller, other).await?;
+                messages(batch.schema(), Rows::of(batch))
+            }
+        })
+    }
+
+    async fn put(&self, caller: &Caller, upload: Streaming<FlightData>) -> Result<Vec<u8>> {
+        let upload = Upload::open(upload).await?;
+        let outcome = match command(&upload.descriptor.cmd)? {
             Command::CommandStatementUpdate(statement) => caller.session().run(statement.query).await?,
+            Command::CommandStatementIngest(ingest) => {
+                Outcome::Done(upload.ingest(caller.session(), ingest).await?)
+            }
             Command::CommandPreparedStatementUpdate(statement) => {
                 self.statements
-                    .execute(caller, &statement.prepared_statement_handle, values(first, upload).await?)
+                    .execute(caller, &statement.prepared_statement_handle, upload.values().await?)
                     .await?
             }
             Command::CommandPreparedStatementQuery(statement) => {
-                self.statements.bind(
-                    caller,
-                    &statement.prepared_statement_handle,
-                    values(first, upload).await?,
-                )?;
+                let handle = statement.prepared_statement_handle;
+                self.statements.bind(caller, &handle, upload.values().await?)?;
                 // Given no handle, JDBC goes on with an empty one.
-                let prepared_statement_handle = Some(statement.prepared_statement_handle);
-                return Ok(DoPutPreparedStatementResult { prepared_statement_handle }.encode_to_vec().into());
+                return Ok(
+                    DoPutPreparedStatementResult { prepared_statement_handle: Some(handle) }.encode_to_vec()
+                );
             }
             other => return Err(unsupported(&other)),
         };
-        Ok(DoPutUpdateResult { record_count: rows_written(outcome).await? }.encode_to_vec().into())
+        Ok(DoPutUpdateResult { record_count: rows_written(outcome).await? }.encode_to_vec())
     }
 
-    async fn act(&self, caller: &Caller, action: Action) -> Result<Option<Vec<u8>>> {
-        match (action.r#type.as_str(), command(&action.body)) {
-            (CREATE_PREPARED_STATEMENT, Ok(Command::ActionCreatePreparedStatementRequest(request))) => {
-                Ok(Some(self.statements.prepare(caller, request.query).await?.as_any().encode_to_vec()))
+    /// Flight SQL's actions wrap their messages in `Any`, and Flight's own do not.
+    async fn act(&self, caller: &Caller, Action { r#type: name, body }: Action) -> Result<Option<Vec<u8>>> {
+        Ok(Some(match name.as_str() {
+            CREATE_PREPARED_STATEMENT | CLOSE_PREPARED_STATEMENT => match command(&body)? {
+                Command::ActionCreatePreparedStatementRequest(request) => {
+                    self.statements.prepare(caller, request.query).await?.encode_to_vec()
+                }
+                Command::ActionClosePreparedStatementRequest(request) => {
+                    return self.statements.close(caller, &request.prepared_statement_handle).map(|()| None);
+                }
+                other => return Err(unsupported(&other)),
+            },
+            CANCEL_FLIGHT_INFO => {
+                let info = decode::<CancelFlightInfoRequest>(&body)?.info.unwrap_or_default();
+                CancelFlightInfoResult::new(self.results.cancel(caller, &info)?).encode_to_vec()
             }
-            (CLOSE_PREPARED_STATEMENT, Ok(Command::ActionClosePreparedStatementRequest(request))) => {
-                self.statements.close(caller, &request.prepared_statement_handle).map(|()| None)
+            GET_SESSION_OPTIONS => session_options::get(caller.session()).encode_to_vec(),
+            SET_SESSION_OPTIONS => {
+                session_options::set(caller.session(), decode(&body)?).await?.encode_to_vec()
             }
-            (CLOSE_SESSION, _) => {
+            CLOSE_SESSION => {
                 self.logins.close(&caller.login);
-                self.statements.expire(|login| login == caller.login.id);
-                Ok(Some(vec![8, 1]))
+                self.expire_handles(|login| login == caller.login.id);
+                CloseSessionResult { status: close_session_result::Status::Closed.into() }.encode_to_vec()
             }
-            (name, _) => {
-                Err(Error::unsupported(format!("action {name:?} is not supported, or its body is not valid")))
-            }
-        }
+            _ => return Err(Error::unsupported(format!("action {name:?} is not supported"))),
+        }))
     }
 }
 
@@ -156,48 +202,57 @@ impl FlightService for Service {
 
     /// The login is in the headers, both ways. ADBC sends no message at all.
     async fn handshake(&self, request: Request<Streaming<HandshakeRequest>>) -> Reply<Self::HandshakeStream> {
-        let (caller, _) = self.accept(request).await?;
-        Ok(caller.reply_with(replies([HandshakeResponse::default()]), true))
+        let (mut caller, ()) = self.serve(request, async |_, _| Ok(())).await?;
+        caller.shake_hands();
+        Ok(caller.reply(replies([HandshakeResponse::default()])))
     }
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
-        let (caller, descriptor) = self.accept(request).await?;
-        Ok(caller.reply(self.describe_flight(&caller, &descriptor).await.map_err(to_status)?))
+        let (caller, info) = self
+            .serve(request, async |caller, descriptor| self.start_flight(caller, descriptor).await)
+            .await?;
+        Ok(caller.reply(info))
+    }
+
+    async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
+        let describe = async |caller: &Caller, descriptor| {
+            schema_message(&self.flight_schema(caller, descriptor).await?)
+        };
+        let (caller, schema) = self.serve(request, describe).await?;
+        Ok(caller.reply(SchemaResult { schema }))
     }
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<Self::DoGetStream> {
-        let (caller, ticket) = self.accept(request).await?;
-        let messages = self.fetch(&caller, &ticket).map_err(to_status)?;
-        Ok(caller.reply(()).map(|()| {
-            let while_in_a_call = move |error| {
-                let _not_idle = &caller;
-                to_status(error)
-            };
-            messages.map_err(while_in_a_call).boxed()
-        }))
+        let deadline = Deadline::of(request.metadata());
+        let (caller, messages) =
+            self.serve(request, async |caller, ticket| self.fetch(caller, ticket).await).await?;
+        let reply = caller.reply(());
+        let messages = messages.map_err(move |error| {
+            let _not_idle_while_it_streams = &caller;
+            to_status(error)
+        });
+        Ok(reply.map(|()| deadline.bound_stream(messages.boxed())))
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
-        let (caller, upload) = self.accept(request).await?;
-        let app_metadata = self.put(&caller, upload).await.map_err(to_status)?;
-        Ok(caller.reply(replies([PutResult { app_metadata }])))
+        let (caller, result) =
+            self.serve(request, async |caller, upload| self.put(caller, upload).await).await?;
+        Ok(caller.reply(replies([PutResult { app_metadata: result.into() }])))
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
-        let (caller, action) = self.accept(request).await?;
-        let body = self.act(&caller, action).await.map_err(to_status)?;
+        let (caller, body) =
+            self.serve(request, async |caller, action| self.act(caller, action).await).await?;
         Ok(caller.reply(replies(body.map(arrow_flight::Result::new))))
     }
 
     async fn list_actions(&self, request: Request<Empty>) -> Reply<Self::ListActionsStream> {
-        let (caller, _) = self.accept(request).await?;
-        let action = |name: &str| ActionType { r#type: name.to_owned(), description: String::new() };
-        Ok(caller
-            .reply(replies([CREATE_PREPARED_STATEMENT, CLOSE_PREPARED_STATEMENT, CLOSE_SESSION].map(action))))
-    }
-
-    async fn get_schema(&self, _: Request<FlightDescriptor>) -> Reply<SchemaResult> {
-        Err(Status::unimplemented("GetSchema is not supported"))
+        let (caller, ()) = self.serve(request, async |_, _| Ok(())).await?;
+        let action = |(name, description): (&str, &str)| ActionType {
+            r#type: name.to_owned(),
+            description: description.to_owned(),
+        };
+        Ok(caller.reply(replies(ACTIONS.map(action))))
     }
 
     async fn list_flights(&self, _: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
@@ -215,23 +270,4 @@ impl FlightService for Service {
 
 fn replies<T: Send + 'static>(messages: impl IntoIterator<Item = T, IntoIter: Send + 'static>) -> Replies<T> {
     stream::iter(messages).map(Ok).boxed()
-}
-
-fn command(bytes: &[u8]) -> Result<Command> {
-    Command::try_from(decode::<Any>(bytes)?).map_err(malformed)
-}
-
-fn unsupported(command: &Command) -> Error {
-    let name = command.type_url().rsplit('.').next().unwrap_or_default();
-    Error::unsupported(format!("command {name:?} is not supported in this call"))
-}
-
-/// The parameter values of an upload, in one batch. It may hold nothing but its descriptor.
-async fn values(first: FlightData, rest: Streaming<FlightData>) -> Result<Option<RecordBatch>> {
-    let messages = stream::iter([Ok(first)])
-        .chain(rest)
-        .try_filter(|message| std::future::ready(!message.data_header.is_empty()));
-    let mut decoder = FlightRecordBatchStream::new_from_flight_data(messages.map_err(FlightError::from));
-    let batches: Vec<RecordBatch> = (&mut decoder).try_collect().await.map_err(malformed)?;
-    decoder.schema().map(|schema| concat_batches(schema, &batches).map_err(malformed)).transpose()
 }

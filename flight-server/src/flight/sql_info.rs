@@ -50,6 +50,8 @@ const LISTS: &[(SqlInfo, &str)] = &[
 
 const TRUE: &[SqlInfo] = &[
     FlightSqlServerSql,
+    FlightSqlServerCancel,
+    FlightSqlServerBulkIngestion,
     SqlDdlCatalog,
     SqlDdlSchema,
     SqlDdlTable,
@@ -68,7 +70,7 @@ const TRUE: &[SqlInfo] = &[
 const FALSE: &[SqlInfo] = &[
     FlightSqlServerReadOnly,
     FlightSqlServerSubstrait,
-    FlightSqlServerCancel,
+    FlightSqlServerIngestTransactionsSupported,
     SqlAllTablesAreSelectable,
     SqlSupportsDifferentTableCorrelationNames,
     SqlSupportsIntegrityEnhancementFacility,

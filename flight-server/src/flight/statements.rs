@@ -1,35 +1,29 @@
-//! The life of a statement over Flight SQL.
+//! Prepared statements.
 //!
-//! Preparing describes it and changes nothing. GetFlightInfo executes it: a write happens there,
-//! once, since a client may never fetch; a query is pinned there, so that a dead source fails the
-//! client's `execute`. DoGet reads the rows, because dropping that call is how clients cancel.
+//! Preparing describes a statement and changes nothing. GetFlightInfo executes it: a write happens
+//! there, once, since a client may never fetch; a query is pinned there, so that a dead source fails
+//! the client's `execute`. DoGet reads the rows, because dropping that call is how clients cancel.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
-use arrow_flight::sql::{ActionCreatePreparedStatementResult, ProstMessageExt, TicketStatementQuery};
-use arrow_flight::{FlightInfo, Ticket};
-use futures::{StreamExt, TryStreamExt, stream};
+use arrow_flight::sql::{ActionCreatePreparedStatementResult, Any, ProstMessageExt};
+use futures::TryStreamExt;
 use parking_lot::Mutex;
 use prost::Message;
-use skein_api::{Error, Result};
-use skein_proto::flight::{ResultHandle, StatementHandle};
-use skein_runtime::{Outcome, Prepared, Rows};
+use skein_api::Result;
+use skein_proto::flight::StatementHandle;
+use skein_proto::protocol::PreparedStatement;
+use skein_runtime::{Outcome, Prepared};
 
-use super::encode::{flight_info, schema_message};
+use super::commands::decode;
+use super::encode::schema_message;
 use super::handles::Handles;
 use super::login::{Caller, LoginId};
 use super::wire_types::parameter_type;
 
-/// Drivers fetch at once. An unfetched result holds pins, and so keeps dead files on disk.
-const TICKET_LIFETIME: Duration = Duration::from_secs(10 * 60);
-
-pub(super) struct Statements {
-    prepared: Handles<Arc<Statement>>,
-    results: Handles<Rows>,
-}
+pub(super) struct Statements(Handles<Arc<Statement>>);
 
 struct Statement {
     prepared: Prepared,
@@ -39,30 +33,27 @@ struct Statement {
 
 impl Statements {
     pub(super) fn new() -> Self {
-        Self {
-            prepared: Handles::new("prepared statement", None),
-            results: Handles::new("result", Some(TICKET_LIFETIME)),
-        }
+        Self(Handles::new("prepared statement", None))
     }
 
-    pub(super) async fn prepare(
-        &self,
-        caller: &Caller,
-        sql: String,
-    ) -> Result<ActionCreatePreparedStatementResult> {
+    pub(super) async fn prepare(&self, caller: &Caller, sql: String) -> Result<Any> {
         let prepared = caller.session().prepare(sql).await?;
-        // JDBC tells a query from an update by whether this has any field.
-        let dataset = prepared.schema().map_or_else(Schema::empty, |schema| caller.wire_types.schema(schema));
-        let dataset_schema = schema_message(&dataset)?;
-        let parameter_schema = schema_message(&parameter_schema(prepared.parameter_types()))?;
-        let statement =
-            self.prepared.insert(caller, Arc::new(Statement { prepared, values: Mutex::default() }));
-        let prepared_statement_handle = StatementHandle { statement }.encode_to_vec().into();
-        Ok(ActionCreatePreparedStatementResult {
-            prepared_statement_handle,
-            dataset_schema,
-            parameter_schema,
+        let mut reply = PreparedStatement {
+            dataset_schema: schema_message(&dataset_schema(caller, &prepared))?,
+            parameter_schema: schema_message(&parameter_schema(prepared.parameter_types()))?,
+            is_update: Some(prepared.schema().is_none()),
+            ..PreparedStatement::default()
+        };
+        let statement = self.0.insert(caller, Arc::new(Statement { prepared, values: Mutex::default() }));
+        reply.handle = StatementHandle { statement }.encode_to_vec().into();
+        Ok(Any {
+            type_url: ActionCreatePreparedStatementResult::type_url().to_owned(),
+            value: reply.encode_to_vec().into(),
         })
+    }
+
+    pub(super) fn schema(&self, caller: &Caller, handle: &[u8]) -> Result<Schema> {
+        Ok(dataset_schema(caller, &self.statement(caller, handle)?.prepared))
     }
 
     /// The handle stays the same, which suits both JDBC, that goes on using the first, and ADBC,
@@ -86,38 +77,22 @@ impl Statements {
 
     /// Closing twice is no error.
     pub(super) fn close(&self, caller: &Caller, handle: &[u8]) -> Result<()> {
-        drop(self.prepared.take(caller, decode::<StatementHandle>(handle)?.statement));
+        drop(self.0.take(caller, decode::<StatementHandle>(handle)?.statement));
         Ok(())
     }
 
-    /// Holds an outcome until its ticket is redeemed.
-    pub(super) fn offer(&self, caller: &Caller, outcome: Outcome) -> Result<FlightInfo> {
-        let (schema, rows, total_records) = match outcome {
-            Outcome::Rows(rows) => {
-                (caller.wire_types.schema(&rows.schema), Some(self.results.insert(caller, rows)), -1)
-            }
-            Outcome::Done(written) => (Schema::empty(), None, update_count(written)),
-        };
-        let ticket = TicketStatementQuery { statement_handle: ResultHandle { rows }.encode_to_vec().into() };
-        Ok(flight_info(&schema, Ticket::new(ticket.as_any().encode_to_vec()))?
-            .with_total_records(total_records))
-    }
-
-    pub(super) fn redeem(&self, caller: &Caller, ticket: &TicketStatementQuery) -> Result<Rows> {
-        match decode::<ResultHandle>(&ticket.statement_handle)?.rows {
-            Some(rows) => self.results.take(caller, rows),
-            None => Ok(Rows { schema: Arc::new(Schema::empty()), batches: stream::empty().boxed() }),
-        }
-    }
-
     pub(super) fn expire(&self, has_ended: impl Fn(LoginId) -> bool) {
-        self.prepared.expire(&has_ended);
-        self.results.expire(&has_ended);
+        self.0.expire(has_ended);
     }
 
     fn statement(&self, caller: &Caller, handle: &[u8]) -> Result<Arc<Statement>> {
-        self.prepared.get(caller, decode::<StatementHandle>(handle)?.statement)
+        self.0.get(caller, decode::<StatementHandle>(handle)?.statement)
     }
+}
+
+/// Older JDBC drivers tell a query from an update by whether this has any field.
+pub(super) fn dataset_schema(caller: &Caller, prepared: &Prepared) -> Schema {
+    prepared.schema().map_or_else(Schema::empty, |schema| caller.wire_types.schema(schema))
 }
 
 /// The count for a statement that was sent as an update. A query is run to its end, and counts 0.
@@ -129,7 +104,7 @@ pub(super) async fn rows_written(outcome: Outcome) -> Result<i64> {
 }
 
 /// Never -1, which JDBC answers by sending the statement again.
-fn update_count(written: u64) -> i64 {
+pub(super) fn update_count(written: u64) -> i64 {
     i64::try_from(written).unwrap_or(i64::MAX)
 }
 
@@ -138,12 +113,4 @@ fn parameter_schema(types: &[Option<DataType>]) -> Schema {
         Field::new(format!("${}", index + 1), parameter_type(inferred.as_ref()), true)
     };
     Schema::new(types.iter().enumerate().map(field).collect::<Vec<_>>())
-}
-
-pub(super) fn decode<M: Message + Default>(bytes: &[u8]) -> Result<M> {
-    M::decode(bytes).map_err(malformed)
-}
-
-pub(super) fn malformed(cause: impl std::fmt::Display) -> Error {
-    Error::invalid("the request is not valid Flight SQL").with_detail(cause)
 }

@@ -14,6 +14,8 @@ use arrow::json::writer::{EncoderOptions, make_encoder};
 use skein_api::{Error, Result, UTC};
 use tonic::metadata::MetadataMap;
 
+use super::columns::describe_column;
+
 /// Lists the conversions that a client wants, in place of those chosen by its user agent.
 const HEADER: &str = "skein-types";
 
@@ -63,7 +65,9 @@ impl WireTypes {
 
     /// The one schema that a result has in the reply to prepare, in its FlightInfo and in its stream.
     pub(super) fn schema(self, schema: &Schema) -> Schema {
-        Schema::new(schema.fields().iter().map(|field| self.field(field)).collect::<Vec<_>>())
+        let columns =
+            schema.fields().iter().map(|field| describe_column(self.field(field), field.data_type()));
+        Schema::new(columns.collect::<Vec<_>>())
     }
 
     fn field(self, field: &Field) -> Field {
@@ -124,9 +128,6 @@ pub(super) fn parameter_type(inferred: Option<&DataType>) -> DataType {
 }
 
 pub(super) fn convert_batch(batch: &RecordBatch, wire: &SchemaRef) -> Result<RecordBatch, ArrowError> {
-    if batch.schema_ref() == wire {
-        return Ok(batch.clone());
-    }
     let columns =
         batch.columns().iter().zip(wire.fields()).map(|(column, field)| convert(column, field.data_type()));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

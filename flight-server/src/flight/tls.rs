@@ -1,0 +1,159 @@
+//! TLS, with certificates that can be replaced while the server runs.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use parking_lot::Mutex;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use secrecy::{ExposeSecret, SecretSlice};
+use skein_api::{Error, Result};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_CONCURRENT_HANDSHAKES: usize = 1024;
+
+/// Each is in PEM.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The server's certificate, then any intermediates.
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+    /// If given, every client must show a certificate that one of these signed.
+    pub client_ca: Option<PathBuf>,
+}
+
+/// What the files held when they were read.
+struct Contents {
+    certificate: Vec<u8>,
+    key: SecretSlice<u8>,
+    client_ca: Option<Vec<u8>>,
+}
+
+impl PartialEq for Contents {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.certificate, self.key.expose_secret(), &self.client_ca)
+            == (&other.certificate, other.key.expose_secret(), &other.client_ca)
+    }
+}
+
+pub(super) struct Tls {
+    files: TlsFiles,
+    /// The last contents that were tried, and the configuration of the last that were good.
+    current: Mutex<(Contents, Arc<ServerConfig>)>,
+}
+
+impl Tls {
+    pub(super) fn load(files: TlsFiles) -> Result<Self> {
+        let contents = files.read()?;
+        let config = files.configure(&contents)?;
+        Ok(Self { files, current: Mutex::new((contents, config)) })
+    }
+
+    /// A client that fails or stalls its handshake holds up no other.
+    pub(super) fn accept(
+        self,
+        connections: impl Stream<Item = io::Result<TcpStream>>,
+    ) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
+        let tls = Arc::new(self);
+        let handshake = move |connection: io::Result<TcpStream>| {
+            let tls = Arc::clone(&tls);
+            async move {
+                let config = tokio::task::spawn_blocking(move || tls.config()).await?;
+                tokio::time::timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(config).accept(connection?)).await?
+            }
+        };
+        connections.map(handshake).buffer_unordered(MAX_CONCURRENT_HANDSHAKES).filter(|outcome| {
+            if let Err(error) = outcome {
+                tracing::info!(%error, "a TLS handshake failed");
+            }
+            std::future::ready(outcome.is_ok())
+        })
+    }
+
+    /// Compares contents, since times mislead when files are swapped by symbolic link. Files that
+    /// are half replaced leave the old certificate in use.
+    fn config(&self) -> Arc<ServerConfig> {
+        let mut current = self.current.lock();
+        let reloaded = self.files.read().and_then(|contents| {
+            if contents != current.0 {
+                current.0 = contents;
+                current.1 = self.files.configure(&current.0)?;
+                tracing::info!("reloaded the TLS certificates");
+            }
+            Ok(())
+        });
+        if let Err(error) = reloaded {
+            tracing::warn!(error = ?error.to_string(), "kept the TLS certificates that were in use");
+        }
+        Arc::clone(&current.1)
+    }
+}
+
+impl TlsFiles {
+    fn read(&self) -> Result<Contents> {
+        let read = |file: &Path| {
+            std::fs::read(file)
+                .map_err(|error| Error::invalid(format!("could not read {file:?}")).with_detail(error))
+        };
+        Ok(Contents {
+            certificate: read(&self.certificate)?,
+            key: read(&self.key)?.into(),
+            client_ca: self.client_ca.as_deref().map(read).transpose()?,
+        })
+    }
+
+    fn configure(&self, contents: &Contents) -> Result<Arc<ServerConfig>> {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let builder = ServerConfig::builder_with_provider(Arc::clone(&provider))
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::internal("could not set up TLS").with_detail(error))?;
+        let builder = match self.client_ca.as_deref().zip(contents.client_ca.as_deref()) {
+            None => builder.with_no_client_auth(),
+            Some((file, pem)) => {
+                let unusable = |error: &dyn std::fmt::Display| {
+                    Error::invalid(format!("{file:?} cannot vouch for clients")).with_detail(error)
+                };
+                let mut roots = RootCertStore::empty();
+                certificates(file, pem)?
+                    .into_iter()
+                    .try_for_each(|root| roots.add(root))
+                    .map_err(|error| unusable(&error))?;
+                let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider)
+                    .build()
+                    .map_err(|error| unusable(&error))?;
+                builder.with_client_cert_verifier(verifier)
+            }
+        };
+        // The parser's own error may quote the file.
+        let key = PrivateKeyDer::from_pem_slice(contents.key.expose_secret()).map_err(|_| {
+            Error::invalid(format!("{:?} holds no private key", self.key))
+                .with_hint("Give a key in PEM that has no passphrase.")
+        })?;
+        let mut config = builder
+            .with_single_cert(certificates(&self.certificate, &contents.certificate)?, key)
+            .map_err(|error| {
+                Error::invalid(format!(
+                    "the key in {:?} cannot be used with the certificate in {:?}",
+                    self.key, self.certificate
+                ))
+                .with_detail(error)
+            })?;
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        Ok(Arc::new(config))
+    }
+}
+
+fn certificates(file: &Path, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
+    let parsed: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(Result::ok).collect();
+    parsed
+        .filter(|certificates| !certificates.is_empty())
+        .ok_or_else(|| Error::invalid(format!("{file:?} holds no certificate in PEM")))
+}

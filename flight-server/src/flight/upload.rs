@@ -1,0 +1,129 @@
+//! What a client sends in DoPut: parameter values, or rows to ingest.
+
+use std::future::ready;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use arrow::datatypes::{Schema, SchemaRef};
+use arrow_flight::decode::FlightRecordBatchStream;
+use arrow_flight::error::FlightError;
+use arrow_flight::sql::{CommandStatementIngest, TableExistsOption, TableNotExistOption};
+use arrow_flight::{FlightData, FlightDescriptor};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use skein_api::{BatchStream, Error, Result};
+use skein_runtime::{IfExists, Ingest, Rows, Session};
+use tokio::sync::mpsc;
+use tonic::{Status, Streaming};
+
+use super::commands::malformed;
+use super::status::from_status;
+
+/// Must be read by the call's own task: see [`Upload::open`].
+pub(super) struct Upload {
+    pub(super) descriptor: FlightDescriptor,
+    messages: BoxStream<'static, Result<FlightData, Status>>,
+}
+
+impl Upload {
+    pub(super) async fn open(mut messages: Streaming<FlightData>) -> Result<Self> {
+        let first = messages
+            .message()
+            .await
+            .map_err(from_status)?
+            .ok_or_else(|| malformed("The upload is empty."))?;
+        let descriptor =
+            first.flight_descriptor.clone().ok_or_else(|| malformed("The upload has no descriptor."))?;
+        // tonic shows a cancelled upload as one that has ended, which would commit half of it. But
+        // hyper drops a cancelled call as soon as the call waits, so we wait once before believing.
+        let unless_cancelled = stream::once(tokio::task::yield_now()).filter_map(|()| ready(None));
+        let messages = stream::iter([Ok(first)]).chain(messages).chain(unless_cancelled);
+        Ok(Self {
+            descriptor,
+            messages: messages.try_filter(|message| ready(!message.data_header.is_empty())).boxed(),
+        })
+    }
+
+    /// Every row in one batch, or `None` if there was nothing but the descriptor.
+    pub(super) async fn values(self) -> Result<Option<RecordBatch>> {
+        let Some((schema, batches)) = self.decode().await? else { return Ok(None) };
+        let batches: Vec<RecordBatch> = batches.try_collect().await?;
+        concat_batches(&schema, &batches).map(Some).map_err(malformed)
+    }
+
+    /// Streams the rows to the engine, which commits only once it is told that they are all there.
+    pub(super) async fn ingest(self, session: &Session, command: CommandStatementIngest) -> Result<u64> {
+        let ingest = ingest_request(command)?;
+        let (schema, mut batches) =
+            self.decode().await?.ok_or_else(|| malformed("The upload has no schema."))?;
+        let (sender, receiver) = mpsc::channel(1);
+        let forward = async move {
+            loop {
+                let batch = batches.try_next().await?;
+                let is_last = batch.is_none();
+                // If the engine has stopped listening, it has an error to tell.
+                if sender.send(batch).await.is_err() || is_last {
+                    return Ok(());
+                }
+            }
+        };
+        let forwarded =
+            stream::try_unfold(receiver, async |mut receiver: mpsc::Receiver<Option<RecordBatch>>| {
+                let batch =
+                    receiver.recv().await.ok_or_else(|| Error::cancelled("the upload was cut short"))?;
+                Ok(batch.map(|batch| (batch, receiver)))
+            });
+        let ((), written) = tokio::try_join!(biased; forward, session.ingest(ingest, Rows { schema, batches: forwarded.boxed() }))?;
+        Ok(written)
+    }
+
+    async fn decode(self) -> Result<Option<(SchemaRef, BatchStream)>> {
+        let mut messages = self.messages.peekable();
+        let schema = match Pin::new(&mut messages).peek().await {
+            Some(Ok(first)) => Arc::new(Schema::try_from(first).map_err(malformed)?),
+            Some(Err(status)) => return Err(from_status(status.clone())),
+            None => return Ok(None),
+        };
+        let batches = FlightRecordBatchStream::new_from_flight_data(messages.map_err(FlightError::from));
+        let batches = batches.map_err(|error| match error {
+            FlightError::Tonic(status) => from_status(*status),
+            other => malformed(other),
+        });
+        Ok(Some((schema, batches.boxed())))
+    }
+}
+
+fn ingest_request(command: CommandStatementIngest) -> Result<Ingest> {
+    let CommandStatementIngest {
+        table_definition_options,
+        table,
+        schema,
+        catalog,
+        temporary,
+        transaction_id,
+        options,
+    } = command;
+    if transaction_id.is_some_and(|id| !id.is_empty()) {
+        return Err(Error::unsupported("an ingest cannot be part of a transaction"));
+    }
+    if let Some(option) = options.keys().next() {
+        return Err(Error::unsupported(format!("ingest option {option:?} is not supported")));
+    }
+    let mode = table_definition_options.unwrap_or_default();
+    let unspecified =
+        || malformed("An ingest must say what to do if the table exists, and what if it does not.");
+    let creates = match mode.if_not_exist() {
+        TableNotExistOption::Create => true,
+        TableNotExistOption::Fail => false,
+        TableNotExistOption::Unspecified => return Err(unspecified()),
+    };
+    let if_exists = match mode.if_exists() {
+        TableExistsOption::Fail => IfExists::Fail,
+        TableExistsOption::Append => IfExists::Append,
+        TableExistsOption::Replace => IfExists::Replace,
+        TableExistsOption::Unspecified => return Err(unspecified()),
+    };
+    Ok(Ingest { catalog, schema, table, temporary, creates, if_exists })
+}
