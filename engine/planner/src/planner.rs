@@ -32,6 +32,7 @@ impl Planner {
             .with_config(config)
             .with_runtime_env(runtime)
             .with_default_features()
+            .with_physical_optimizer_rules(crate::lower::physical_rules())
             .build();
         datafusion_functions_json::register_all(&mut template).map_err(from_datafusion)?;
         Ok(Self { template })

@@ -27,8 +27,8 @@ pub(super) fn restate(
     footer: &ParquetMetaData,
 ) -> Option<Expression> {
     let stand_in = |column: &Column| {
-        let (index, field) = context.schema.column_with_name(column.name())?;
-        match resolution.sources.get(index)? {
+        let field = context.schema.fields().get(column.index())?;
+        match resolution.sources.get(column.index())? {
             Source::Constant(value) => Some(Arc::new(Literal::new(value.clone())) as Expression),
             Source::Stored(name, Conversion::Cast) => {
                 stored_column(name, field.data_type(), resolution, footer)

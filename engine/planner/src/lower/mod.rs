@@ -1,5 +1,6 @@
 //! From a logical plan to operators, with one [`ScanExec`] at each leaf.
 
+mod hints;
 mod interruptible;
 mod scan_exec;
 mod struct_nulls;
@@ -16,6 +17,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusion};
 
+pub(crate) use self::hints::physical_rules;
 pub(crate) use self::interruptible::interruptible;
 pub(crate) use self::scan_exec::ScanExec;
 use crate::push_down::PinnedSource;

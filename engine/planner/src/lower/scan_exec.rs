@@ -5,15 +5,11 @@ use std::sync::Arc;
 
 use datafusion::common::Statistics;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::filter_pushdown::{
-    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
-};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -73,6 +69,11 @@ impl ScanExec {
             request: Arc::new(request),
         })
     }
+
+    /// The reader may leave out any row that fails a hint, and need not.
+    pub(super) fn with_hints(&self, hints: Vec<Arc<dyn PhysicalExpr>>) -> Self {
+        Self { hints: if self.takes_hints { hints } else { Vec::new() }, ..self.clone() }
+    }
 }
 
 /// Gives each split, heaviest first, to the lightest hand. There is always at least one hand.
@@ -117,27 +118,6 @@ impl ExecutionPlan for ScanExec {
         visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         apply_expression_roots(&self.hints, visit)
-    }
-
-    /// Keeps every filter offered as a hint, and takes responsibility for none.
-    fn handle_child_pushdown_result(
-        &self,
-        _phase: FilterPushdownPhase,
-        offered: ChildPushdownResult,
-        _config: &ConfigOptions,
-    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
-        let mut hinted = self.clone();
-        for filter in offered.parent_filters.iter().map(|offer| &offer.filter).filter(|_| self.takes_hints) {
-            if !hinted.hints.contains(filter) {
-                hinted.hints.push(Arc::clone(filter));
-            }
-        }
-        let answer = FilterPushdownPropagation::all_unsupported(offered);
-        Ok(if hinted.hints.len() > self.hints.len() {
-            answer.with_updated_node(Arc::new(hinted) as _)
-        } else {
-            answer
-        })
     }
 
     /// A recursive query runs its plan again, and a runtime filter is good for one run only.
