@@ -30,6 +30,9 @@ pub trait Environment: Send + Sync {
     /// Whether sources may be handed filters, limits and partial structs.
     fn pushdown(&self) -> bool;
 
+    /// Whether a query that only filters and projects one table gives its rows in the table's order.
+    fn stable_order(&self) -> bool;
+
     /// Cancelled once nobody wants the statement's result.
     fn cancellation(&self) -> &CancellationToken;
 

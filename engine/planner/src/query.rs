@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Result, from_datafusion};
 use tokio_util::sync::CancellationToken;
 
-use crate::lower::{interruptible, lower};
+use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
 use crate::push_down::push_down;
 use crate::{Environment, Parameters, explain, parameters};
@@ -24,6 +24,7 @@ pub struct BoundQuery {
     schema: SchemaRef,
     parameter_types: Vec<Option<DataType>>,
     pushdown: bool,
+    stable_order: bool,
     cancellation: CancellationToken,
 }
 
@@ -53,6 +54,7 @@ impl BoundQuery {
             schema: Arc::new(Schema::new(fields)),
             parameter_types,
             pushdown: environment.pushdown(),
+            stable_order: environment.stable_order(),
             cancellation: environment.cancellation().clone(),
         })
     }
@@ -81,6 +83,7 @@ impl BoundQuery {
             runs,
             schema: self.schema,
             pins,
+            stable_order: self.stable_order,
             cancellation: self.cancellation,
         })
     }
@@ -93,6 +96,7 @@ pub struct PlannedQuery {
     runs: Vec<Arc<dyn ExecutionPlan>>,
     schema: SchemaRef,
     pins: Pins,
+    stable_order: bool,
     cancellation: CancellationToken,
 }
 
@@ -119,10 +123,11 @@ impl PlannedQuery {
             *plan = interruptible(Arc::clone(plan), &self.cancellation).map_err(from_datafusion)?;
         }
         let (task, schema, pins) = (self.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
+        let execute = if self.stable_order { execute_in_stable_order } else { execute_stream };
         let batches = stream::iter(self.runs.clone()).map(move |plan| {
             // A pin may be what keeps its files from being deleted.
             let _held_until_the_stream_is_dropped = &pins;
-            execute_stream(plan, Arc::clone(&task))
+            execute(plan, Arc::clone(&task))
         });
         Ok(batches.try_flatten().map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema)).boxed())
     }

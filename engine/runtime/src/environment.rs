@@ -106,6 +106,10 @@ impl Environment for StatementEnvironment {
         self.settings.pushdown
     }
 
+    fn stable_order(&self) -> bool {
+        self.settings.stable_order
+    }
+
     fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
     }

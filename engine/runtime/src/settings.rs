@@ -17,6 +17,7 @@ pub(crate) struct Settings {
     pub(crate) search_path: Vec<String>,
     pub(crate) time_zone: String,
     pub(crate) pushdown: bool,
+    pub(crate) stable_order: bool,
     application_name: String,
 }
 
@@ -27,6 +28,7 @@ impl Default for Settings {
             search_path: vec![PUBLIC_SCHEMA.to_owned()],
             time_zone: UTC.to_owned(),
             pushdown: true,
+            stable_order: false,
             application_name: String::new(),
         }
     }
@@ -61,7 +63,7 @@ const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "pushdown",
-        show: |settings| if settings.pushdown { "on" } else { "off" }.to_owned(),
+        show: |settings| on_or_off(settings.pushdown),
         set: |settings, value| switch(value).map(|on| settings.pushdown = on),
     },
     Setting {
@@ -76,6 +78,11 @@ const SETTINGS: &[Setting] = &[
         name: "search_path",
         show: |settings| settings.search_path.join(", "),
         set: |settings, value| schema_list(value).map(|schemas| settings.search_path = schemas),
+    },
+    Setting {
+        name: "stable_order",
+        show: |settings| on_or_off(settings.stable_order),
+        set: |settings, value| switch(value).map(|on| settings.stable_order = on),
     },
     Setting {
         name: "timezone",
@@ -113,6 +120,10 @@ fn setting(name: &str) -> Result<&'static Setting> {
             .with_hint(format!("The settings are: {}.", names.join(", ")))
             .suggest(name, names)
     })
+}
+
+fn on_or_off(on: bool) -> String {
+    if on { "on" } else { "off" }.to_owned()
 }
 
 fn switch(value: &str) -> Result<bool> {

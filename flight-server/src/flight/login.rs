@@ -14,6 +14,7 @@ use skein_runtime::{Engine, Session, random_secret};
 use tonic::Response;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 
+use super::driver::Driver;
 use super::wire_types::WireTypes;
 
 const AUTHORIZATION: &str = "authorization";
@@ -119,7 +120,7 @@ impl Logins {
         let remembered = cookie(headers).and_then(|token| self.resume(token));
         let login = match remembered.filter(|login| login.session.has_same_login(&session)) {
             Some(login) => login,
-            None => self.start(session)?,
+            None => self.start(session, Driver::of(headers)).await?,
         };
         Ok(Caller { login, wire_types, needs_token: true })
     }
@@ -131,7 +132,11 @@ impl Logins {
         self.engine.log_in(user, password.into()).await
     }
 
-    fn start(&self, session: Session) -> Result<Arc<Login>> {
+    async fn start(&self, session: Session, driver: Driver) -> Result<Arc<Login>> {
+        // DBeaver scrolls by running the query again and skipping what it has shown.
+        if driver != Driver::Other {
+            session.set("stable_order".to_owned(), Some("on".to_owned())).await?;
+        }
         let login = Arc::new(Login {
             session,
             id: LoginId(self.next_id.fetch_add(1, Ordering::Relaxed)),

@@ -10,6 +10,7 @@
 mod columns;
 mod commands;
 mod deadline;
+mod driver;
 mod encode;
 mod handles;
 mod login;

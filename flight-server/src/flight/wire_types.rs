@@ -15,6 +15,7 @@ use skein_api::{Error, Result, UTC};
 use tonic::metadata::MetadataMap;
 
 use super::columns::describe_column;
+use super::driver::Driver;
 
 /// Lists the conversions that a client wants, in place of those chosen by its user agent.
 const HEADER: &str = "skein-types";
@@ -35,14 +36,12 @@ pub(super) struct WireTypes {
 
 impl WireTypes {
     pub(super) fn for_client(headers: &MetadataMap) -> Result<Self> {
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let jdbc = Self { signed: true, text_intervals: true, ..Self::default() };
-        match (header(HEADER), header("user-agent").unwrap_or_default()) {
+        match (headers.get(HEADER).and_then(|value| value.to_str().ok()), Driver::of(headers)) {
             (Some(wanted), _) => wanted.split(',').try_fold(Self::default(), Self::with),
-            (None, agent) if agent.starts_with("JDBC Flight SQL Driver") => Ok(jdbc),
-            // Before 19.0 the driver does not name itself.
-            (None, agent) if agent.starts_with("grpc-java") => Ok(Self { zoneless_timestamps: true, ..jdbc }),
-            _ => Ok(Self::default()),
+            (None, Driver::Jdbc) => Ok(jdbc),
+            (None, Driver::OldJdbc) => Ok(Self { zoneless_timestamps: true, ..jdbc }),
+            (None, Driver::Other) => Ok(Self::default()),
         }
     }
 

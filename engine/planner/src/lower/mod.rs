@@ -3,6 +3,7 @@
 mod hints;
 mod interruptible;
 mod scan_exec;
+mod stable_order;
 mod struct_nulls;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusi
 pub(crate) use self::hints::physical_rules;
 pub(crate) use self::interruptible::interruptible;
 pub(crate) use self::scan_exec::ScanExec;
+pub(crate) use self::stable_order::execute_in_stable_order;
 use crate::push_down::PinnedSource;
 
 pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {

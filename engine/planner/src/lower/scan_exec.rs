@@ -31,6 +31,8 @@ pub(crate) struct ScanExec {
     pub(crate) pin: Arc<Pin>,
     request: Arc<ScanRequest>,
     reader: Arc<dyn SplitReader>,
+    /// In the source's own order.
+    splits: Arc<[Split]>,
     partitions: Arc<[Vec<Split>]>,
     statistics: Arc<Statistics>,
     notes: Arc<[(&'static str, String)]>,
@@ -43,7 +45,7 @@ pub(crate) struct ScanExec {
 impl ScanExec {
     pub(super) async fn plan(source: &PinnedSource, request: ScanRequest) -> Result<Self, Error> {
         let scan = source.pin.pinned.plan_scan(&request).await?;
-        let partitions = deal(scan.splits, request.parallelism);
+        let partitions = deal(scan.splits.clone(), request.parallelism);
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&request.schema)),
             Partitioning::UnknownPartitioning(partitions.len()),
@@ -55,6 +57,7 @@ impl ScanExec {
         Ok(Self {
             pin: Arc::clone(&source.pin),
             reader: source.pin.table.catalog.reader(&scan.recipe)?,
+            splits: scan.splits.into(),
             partitions: partitions.into(),
             statistics: Arc::new(if trust_statistics {
                 scan.statistics
@@ -73,6 +76,16 @@ impl ScanExec {
     /// The reader may leave out any row that fails a hint, and need not.
     pub(super) fn with_hints(&self, hints: Vec<Arc<dyn PhysicalExpr>>) -> Self {
         Self { hints: if self.takes_hints { hints } else { Vec::new() }, ..self.clone() }
+    }
+
+    /// The same scan with one partition for each split, in the source's order.
+    pub(super) fn by_split(&self) -> Self {
+        let partitioning = Partitioning::UnknownPartitioning(self.splits.len().max(1));
+        Self {
+            partitions: self.splits.iter().map(|split| vec![split.clone()]).collect(),
+            properties: Arc::new(PlanProperties::clone(&self.properties).with_partitioning(partitioning)),
+            ..self.clone()
+        }
     }
 }
 
@@ -177,7 +190,7 @@ impl DisplayAs for ScanExec {
             write!(f, ", runtime_filters={runtime_filters}")?;
         }
         self.notes.iter().try_for_each(|(name, value)| write!(f, ", {name}={value}"))?;
-        write!(f, ", splits={}", self.partitions.iter().map(Vec::len).sum::<usize>())
+        write!(f, ", splits={}", self.splits.len())
     }
 }
 
