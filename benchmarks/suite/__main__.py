@@ -4,15 +4,14 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import kafka
+from suite import kafka, stream
 
-BENCHMARKS = {"kafka": kafka}
+BENCHMARKS = {"kafka": kafka, "stream": stream}
 
 
 def main() -> None:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--no-build", action="store_true", help="use the release build as it is")
-    common.add_argument("--rounds", type=int, default=5, help="timed runs of each contender")
 
     parser = argparse.ArgumentParser(prog="benchmarks/run")
     commands = parser.add_subparsers(dest="benchmark", required=True)

@@ -9,28 +9,22 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import cargo, paths, supervisor
-from harness.errors import SetupError
-from suite import measure, orders
+from harness import supervisor
+from suite import measure, orders, release
 from support.client import Client
 from support.kafka import Kafka
 from support.skein import Skein
 
-_SKEIN = paths.TARGET / "release" / "skein"
-_BARE_CONSUME = paths.TARGET / "release" / "examples" / "bare_consume"
 _SERVICES = ("kafka", "registry")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--records", type=int, default=5_000_000, help="size of the topic")
+    parser.add_argument("--rounds", type=int, default=5, help="timed runs of each contender")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not arguments.no_build:
-        cargo.run("build", "--release", "--bin", "skein", "--example", "bare_consume")
-    for program in (_SKEIN, _BARE_CONSUME):
-        if not program.exists():
-            raise SetupError(f"{program} is missing: run without --no-build")
+    release.ensure(arguments)
 
     with ExitStack() as stack:
         for server in supervisor.servers_for(_SERVICES):
@@ -40,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         data = orders.ensure(kafka, arguments.records)
 
         home = Path(stack.enter_context(TemporaryDirectory()))
-        skein = stack.enter_context(Skein(home, binary=_SKEIN))
+        skein = stack.enter_context(Skein(home, binary=release.SKEIN))
         db = stack.enter_context(skein.connect())
         db.run(kafka.catalog_sql("bus"), f"CREATE TABLE bus=>orders WITH (topic = '{data.topic}')")
 
@@ -60,7 +54,7 @@ def _scan_and_sum(db: Client, data: orders.Orders) -> float:
 
 
 def _consume(kafka: Kafka, data: orders.Orders) -> float:
-    result = json.loads(subprocess.check_output([_BARE_CONSUME, kafka.brokers, data.topic]))
+    result = json.loads(subprocess.check_output([release.BARE_CONSUME, kafka.brokers, data.topic]))
     measure.check("librdkafka", result["records"], data.records)
     return float(result["seconds"])
 

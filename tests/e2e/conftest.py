@@ -2,13 +2,20 @@
 
 import os
 import socket
+import sys
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
+from harness import java
+from harness.errors import InstallError
 from harness.supervisor import variable
+from support import jdbc
+from support.bare_grpc import BareGrpc, basic
 from support.common import unique
 from support.flight import FlightSql
+from support.jvm import Jvm
 from support.kafka import Kafka
 from support.lake import Lake
 from support.skein import ADMIN_PASSWORD, Skein
@@ -16,22 +23,36 @@ from support.skein import ADMIN_PASSWORD, Skein
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 SERVICES_BY_FIXTURE = {"kafka": ("kafka", "registry"), "lake": ("iceberg", "s3")}
+JAVA_FIXTURES = {"jvm", "replay_jvm"}
 LEFT_OUT = pytest.StashKey[str]()
 
 
-def missing_services(test):
+@cache
+def java_clients_are_installed():
+    try:
+        java.install_all()
+    except InstallError as error:
+        print(f"\n!!! The Java clients could not be installed: {error}\n", file=sys.stderr)
+        return False
+    return True
+
+
+def missing_for(test):
     needed = (SERVICES_BY_FIXTURE.get(fixture, ()) for fixture in test.fixturenames)
-    return {name for names in needed for name in names if variable(name) not in os.environ}
+    missing = {name for names in needed for name in names if variable(name) not in os.environ}
+    if JAVA_FIXTURES.intersection(test.fixturenames) and not java_clients_are_installed():
+        missing.add("the Java clients")
+    return missing
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """Leaves out the tests whose services are down, except in CI, where that is an error."""
-    blocked = [test for test in items if missing_services(test)]
+    """Leaves out the tests that lack a service or a client. In CI that is an error."""
+    blocked = [test for test in items if missing_for(test)]
     if not blocked:
         return
-    missing = ", ".join(sorted(set().union(*map(missing_services, blocked))))
-    problem = f"{len(blocked)} tests need services that are not up: {missing}"
+    missing = ", ".join(sorted(set().union(*map(missing_for, blocked))))
+    problem = f"{len(blocked)} tests need what is not up or installed: {missing}"
     if os.environ.get("CI") == "true":
         raise pytest.UsageError(problem)
     config.stash[LEFT_OUT] = problem
@@ -63,6 +84,27 @@ def skein(tmp_path_factory):
 
 
 @pytest.fixture
+def own_skein(tmp_path):
+    """A server for one test, which lists or counts everything that it holds."""
+    warehouse = tmp_path / "warehouse"
+    warehouse.mkdir()
+    with Skein(tmp_path, ["--allow-path", warehouse]) as server:
+        yield server
+
+
+@pytest.fixture
+def disk_catalog(tmp_path, own_skein):
+    """Gives `own_skein` the embedded Iceberg catalog `disk`, and returns its folder."""
+    warehouse = tmp_path / "warehouse"
+    with own_skein.connect() as client:
+        client.run(
+            f"CREATE STORAGE folder TYPE = LOCAL WITH (url = '{warehouse.as_uri()}')",
+            "CREATE ICEBERG CATALOG disk STORAGE folder WITH (uri = 'local:', writable = 'true')",
+        )
+    return warehouse
+
+
+@pytest.fixture
 def db(skein):
     with skein.connect() as client:
         yield client
@@ -75,9 +117,45 @@ def wire(skein):
 
 
 @pytest.fixture
+def bare(skein):
+    with BareGrpc(skein.address) as client:
+        client.handshake(basic("admin", ADMIN_PASSWORD))
+        yield client
+
+
+@pytest.fixture(scope="session", params=java.JDBC_DRIVERS, ids="jdbc {}".format)
+def jvm(request, tmp_path_factory):
+    """A JVM with one version of the JDBC driver."""
+    with Jvm(java.driver_classpath(request.param), tmp_path_factory.mktemp("jvm") / "log") as jvm:
+        yield jvm
+
+
+@pytest.fixture(scope="session")
+def replay_jvm(tmp_path_factory):
+    with Jvm(java.replay_classpath(), tmp_path_factory.mktemp("jvm") / "log") as jvm:
+        yield jvm
+
+
+@pytest.fixture
+def connection(jvm, skein):
+    """A `java.sql.Connection` to the shared server."""
+    with jdbc.connect(jvm, skein.address) as connection:
+        yield connection
+
+
+@pytest.fixture
 def name():
     """A name for whichever one object the test creates."""
     return unique("t")
+
+
+@pytest.fixture
+def birds(db, name):
+    db.run(
+        f"CREATE TABLE {name} (id INT NOT NULL, name TEXT)",
+        f"INSERT INTO {name} VALUES (1, 'goose'), (2, 'swan'), (3, NULL)",
+    )
+    return name
 
 
 @pytest.fixture
@@ -110,6 +188,16 @@ def create_topic(kafka):
 @pytest.fixture
 def topic(create_topic):
     return create_topic(partitions=1)
+
+
+@pytest.fixture(scope="session")
+def large_topic(kafka):
+    """100 MB of text: far more than fits in the buffers between a scan and its client."""
+    topic = kafka.create_topic(unique("large"), partitions=2)
+    for partition in range(2):
+        topic.send([b"goose" * 200] * 50_000, partition)
+    yield topic
+    kafka.delete_topic(topic.name)
 
 
 @pytest.fixture

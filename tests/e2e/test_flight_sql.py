@@ -4,18 +4,11 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pytest
-from pyarrow import flight
 
-from support.common import wait_until
-
-
-@pytest.fixture
-def birds(db, name):
-    db.run(
-        f"CREATE TABLE {name} (id INT NOT NULL, name TEXT)",
-        f"INSERT INTO {name} VALUES (1, 'goose'), (2, 'swan'), (3, NULL)",
-    )
-    return name
+from support.client import Client
+from support.flight import FlightSql
+from support.relay import Relay
+from support.skein import ADMIN_PASSWORD
 
 
 def test_preparing_has_no_side_effect(db, wire, birds):
@@ -95,24 +88,46 @@ def test_a_query_has_one_schema_and_one_endpoint_with_no_location(wire, birds, s
     assert [endpoint.locations for endpoint in info.endpoints] == [[]]
 
 
-def test_results_have_plain_types_at_any_depth(db, birds):
-    result = db.arrow(f"""
-        SELECT name, id::TEXT, name::BYTEA, array_agg(name), named_struct('name', name)
-        FROM {birds} GROUP BY id, name""")
+@pytest.mark.parametrize(
+    ("columns", "row"),
+    [
+        ("min(id)", (1,)),
+        ("count(*), max(id) + 1, 'x', coalesce(min(name), '')", (3, 4, "x", "goose")),
+    ],
+    ids=["min of a column that is not null", "nullability that planning changes"],
+)
+def test_adbc_finds_the_stream_as_nullable_as_was_promised(db, birds, columns, row):
+    assert db.rows(f"SELECT {columns} FROM {birds}") == [row]
 
-    text, cast, binary, array, struct = result.schema.types
-    assert [text, cast, array.value_type, struct.field("name").type] == [pa.string()] * 4
-    assert binary == pa.binary()
-    assert pa.types.is_list(array)
+
+def test_a_result_of_no_rows_still_sends_its_schema(bare, birds):
+    first, *_ = bare.messages(f"SELECT * FROM {birds} WHERE false")
+
+    assert pa.ipc.read_schema(first.ipc).names == ["id", "name"]
 
 
-def test_a_result_is_cut_into_messages_that_the_default_driver_accepts(db, birds):
-    six_megabytes = 6 * 2**20
-    db.run(f"INSERT INTO {birds} VALUES (4, 'duck')")
+def test_a_client_behind_a_port_mapping_gets_its_rows_through_it(skein):
+    login = {"username": "admin", "password": ADMIN_PASSWORD}
 
-    texts = db.column(f"SELECT repeat(id::TEXT, {six_megabytes}) FROM {birds} ORDER BY id")
+    with Relay(skein.address) as mapping, Client(f"grpc://{mapping.address}", login) as db:
+        assert db.value("SELECT upper('wild goose')") == "WILD GOOSE"
 
-    assert [(text[0], len(text)) for text in texts] == [(id_, six_megabytes) for id_ in "1234"]
+    assert b"WILD GOOSE" in mapping.replies
+
+
+def test_a_cursor_that_repeats_a_query_sees_new_rows(db, birds):
+    with db.connection.cursor() as cursor:
+        for count in (3, 4):
+            cursor.execute(f"SELECT count(*) FROM {birds}")
+            assert cursor.fetchall() == [(count,)]
+            db.run(f"INSERT INTO {birds} VALUES (4, 'duck')")
+
+
+def test_executescript_runs_several_statements(db, name):
+    with db.connection.cursor() as cursor:
+        cursor.executescript(f"CREATE TABLE {name} (t TEXT); INSERT INTO {name} VALUES ('a;b');")
+
+    assert db.column(f"SELECT t FROM {name}") == ["a;b"]
 
 
 @pytest.mark.parametrize(
@@ -151,6 +166,27 @@ def test_binding_returns_a_handle_that_can_be_bound_again(wire, birds):
         assert wire.fetch(wire.query(handle)).read_all().to_pylist() == [{"name": expected}]
 
 
+def test_two_clients_that_bind_the_same_sql_each_get_their_own_rows(skein, wire, birds):
+    sql = f"SELECT name FROM {birds} WHERE id = ?"
+
+    with FlightSql(skein.url, "admin", ADMIN_PASSWORD) as other:
+        mine = wire.bind(wire.prepare(sql).handle, pa.table({"0": [1]}))
+        theirs = other.bind(other.prepare(sql).handle, pa.table({"0": [2]}))
+
+        assert wire.fetch(wire.query(mine)).read_all().to_pylist() == [{"name": "goose"}]
+        assert other.fetch(other.query(theirs)).read_all().to_pylist() == [{"name": "swan"}]
+
+
+def test_a_query_runs_once_for_each_row_that_is_bound(db):
+    assert db.rows("SELECT 1 + ?", pa.record_batch({"0": [1, 2, 3, 4]})) == [(2,), (3,), (4,), (5,)]
+
+
+def test_a_dictionary_parameter_is_bound_as_its_value(db, birds):
+    swan = pa.record_batch({"0": pa.DictionaryArray.from_arrays([1], ["goose", "swan"])})
+
+    assert db.rows(f"SELECT id FROM {birds} WHERE name = ?", swan) == [(2,)]
+
+
 SQL_INFO_THAT_JDBC_READS = {
     "string_value": [0, 1, 504, 513, 514, 529, 530, 531],
     "bool_value": [
@@ -175,31 +211,3 @@ def test_sql_info_has_every_id_that_jdbc_reads_with_the_type_it_casts_to(wire):
     assert max(values) < 10_000, "a vendor's id breaks JDBC's whole load"
     assert values[504].as_py() == '"'
     assert values[8].as_py() == 0, "ADBC would begin a transaction"
-
-
-@pytest.mark.parametrize(
-    "endless",
-    [
-        "SELECT sum(a.n * b.n % 7 + c.n * d.n) FROM t a, t b, t c, t d",
-        "SELECT count(*) FROM t a JOIN t b ON a.n * b.n < 0",
-        "SELECT count(*) FROM t a JOIN t b ON a.n / 1000000 = b.n / 1000000 AND a.n * b.n < 0",
-        "WITH RECURSIVE up AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM up) SELECT max(n) FROM up",
-    ],
-    ids=["cross join", "loop join that matches nothing", "hash join that matches nothing", "recursion"],
-)
-def test_dropping_the_stream_stops_the_query(skein, db, wire, name, endless):
-    db.run(f"CREATE TABLE {name} AS SELECT n FROM generate_series(1, 900000) n")
-    info = wire.query(wire.prepare(endless.replace(" t ", f" {name} ")).handle)
-
-    with pytest.raises((flight.FlightTimedOutError, flight.FlightCancelledError)):
-        wire.fetch(info, timeout=1).read_all()
-
-    wait_until(lambda: skein.cpu_percent(seconds=1) < 3, "the server is idle")
-
-
-def test_a_call_without_a_login_is_refused(skein):
-    with (
-        flight.FlightClient(skein.url) as stranger,
-        pytest.raises(flight.FlightUnauthenticatedError),
-    ):
-        stranger.do_get(flight.Ticket(b"anything")).read_all()

@@ -4,13 +4,24 @@ import hashlib
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import paths
 from harness.errors import InstallError
 
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies"
+_POM = """<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>skein.tests</groupId><artifactId>{}</artifactId><version>1</version>
+  <dependencies>{}</dependencies>
+</project>"""
+_DEPENDENCY = """<dependency>
+  <groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>{}
+</dependency>"""
+_EXCLUDE_ALL = """<exclusions>
+  <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
+</exclusions>"""
 
 
 def require(program: str, advice: str) -> str:
@@ -23,13 +34,27 @@ def require(program: str, advice: str) -> str:
 
 def from_maven(pom: Path) -> Path:
     """Returns a directory holding every jar that `pom` depends on."""
+    return _copy_dependencies(pom.stem, pom.read_text())
 
-    def copy_jars(directory: Path) -> None:
-        mvn = require("mvn", "install Apache Maven (Debian: maven)")
-        shutil.copy(pom, directory / "pom.xml")
-        _run([mvn, "--batch-mode", "--quiet", _COPY_DEPENDENCIES], directory)
 
-    return _install_once(pom.stem, pom.read_text(), copy_jars) / "target" / "dependency"
+def maven_artifacts(name: str, coordinates: Sequence[str], *, transitive: bool) -> Path:
+    """Returns a directory holding the jar of each `group:artifact:version`."""
+    dependencies = "".join(
+        _DEPENDENCY.format(*artifact.split(":"), "" if transitive else _EXCLUDE_ALL)
+        for artifact in coordinates
+    )
+    return _copy_dependencies(name, _POM.format(name, dependencies))
+
+
+def compiled_java(sources: Sequence[Path], classpath: str) -> Path:
+    """Returns a directory holding the classes."""
+
+    def compile_into(directory: Path) -> None:
+        javac = require("javac", "install JDK 17 or later (Debian: default-jdk-headless)")
+        _run([javac, "-proc:none", "-cp", classpath, "-d", ".", *map(str, sources)], directory)
+
+    recipe = "".join([classpath, *(source.read_text() for source in sources)])
+    return _install_once("classes", recipe, compile_into)
 
 
 def from_conda_forge(package: str, version: str) -> Path:
@@ -42,6 +67,15 @@ def from_conda_forge(package: str, version: str) -> Path:
         _run([micromamba, "create", *options, "--channel", "conda-forge", spec], directory)
 
     return _install_once(package, spec, create_environment) / "env" / "bin"
+
+
+def _copy_dependencies(name: str, pom: str) -> Path:
+    def copy_jars(directory: Path) -> None:
+        mvn = require("mvn", "install Apache Maven (Debian: maven)")
+        (directory / "pom.xml").write_text(pom)
+        _run([mvn, "--batch-mode", "--quiet", _COPY_DEPENDENCIES], directory)
+
+    return _install_once(name, pom, copy_jars) / "target" / "dependency"
 
 
 def _install_once(name: str, recipe: str, install: Callable[[Path], None]) -> Path:

@@ -1,14 +1,20 @@
 """A connection through the ADBC Flight SQL driver."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 from adbc_driver_flightsql import dbapi
 
+from support.common import wait_until
 from support.plan import Scan, scans_in
+
+IngestMode = Literal["create", "append", "replace", "create_append"]
+
+HEADER_OPTION = "adbc.flight.sql.rpc.call_header."
+"""With a header's name after it, the option that has the driver send that header."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,19 @@ class Failure:
             raise error
         return cls(re.sub(r"(?<=.)(?=[A-Z])", "_", found[2]).upper(), found[1])
 
+    @classmethod
+    def of_call(cls, call: Callable[[], object]) -> Self:
+        """Makes a call of the driver that must fail."""
+        try:
+            call()
+        except (dbapi.Error, pa.ArrowException, OSError) as error:
+            return cls.of(error)
+        raise AssertionError("expected an error")
+
 
 class Client:
-    def __init__(self, url: str, user: str, password: str) -> None:
-        login = {"username": user, "password": password}
-        self.connection = dbapi.connect(url, db_kwargs=login, autocommit=True)
+    def __init__(self, url: str, options: Mapping[str, str]) -> None:
+        self.connection = dbapi.connect(url, db_kwargs=dict(options), autocommit=True)
 
     def __enter__(self) -> Self:
         return self
@@ -63,14 +77,27 @@ class Client:
         (value,) = self.column(sql)
         return value
 
+    def ingest(self, table: str, rows: object, mode: IngestMode = "create", **where: Any) -> int:  # noqa: ANN401
+        """`where` is `catalog_name`, `db_schema_name` or `temporary`."""
+        with self.connection.cursor() as cursor:
+            return cursor.adbc_ingest(table, rows, mode, **where)
+
+    def counters(self) -> dict[str, int]:
+        return dict(self.rows("SELECT name, value FROM system.counters"))
+
+    def other_statements(self) -> int:
+        """How many statements the server is running, apart from the one that asks."""
+        return self.counters()["running_statements"] - 1
+
+    def wait_until_all_is_freed(self) -> None:
+        """Waits until the server holds nothing on behalf of any statement."""
+        idle = {"running_statements": 1, "kafka_consumers": 0, "reserved_memory_bytes": 0}
+        wait_until(lambda: idle.items() <= self.counters().items(), f"the counters are {idle}")
+
     def scans(self, sql: str) -> list[Scan]:
         """The scans that EXPLAIN shows for a query."""
         return scans_in(self.column(f"EXPLAIN {sql}"))
 
     def failure(self, *statements: str) -> Failure:
         """Runs the statements up to the first that fails, as one of them must."""
-        try:
-            self.run(*statements)
-        except (dbapi.Error, pa.ArrowException, OSError) as error:
-            return Failure.of(error)
-        raise AssertionError(f"expected an error from {statements}")
+        return Failure.of_call(lambda: self.run(*statements))

@@ -1,40 +1,61 @@
 """Just enough of Protocol Buffers for Flight SQL's messages, whose fields go by number here."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 
 _VARINT = 0
 _LENGTH_DELIMITED = 2
 
+Value = int | str | bytes
+Fields = Mapping[int, Value | Sequence[Value] | None]
 
-def encode(*fields: bytes) -> bytes:
-    """A message of strings, bytes or messages, numbered from 1."""
+
+def encode(fields: Fields) -> bytes:
+    """A list is a repeated field, and None an absent one. A nested message is given as bytes."""
     return b"".join(
-        _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(value)) + value
-        for number, value in enumerate(fields, start=1)
+        _field(number, value)
+        for number, values in fields.items()
+        for value in ([values] if isinstance(values, Value) else values or [])
     )
 
 
 def bytes_field(message: bytes, number: int) -> bytes:
-    value = _decode(message).get(number, b"")
-    assert isinstance(value, bytes)
-    return value
+    return next(_repeated(message, number), b"")
 
 
 def int_field(message: bytes, number: int) -> int:
     """Negative values come back as their 64-bit two's complement."""
-    value = _decode(message).get(number, 0)
+    value = dict(_decode(message)).get(number, 0)
     assert isinstance(value, int)
     return value
 
 
-def _decode(message: bytes) -> dict[int, int | bytes]:
-    fields: dict[int, int | bytes] = {}
+def map_field(message: bytes, number: int) -> dict[str, bytes]:
+    """A map from strings to messages."""
+    entries = _repeated(message, number)
+    return {bytes_field(entry, 1).decode(): bytes_field(entry, 2) for entry in entries}
+
+
+def _repeated(message: bytes, number: int) -> Iterator[bytes]:
+    for found, value in _decode(message):
+        if found == number:
+            assert isinstance(value, bytes)
+            yield value
+
+
+def _field(number: int, value: Value) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3 | _VARINT) + _varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return _varint(number << 3 | _LENGTH_DELIMITED) + _varint(len(data)) + data
+
+
+def _decode(message: bytes) -> Iterator[tuple[int, int | bytes]]:
     stream = BytesIO(message)
     while stream.tell() < len(message):
         number, wire_type = divmod(_read_varint(stream), 8)
         value = _read_varint(stream)
-        fields[number] = value if wire_type == _VARINT else stream.read(value)
-    return fields
+        yield number, value if wire_type == _VARINT else stream.read(value)
 
 
 def _varint(value: int) -> bytes:

@@ -4,7 +4,7 @@ import os
 import re
 import select
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -36,8 +36,15 @@ class Skein:
     def __exit__(self, *_exception: object) -> None:
         self.stop()
 
-    def connect(self, password: str = ADMIN_PASSWORD) -> Client:
-        return Client(self.url, "admin", password)
+    @property
+    def address(self) -> str:
+        """`host:port`."""
+        return self.url.partition("://")[2]
+
+    def connect(
+        self, password: str = ADMIN_PASSWORD, options: Mapping[str, str] | None = None
+    ) -> Client:
+        return Client(self.url, {"username": "admin", "password": password, **(options or {})})
 
     def restart(self) -> None:
         self.stop()
@@ -56,6 +63,15 @@ class Skein:
         """How much of one core the server uses over the next `seconds`."""
         return psutil.Process(self._process.pid).cpu_percent(seconds)
 
+    def resident_bytes(self) -> int:
+        return psutil.Process(self._process.pid).memory_info().rss
+
+    def peak_resident_bytes(self) -> int:
+        """The most that it has held since it started, as Linux counts it."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        (kibibytes,) = re.findall(r"^VmHWM:\s+(\d+) kB$", status, re.MULTILINE)
+        return int(kibibytes) * 1024
+
     def _start(self) -> None:
         environment = {**os.environ, "SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD}
         with self.log.open("ab") as log:
@@ -66,7 +82,7 @@ class Skein:
         assert stdout is not None
         readable, _, _ = select.select([stdout], [], [], PATIENCE_SECONDS)
         line = stdout.readline() if readable else ""
-        ready = re.fullmatch(r"listening on (grpc://127\.0\.0\.1:\d+)\n", line)
+        ready = re.fullmatch(r"listening on (grpc(?:\+tls)?://127\.0\.0\.1:\d+)\n", line)
         if not ready:
             self.stop()
             raise RuntimeError(f"skein did not start: printed {line!r}\n{self.log.read_text()}")

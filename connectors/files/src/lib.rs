@@ -9,6 +9,7 @@
 //! TableWriter::append      ParquetWriter::new(..)?.write_all(rows)  -> Vec<WrittenFile>
 //! ```
 
+mod intervals;
 mod mapping;
 mod nested;
 mod plan;

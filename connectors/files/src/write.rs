@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -18,7 +18,7 @@ use parquet::file::properties::WriterProperties;
 use skein_api::{BatchStream, Error, ErrorKind, Located, Result, Storage};
 use uuid::Uuid;
 
-use crate::Mapping;
+use crate::{Mapping, intervals};
 
 const DEFAULT_FILE_SIZE: usize = 256 << 20;
 /// A row group is held in memory until it is complete, and is the unit of parallel reading.
@@ -48,7 +48,7 @@ pub struct WrittenFile {
 pub struct ParquetWriter {
     storage: Arc<dyn Storage>,
     folder: String,
-    /// With field ids.
+    /// As stored, with field ids.
     schema: SchemaRef,
     file_size: usize,
     current: Option<PartialFile>,
@@ -62,10 +62,11 @@ impl ParquetWriter {
     pub fn new(storage: Arc<dyn Storage>, folder: &str, schema: &Schema, mapping: &Mapping) -> Result<Self> {
         storage.locate(folder)?;
         let folder = folder.trim_end_matches('/');
+        let stored: Fields = mapping.label(schema)?.fields().iter().map(intervals::stored_field).collect();
         Ok(Self {
             storage,
             folder: if folder.is_empty() { String::new() } else { format!("{folder}/") },
-            schema: Arc::new(mapping.label(schema)?),
+            schema: Arc::new(Schema::new(stored)),
             file_size: DEFAULT_FILE_SIZE,
             current: None,
             written: Vec::new(),
@@ -119,12 +120,12 @@ impl ParquetWriter {
     async fn append(&mut self, batch: &RecordBatch) -> Result<()> {
         // The encoder would write a NULL in a required column as an arbitrary value.
         let options = RecordBatchOptions::new().with_match_field_names(false);
-        let batch = RecordBatch::try_new_with_options(
-            Arc::clone(&self.schema),
-            batch.columns().to_vec(),
-            &options,
-        )
-        .map_err(|cause| Error::invalid("the rows do not fit the table's columns").with_detail(cause))?;
+        let columns: Result<Vec<_>, _> = batch.columns().iter().map(intervals::encode).collect();
+        let batch = columns
+            .and_then(|columns| {
+                RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)
+            })
+            .map_err(|cause| Error::invalid("the rows do not fit the table's columns").with_detail(cause))?;
 
         for offset in (0..batch.num_rows()).step_by(ROWS_PER_STEP) {
             let file = match &mut self.current {

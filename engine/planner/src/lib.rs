@@ -25,6 +25,8 @@ mod planner;
 mod push_down;
 mod query;
 mod resolve;
+mod rewrite;
+mod scalar;
 mod types;
 
 pub use authorise::Privilege;
@@ -35,4 +37,4 @@ pub use parameters::Parameters;
 pub use planner::Planner;
 pub use query::{BoundQuery, PlannedQuery, conform};
 pub use resolve::{find_namespace, find_table, schema_name, split_name};
-pub use types::{BareNumeric, column_type};
+pub use types::{TableKind, column_type};

@@ -3,15 +3,16 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Cast, Expr, LogicalPlan, TryCast, Values};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{ScalarValue, internal_err};
+use datafusion::logical_expr::{Cast, Expr, LogicalPlan, Values, lit};
 use skein_api::{Error, Result, UTC, from_datafusion};
 use skein_dialect::ast::{self, Visit, Visitor};
 use skein_dialect::limits::MAX_PARAMETERS;
+
+use crate::scalar::{Caster, narrowest_decimal, rewrite_expressions};
 
 /// Values for a statement's placeholders, by position. The statement runs once for each row.
 #[derive(Clone, Debug)]
@@ -30,8 +31,9 @@ impl Default for Parameters {
 impl Parameters {
     /// Takes what a client sent for placeholders whose types were inferred as `inferred`.
     ///
-    /// A value acts as a literal would. Text and NULL take the type of their place; anything else
-    /// keeps its own, so that `id = ?` with 1.5 matches nothing rather than matching 1.
+    /// A value acts as a literal would. Text and NULL take the type of their place, though a decimal keeps
+    /// all its digits. Anything else keeps its own type,
+    /// so that `id = ?` with 1.5 matches nothing rather than matching 1.
     pub fn new(values: &RecordBatch, inferred: &[Option<DataType>]) -> Result<Self> {
         if values.num_columns() != inferred.len() {
             return Err(wrong_count(inferred.len(), values.num_columns()));
@@ -39,14 +41,9 @@ impl Parameters {
         if inferred.is_empty() {
             return Ok(Self::default());
         }
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
         let convert = |(index, (column, inferred)): (usize, (&ArrayRef, &Option<DataType>))| {
-            let data_type = match (plain_type(column.data_type()), inferred) {
-                (DataType::Utf8 | DataType::Null, Some(inferred)) => inferred.clone(),
-                (own, _) => own,
-            };
-            cast_with_options(column, &data_type, &strict).map_err(|error| {
-                from_datafusion(error.into()).context(format!("invalid value for parameter ${}", index + 1))
+            as_literals(column, inferred.as_ref()).map_err(|error| {
+                from_datafusion(error).context(format!("invalid value for parameter ${}", index + 1))
             })
         };
         let columns =
@@ -71,10 +68,8 @@ impl Parameters {
         for row in 0..self.rows {
             let values = self.columns.iter().map(|column| ScalarValue::try_from_array(column, row));
             let values = values.collect::<Result<Vec<_>, _>>().map_err(from_datafusion)?;
-            match (plan.clone().with_param_values(values).map_err(from_datafusion)?, plans.last_mut()) {
-                (LogicalPlan::Values(Values { values, schema }), Some(LogicalPlan::Values(gathered)))
-                    if schema == gathered.schema =>
-                {
+            match (with_values(plan.clone(), &values).map_err(from_datafusion)?, plans.last_mut()) {
+                (LogicalPlan::Values(Values { values, .. }), Some(LogicalPlan::Values(gathered))) => {
                     gathered.values.extend(values);
                 }
                 (filled, _) => plans.push(filled),
@@ -82,6 +77,39 @@ impl Parameters {
         }
         Ok(plans)
     }
+}
+
+fn as_literals(column: &ArrayRef, inferred: Option<&DataType>) -> datafusion::error::Result<ArrayRef> {
+    let caster = Caster::new(UTC)?;
+    let column = caster.cast(column, &plain_type(column.data_type()))?;
+    let data_type = match (column.data_type(), inferred) {
+        // The plan reads these, since it knows the session's time zone.
+        (DataType::Utf8, Some(DataType::Timestamp(_, Some(_)) | DataType::Duration(_))) => return Ok(column),
+        (DataType::Utf8, Some(DataType::Decimal128(..))) => {
+            narrowest_decimal(column.as_string::<i32>().iter().flatten())
+        }
+        (DataType::Utf8 | DataType::Null, Some(inferred)) => inferred.clone(),
+        _ => return Ok(column),
+    };
+    caster.cast(&column, &data_type)
+}
+
+/// The plan was bound for the types of these values, so no schema in it changes.
+fn with_values(plan: LogicalPlan, values: &[ScalarValue]) -> datafusion::error::Result<LogicalPlan> {
+    let fill = |expr: Expr| {
+        let Expr::Placeholder(placeholder) = &expr else { return Ok(Transformed::no(expr)) };
+        let value = match (position(&placeholder.id).and_then(|index| values.get(index)), &placeholder.field)
+        {
+            (Some(ScalarValue::Null), Some(field)) => ScalarValue::try_new_null(field.data_type())?,
+            (Some(value), _) => value.clone(),
+            (None, _) => return internal_err!("parameter {} has no value", placeholder.id),
+        };
+        Ok(Transformed::yes(lit(value)))
+    };
+    plan.transform_up_with_subqueries(|node| {
+        rewrite_expressions(node, |expr, _| expr.transform_up(fill).data()).map(Transformed::yes)
+    })
+    .data()
 }
 
 fn wrong_count(needed: usize, given: usize) -> Error {
@@ -102,7 +130,7 @@ fn plain_type(data_type: &DataType) -> DataType {
     }
 }
 
-fn position(placeholder: &str) -> Option<usize> {
+pub(crate) fn position(placeholder: &str) -> Option<usize> {
     placeholder
         .strip_prefix('$')?
         .parse::<usize>()
@@ -153,9 +181,8 @@ pub(crate) fn infer_types(plan: &LogicalPlan, count: usize) -> Result<Vec<Option
         node.apply_expressions(|root| {
             root.apply(|expr| {
                 match expr {
-                    Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) => {
-                        note(expr, Some(field.data_type()));
-                    }
+                    // Not TRY_CAST, whose value need not be of its type.
+                    Expr::Cast(Cast { expr, field }) => note(expr, Some(field.data_type())),
                     other => note(other, counts_rows),
                 }
                 Ok(TreeNodeRecursion::Continue)

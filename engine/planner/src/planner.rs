@@ -11,7 +11,7 @@ use skein_dialect::{Name, TableName, ast};
 
 use crate::bind::{Binder, Tables, plan_upload};
 use crate::resolve::{OpenTable, open_table};
-use crate::{BoundInsert, BoundQuery, Environment, Privilege, parameters};
+use crate::{BoundInsert, BoundQuery, Environment, Privilege, parameters, scalar};
 
 /// Plans the queries of any number of sessions.
 pub struct Planner {
@@ -24,18 +24,17 @@ impl Planner {
         let options = config.options_mut();
         options.catalog.create_default_catalog_and_schema = false;
         options.execution.time_zone = Some(UTC.to_owned());
+        options.optimizer.enable_leaf_expression_pushdown = false;
         options.sql_parser.parse_float_as_decimal = true;
         // People rely on `SELECT ... FROM (... ORDER BY x)` keeping its order, as in PostgreSQL.
         options.sql_parser.enable_subquery_sort_elimination = false;
 
-        let mut template = SessionStateBuilder::new()
+        let builder = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(runtime)
             .with_default_features()
-            .with_physical_optimizer_rules(crate::lower::physical_rules())
-            .build();
-        datafusion_functions_json::register_all(&mut template).map_err(from_datafusion)?;
-        Ok(Self { template })
+            .with_physical_optimizer_rules(crate::lower::physical_rules());
+        Ok(Self { template: scalar::build_state(builder).map_err(from_datafusion)? })
     }
 
     /// Settles every name in a query and checks the user's rights. No side effect, no data read.
@@ -47,7 +46,7 @@ impl Planner {
         query: &ast::Query,
         parameter_types: &[DataType],
     ) -> Result<BoundQuery> {
-        let state = self.statement_state();
+        let state = self.statement_state(environment)?;
         let tables = Tables::open(environment, &state, query).await?;
         let (plan, names) = Binder::new(&state, &tables, parameter_types).plan_query(query.clone())?;
         BoundQuery::new(state, plan, names, parameters::count(query)?, environment)
@@ -62,7 +61,7 @@ impl Planner {
         source: &ast::Query,
         parameter_types: &[DataType],
     ) -> Result<BoundInsert> {
-        let state = self.statement_state();
+        let state = self.statement_state(environment)?;
         let (target, tables) = futures::try_join!(
             open_table(environment, table, None, Privilege::Insert),
             Tables::open(environment, &state, source)
@@ -70,6 +69,7 @@ impl Planner {
         let writer = writer(&target)?;
         let plan =
             Binder::new(&state, &tables, parameter_types).plan_insert(&target, columns, source.clone())?;
+        let plan = scalar::settle_types(plan, parameter_types).map_err(from_datafusion)?;
         let source =
             BoundQuery::new(state, plan, column_names(&target), parameters::count(source)?, environment)?;
         Ok(BoundInsert::new(target.id, target.table.schema(), writer, source))
@@ -83,7 +83,7 @@ impl Planner {
         schema: &Schema,
         rows: BatchStream,
     ) -> Result<BoundInsert> {
-        let mut state = self.statement_state();
+        let mut state = self.statement_state(environment)?;
         // The rows keep their order.
         state.config_mut().options_mut().execution.target_partitions = 1;
         let target = open_table(environment, table, None, Privilege::Insert).await?;
@@ -93,11 +93,11 @@ impl Planner {
         Ok(BoundInsert::new(target.id, target.table.schema(), writer, source))
     }
 
-    /// A copy in which `now()` is this moment.
-    fn statement_state(&self) -> SessionState {
+    /// A copy in which `now()` is this moment, and the user and the time zone are the session's.
+    fn statement_state(&self, environment: &dyn Environment) -> Result<SessionState> {
         let mut state = self.template.clone();
-        state.mark_start_execution();
-        state
+        scalar::begin_statement(&mut state, environment).map_err(from_datafusion)?;
+        Ok(state)
     }
 }
 

@@ -15,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
 use crate::push_down::push_down;
+use crate::rewrite::rewrite;
+use crate::scalar::labelled;
 use crate::{Environment, Parameters, explain, parameters};
 
 /// A query whose names are settled. It has a schema, but no version of any table yet.
@@ -36,6 +38,8 @@ impl BoundQuery {
         placeholders: usize,
         environment: &dyn Environment,
     ) -> Result<Self> {
+        let parameter_types = parameters::infer_types(&plan, placeholders)?;
+        let plan = rewrite(plan).map_err(from_datafusion)?;
         // Coercion can change a result's type, as across a UNION. It can also fail for want of a
         // parameter's type, which the values will supply.
         let coerced =
@@ -45,9 +49,9 @@ impl BoundQuery {
             };
         // Every column is nullable, since optimising can change its mind about that.
         let fields = coerced.schema().fields().iter().zip(names);
-        let fields: Vec<_> =
-            fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true)).collect();
-        let parameter_types = parameters::infer_types(&plan, placeholders)?;
+        let fields: Vec<_> = fields
+            .map(|(field, name)| Field::new(name, labelled(field.data_type(), environment.time_zone()), true))
+            .collect();
         Ok(Self {
             state,
             plan,

@@ -1,24 +1,39 @@
 //! SQL type names as Arrow types, the same in a cast as in a column definition.
 
-use std::sync::Arc;
-
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 use datafusion::logical_expr::planner::TypePlanner;
 use skein_api::{Error, Result, UTC, to_datafusion};
 use skein_dialect::Name;
 use skein_dialect::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo};
 
-/// The precision and scale of `NUMERIC` written with neither, which Arrow has no type for.
-#[derive(Clone, Copy, Debug)]
-pub struct BareNumeric(pub u8, pub i8);
+use crate::scalar::written_type;
 
-impl BareNumeric {
-    pub const WIDE: Self = Self(DECIMAL128_MAX_PRECISION, 10);
+/// Where a column is to be stored. A cast has the types of a native table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableKind {
+    Native,
+    /// Other engines read it too, so it takes no type that they would see as another.
+    Lake,
 }
 
-pub fn column_type(sql: &ast::DataType, bare_numeric: BareNumeric) -> Result<DataType> {
+impl TableKind {
+    /// `NUMERIC` with no precision or scale, which Arrow has no type for.
+    fn bare_numeric(self) -> DataType {
+        match self {
+            Self::Native => DataType::Decimal128(DECIMAL128_MAX_PRECISION, 10),
+            // As in statements written for Redpanda SQL.
+            Self::Lake => DataType::Decimal128(18, 0),
+        }
+    }
+}
+
+pub fn column_type(sql: &ast::DataType, kind: TableKind) -> Result<DataType> {
     use ast::DataType as Sql;
     Ok(match sql {
+        Sql::JSON | Sql::JSONB | Sql::Uuid | Sql::Interval { .. } if kind == TableKind::Lake => {
+            return Err(Error::unsupported(format!("type {sql} is not supported in a lake table"))
+                .with_hint("Use TEXT."));
+        }
         Sql::Boolean | Sql::Bool => DataType::Boolean,
         Sql::TinyInt(_) => DataType::Int8,
         Sql::SmallInt(_) | Sql::Int2(_) => DataType::Int16,
@@ -33,13 +48,16 @@ pub fn column_type(sql: &ast::DataType, bare_numeric: BareNumeric) -> Result<Dat
         | Sql::Double(ExactNumberInfo::None)
         | Sql::DoublePrecision
         | Sql::Float8 => DataType::Float64,
-        Sql::Numeric(size) | Sql::Decimal(size) | Sql::Dec(size) => decimal(sql, size, bare_numeric)?,
+        Sql::Numeric(size) | Sql::Decimal(size) | Sql::Dec(size) => decimal(sql, size, kind)?,
         Sql::Text
         | Sql::String(_)
         | Sql::Varchar(_)
         | Sql::CharacterVarying(_)
         | Sql::Char(_)
-        | Sql::Character(_) => DataType::Utf8,
+        | Sql::Character(_)
+        | Sql::JSON
+        | Sql::JSONB
+        | Sql::Uuid => DataType::Utf8,
         Sql::Bytea | Sql::Blob(_) | Sql::Binary(_) | Sql::Varbinary(_) => DataType::Binary,
         Sql::Date => DataType::Date32,
         Sql::Time(None | Some(6), TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => {
@@ -54,7 +72,7 @@ pub fn column_type(sql: &ast::DataType, bare_numeric: BareNumeric) -> Result<Dat
             ArrayElemTypeDef::SquareBracket(element, _)
             | ArrayElemTypeDef::AngleBracket(element)
             | ArrayElemTypeDef::Parenthesis(element),
-        ) => DataType::new_list(column_type(element, bare_numeric)?, true),
+        ) => DataType::new_list(column_type(element, kind)?, true),
         Sql::Struct(members, _) if !members.is_empty() => {
             let mut fields: Vec<Field> = Vec::new();
             for member in members {
@@ -63,7 +81,7 @@ pub fn column_type(sql: &ast::DataType, bare_numeric: BareNumeric) -> Result<Dat
                     name.filter(|name| fields.iter().all(|field| field.name() != name)).ok_or_else(|| {
                         Error::invalid(format!("each field of type {sql} needs a name of its own"))
                     })?;
-                fields.push(Field::new(name, column_type(&member.field_type, bare_numeric)?, true));
+                fields.push(Field::new(name, column_type(&member.field_type, kind)?, true));
             }
             DataType::Struct(fields.into())
         }
@@ -71,9 +89,9 @@ pub fn column_type(sql: &ast::DataType, bare_numeric: BareNumeric) -> Result<Dat
     })
 }
 
-fn decimal(sql: &ast::DataType, size: &ExactNumberInfo, bare: BareNumeric) -> Result<DataType> {
+fn decimal(sql: &ast::DataType, size: &ExactNumberInfo, kind: TableKind) -> Result<DataType> {
     let (precision, scale) = match *size {
-        ExactNumberInfo::None => return Ok(DataType::Decimal128(bare.0, bare.1)),
+        ExactNumberInfo::None => return Ok(kind.bare_numeric()),
         ExactNumberInfo::Precision(precision) => (precision, 0),
         ExactNumberInfo::PrecisionAndScale(precision, scale) => (precision, scale),
     };
@@ -100,7 +118,7 @@ pub(crate) struct CastTypes;
 
 impl TypePlanner for CastTypes {
     fn plan_type_field(&self, sql: &ast::DataType) -> datafusion::error::Result<Option<FieldRef>> {
-        let data_type = column_type(sql, BareNumeric::WIDE).map_err(to_datafusion)?;
-        Ok(Some(Arc::new(Field::new("", data_type, true))))
+        let data_type = column_type(sql, TableKind::Native).map_err(to_datafusion)?;
+        Ok(Some(written_type(sql, data_type)))
     }
 }

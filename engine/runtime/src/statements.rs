@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, SchemaRef};
 use secrecy::ExposeSecret;
 use skein_api::{Error, ErrorKind, Result};
-use skein_dialect::{Name, Statement};
+use skein_dialect::{CreateTable, Name, Statement};
 use skein_planner::{Environment, Parameters, find_namespace, schema_name};
 
 use crate::ddl::{self, no_such_namespace};
@@ -42,6 +42,9 @@ pub(crate) async fn describe(
         [Statement::Insert { table, columns, source }] => {
             let bound = planner.bind_insert(environment, table, columns, source, &[]).await?;
             (None, bound.parameter_types().to_vec())
+        }
+        [Statement::CreateTable(CreateTable { query: Some(query), .. })] => {
+            (None, planner.bind_query(environment, query, &[]).await?.parameter_types().to_vec())
         }
         // It may read what the script has yet to create, so its columns cannot be known.
         [.., Statement::Query(_)] => (Some(text_schema("result")), Vec::new()),
@@ -95,7 +98,7 @@ pub(crate) async fn run(
                 session.write(tokens::create(environment, name, user, valid_until.as_deref())).await?;
             one_column(TOKEN_COLUMN, vec![token.expose_secret().to_owned()])
         }
-        definition => session.write(ddl::run(environment, definition)).await.map(Outcome::Done),
+        definition => session.write(ddl::run(environment, definition, parameters)).await.map(Outcome::Done),
     }
 }
 

@@ -29,7 +29,7 @@ struct Arguments {
 enum Command {
     /// Run the server.
     Serve(serve::Arguments),
-    /// Run SQL.
+    /// Run SQL, at a prompt or from a script.
     Sql(sql::Arguments),
     /// Serve a live topic, an Iceberg table and a native table, with nothing else installed.
     Demo {
@@ -48,7 +48,7 @@ pub fn run() -> ExitCode {
     start_logging(if matches!(command, Command::Serve(_)) { "warn,skein=info" } else { "error" });
     crate::install_tls_provider();
     match block_on(command) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("ERROR: {error}");
             ExitCode::FAILURE
@@ -56,7 +56,7 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn block_on(command: Command) -> Result<()> {
+fn block_on(command: Command) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_name("skein-network")
         .thread_stack_size(skein_runtime::STACK_SIZE)
@@ -65,12 +65,14 @@ fn block_on(command: Command) -> Result<()> {
         .map_err(|error| Error::internal("could not start the network threads").with_detail(error))?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Serve(arguments) => serve::run(arguments).await,
+            Command::Serve(arguments) => serve::run(arguments).await.map(|()| ExitCode::SUCCESS),
             Command::Sql(arguments) => sql::run(arguments).await,
-            Command::Demo { listen, exit } => crate::demo::run(listen, exit).await,
+            Command::Demo { listen, exit } => {
+                crate::demo::run(listen, exit).await.map(|()| ExitCode::SUCCESS)
+            }
         }
     });
-    // A blocked read of standard input must not keep the process alive.
+    // A blocked write to standard output must not keep the process alive.
     runtime.shutdown_background();
     outcome
 }

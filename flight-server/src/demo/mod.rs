@@ -5,7 +5,6 @@
 
 mod orders;
 
-use std::io::stdout;
 use std::net::SocketAddr;
 use std::path::Path;
 
@@ -15,7 +14,7 @@ use skein_runtime::{ADMIN, Engine, EngineConfig, random_secret};
 
 use self::orders::Orders;
 use crate::cli::{secret_variable, stop_requested};
-use crate::shell::{Format, print};
+use crate::shell::print;
 use crate::{Client, Server, ServerConfig};
 
 const SETUP: &str = include_str!("setup.sql");
@@ -51,7 +50,7 @@ pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
         client.log_in(ADMIN, &password).await?;
         client.run(&setup(orders.brokers(), &lake)).await?;
         println!("Joining a live Kafka topic, an Iceberg table and a native table:\n\n{JOIN}");
-        print(client.run(JOIN).await?, Format::Table, &mut stdout()).await?;
+        print(client.run(JOIN).await?).await?;
         println!("\n{}", how_to_connect(address, password.expose_secret()));
         if !exit {
             println!(

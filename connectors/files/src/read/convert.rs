@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewBuilder, StructArray};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, IntervalUnit, TimeUnit};
 use datafusion::common::ScalarValue;
 use skein_api::{Error, Result};
 use uuid::Uuid;
 
 use super::unreadable;
+use crate::intervals;
 use crate::nested::children;
 
 /// Where the values of a column, or of a struct's field, come from.
@@ -27,6 +28,8 @@ pub(super) enum Conversion {
     Cast,
     /// Sixteen bytes to their canonical text.
     UuidText,
+    /// Sixteen bytes to the interval that they encode.
+    Interval,
     Struct(Vec<Source>),
     /// Of a list's element, or of a map's key and value.
     Entries(Vec<Conversion>),
@@ -40,6 +43,7 @@ impl Conversion {
         let is_bytes = |of: &DataType| of.is_string() || matches!(of, Binary | LargeBinary | BinaryView);
         let keeps_meaning = match (from, to) {
             (FixedSizeBinary(16), to) if to.is_string() => return Some(Self::UuidText),
+            (FixedSizeBinary(16), Interval(IntervalUnit::MonthDayNano)) => return Some(Self::Interval),
             (Null, _) => true,
             (FixedSizeBinary(_), Binary | LargeBinary | BinaryView) => true,
             (Float16, Float32 | Float64) | (Float32 | Int8 | Int16 | Int32, Float64) => true,
@@ -58,6 +62,9 @@ impl Conversion {
     fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         match (self, to) {
             (Self::UuidText, _) => cast(&uuid_text(array)?, to),
+            (Self::Interval, _) => {
+                array.as_fixed_size_binary_opt().map(intervals::decode).ok_or_else(unplanned)
+            }
             (Self::Struct(sources), DataType::Struct(fields)) => {
                 let stored = array.as_struct_opt().ok_or_else(unplanned)?;
                 let (length, nulls) = (stored.len(), stored.nulls().cloned());

@@ -118,7 +118,6 @@ impl Visitor for Review {
             }
             _ => refuse([
                 (matches!(factor, TableFactor::Derived { sample: Some(_), .. }), "TABLESAMPLE"),
-                (matches!(factor, TableFactor::Function { with_ordinality: true, .. }), "WITH ORDINALITY"),
                 (matches!(factor, TableFactor::Pivot { .. }), "PIVOT"),
                 (matches!(factor, TableFactor::Unpivot { .. }), "UNPIVOT"),
                 (matches!(factor, TableFactor::JsonTable { .. }), "JSON_TABLE"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::catalog::TableFunctionArgs;
-use datafusion::common::{DFSchema, ScalarValue, TableReference, internal_err};
+use datafusion::common::{ScalarValue, TableReference, internal_err};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
@@ -24,6 +24,7 @@ use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
 use super::syntax;
+use crate::scalar::coerce_constant;
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
@@ -42,6 +43,22 @@ impl<'a> Context<'a> {
         self.relations.0.lock().insert(qualifier, plan);
     }
 
+    pub(super) fn check_function(&self, name: &str) -> Result<(), Error> {
+        // DataFusion plans these itself.
+        let names = ["make_map", "unnest", "unnest_outer"]
+            .into_iter()
+            .chain(self.state.scalar_functions().keys().map(String::as_str))
+            .chain(self.state.higher_order_functions().keys().map(String::as_str))
+            .chain(self.state.aggregate_functions().keys().map(String::as_str))
+            .chain(self.state.window_functions().keys().map(String::as_str));
+        if names.clone().any(|known| known == name) {
+            return Ok(());
+        }
+        let mut names: Vec<&str> = names.collect();
+        names.sort_unstable();
+        Err(Error::invalid(format!("function {name:?} does not exist")).suggest(name, names))
+    }
+
     /// The value of an expression that uses no column or parameter.
     pub(super) fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
         let context = SimplifyContext::builder()
@@ -49,7 +66,7 @@ impl<'a> Context<'a> {
             .with_query_execution_start_time(self.state.execution_props().query_execution_start_time)
             .build();
         let simplifier = ExprSimplifier::new(context);
-        match simplifier.simplify(simplifier.coerce(expr, &DFSchema::empty())?)? {
+        match simplifier.simplify(coerce_constant(expr, &simplifier, self.options())?)? {
             Expr::Literal(value, _) => Ok(value),
             other => {
                 Err(to_datafusion(Error::invalid(format!("{} is not a constant", other.human_display()))))

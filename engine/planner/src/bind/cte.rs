@@ -15,6 +15,7 @@ use skein_dialect::{Name, TableName};
 use super::from::Item;
 use super::{Binder, refuse_any, syntax};
 use crate::names::matches;
+use crate::rewrite::share;
 
 pub(super) struct Cte {
     name: String,
@@ -30,11 +31,13 @@ impl Binder<'_> {
             if self.ctes[outer_ctes..].iter().any(|cte| cte.name == name) {
                 return Err(Error::invalid(format!("WITH query name {name:?} is used more than once")));
             }
-            let item = if with.recursive {
+            let mut item = if with.recursive {
                 self.plan_recursive(*query, &alias)?
             } else {
                 self.plan_cte(*query, &alias)?
             };
+            let run = self.qualifiers.claim(&format!("with {name}"));
+            item.plan = share(item.plan, run).map_err(from_datafusion)?;
             self.ctes.push(Cte { name, item });
         }
         Ok(())

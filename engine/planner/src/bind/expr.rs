@@ -9,8 +9,9 @@ use skein_dialect::Name;
 use skein_dialect::ast::{self, AccessExpr, Expr, FunctionArg, Ident, VisitMut, VisitorMut};
 
 use super::scope::{find_column, no_such_column};
-use super::{Binder, refuse_any, syntax};
+use super::{Binder, at, comparison, refuse_any, syntax};
 use crate::pick;
+use crate::scalar::is_session_keyword;
 
 impl Binder<'_> {
     /// Binds every expression within a piece of syntax.
@@ -21,9 +22,15 @@ impl Binder<'_> {
     /// Binds one node, whose children the visitor comes to next. If the node is a column or a
     /// field, returns its name.
     pub(super) fn bind_node(&mut self, expr: &mut Expr) -> Result<Option<String>> {
+        comparison::spell_out(expr)?;
         let (bound, name) = match expr {
             Expr::Identifier(ident) if !syntax::is_bound(ident) => {
-                self.bind_reference(std::slice::from_ref(ident))?
+                match self.bind_reference(std::slice::from_ref(ident)) {
+                    Err(_) if is_session_keyword(ident) => {
+                        (syntax::call(&ident.value, []), Some(Name::from(&*ident).text))
+                    }
+                    column => column?,
+                }
             }
             Expr::CompoundIdentifier(parts) if !parts.iter().any(syntax::is_bound) => {
                 self.bind_reference(parts)?
@@ -31,8 +38,15 @@ impl Binder<'_> {
             Expr::CompoundFieldAccess { root, access_chain } => {
                 self.bind_access_chain(syntax::take(root), std::mem::take(access_chain))?
             }
+            Expr::Collate { .. } => {
+                return Err(Error::unsupported("COLLATE is not supported")
+                    .with_hint("Text compares by its bytes. To ignore case, compare lower(text)."));
+            }
             Expr::Nested(inner) if is_reference(inner) => return self.bind_node(inner),
-            Expr::Function(function) => return check_call(function).map(|()| None),
+            Expr::Function(function) => return self.check_call(function).map(|()| None),
+            Expr::AtTimeZone { timestamp, time_zone } => {
+                (syntax::call("timezone", [syntax::take(time_zone), syntax::take(timestamp)]), None)
+            }
             // With an exponent a number is approximate, as in the standard. No decimal holds 1e300.
             Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. })
                 if digits.contains(['e', 'E']) =>
@@ -43,6 +57,25 @@ impl Binder<'_> {
         };
         *expr = bound;
         Ok(name)
+    }
+
+    fn check_call(&self, function: &mut ast::Function) -> Result<()> {
+        if let ast::FunctionArguments::List(list) = &mut function.args {
+            for argument in &mut list.args {
+                // The name of an argument is no column.
+                if let FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, operator } = argument {
+                    *argument = FunctionArg::Named {
+                        name: name.clone(),
+                        arg: arg.clone(),
+                        operator: operator.clone(),
+                    };
+                }
+            }
+        }
+        refuse_any(&[(function.parameters != ast::FunctionArguments::None, "a second argument list")])?;
+        let parts: Vec<&Ident> = function.name.0.iter().filter_map(|part| part.as_ident()).collect();
+        let name = parts.iter().map(|part| Name::from(*part).text).collect::<Vec<_>>().join(".");
+        self.context.check_function(&name).map_err(|error| at(error, parts.first().copied()))
     }
 
     fn bind_reference(&mut self, idents: &[Ident]) -> Result<(Expr, Option<String>)> {
@@ -144,26 +177,6 @@ fn is_reference(expr: &Expr) -> bool {
     matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::CompoundFieldAccess { .. })
 }
 
-fn check_call(function: &mut ast::Function) -> Result<()> {
-    if let ast::FunctionArguments::List(list) = &mut function.args {
-        for argument in &mut list.args {
-            // The name of an argument is no column.
-            if let FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, operator } = argument {
-                *argument =
-                    FunctionArg::Named { name: name.clone(), arg: arg.clone(), operator: operator.clone() };
-            }
-        }
-    }
-    refuse_any(&[(function.parameters != ast::FunctionArguments::None, "a second argument list")])
-}
-
-fn at(error: Error, ident: Option<&Ident>) -> Error {
-    match ident.map(|ident| ident.span.start) {
-        Some(start) if start.line > 0 => error.at(start.line, start.column),
-        _ => error,
-    }
-}
-
 struct Expressions<'b, 'a> {
     binder: &'b mut Binder<'a>,
     /// A subquery is bound whole on entry, but a visitor cannot be told to skip it.
@@ -175,10 +188,11 @@ impl VisitorMut for Expressions<'_, '_> {
 
     fn pre_visit_query(&mut self, query: &mut ast::Query) -> ControlFlow<Error> {
         self.subquery_depth += 1;
-        match self.subquery_depth {
-            1 => flow(self.binder.bind_query(query)),
-            _ => ControlFlow::Continue(()),
+        if self.subquery_depth == 1 && !syntax::is_bound_query(query) {
+            flow(self.binder.bind_query(query))?;
+            syntax::mark_bound(query);
         }
+        ControlFlow::Continue(())
     }
 
     fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use datafusion::common::TableReference;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use skein_api::{Error, Result, from_datafusion};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
+use skein_api::{Error, ErrorKind, Result, from_datafusion};
 use skein_dialect::ast::{self, BinaryOperator, JoinConstraint, JoinOperator, TableFactor};
 use skein_dialect::{Name, TableName};
 
 use super::scope::{Column, Relation, Scope, no_such_column};
-use super::{Binder, refuse_any, syntax};
+use super::{Binder, at, refuse_any, syntax};
 use crate::pick;
 use crate::pin::BoundSource;
+use crate::rewrite::without_dependencies;
 
 /// A FROM item, planned but not yet aliased.
 #[derive(Clone)]
@@ -117,9 +118,12 @@ impl Binder<'_> {
             refuse_any(&[(alias.is_some(), "an alias on a join in parentheses")])?;
             return self.bind_joins(table_with_joins, preceding);
         }
-        let lateral =
-            matches!(factor, TableFactor::Derived { lateral: true, .. } | TableFactor::UNNEST { .. });
-        let written = std::mem::replace(factor, syntax::stand_in("", lateral));
+        let lateral = match factor {
+            TableFactor::Derived { lateral, .. } => *lateral,
+            TableFactor::Function { name, .. } => is_unnest(name),
+            _ => matches!(factor, TableFactor::UNNEST { .. }),
+        };
+        let written = std::mem::replace(factor, syntax::stand_in(""));
         let (mut item, alias) = if lateral {
             self.within(preceding.clone(), |binder| binder.plan_item(written))?
         } else {
@@ -130,15 +134,14 @@ impl Binder<'_> {
         }
 
         let qualifier = self.qualifiers.claim(item.name.last().map_or("subquery", String::as_str));
-        let aliased = LogicalPlanBuilder::from(item.plan).alias(TableReference::bare(qualifier.as_str()));
-        let plan = aliased.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?;
+        let plan = qualify(item.plan, &qualifier).map_err(from_datafusion)?;
         let columns = item.columns.into_iter().zip(plan.schema().fields()).map(|(name, field)| Column {
             hidden: item.hidden.contains(field.name()),
             value: syntax::column(&qualifier, field.name()),
             name,
         });
         let scope = Scope::of(Relation { name: item.name, columns: columns.collect() }, plan.schema())?;
-        *factor = syntax::stand_in(&qualifier, lateral);
+        *factor = syntax::stand_in(&qualifier);
         self.context.add_relation(qualifier, plan);
         Ok(scope)
     }
@@ -167,7 +170,12 @@ impl Binder<'_> {
                     (args.is_some() && version.is_some(), "AT on a table function"),
                 ])?;
                 match args {
-                    None => Ok((self.plan_table(TableName::of(&name)?, version)?, alias)),
+                    None => match self.plan_table(TableName::of(&name)?, version) {
+                        Err(error) if error.kind() == ErrorKind::NotFound => {
+                            Err(at(error, name.0.first().and_then(|part| part.as_ident())))
+                        }
+                        item => Ok((item?, alias)),
+                    },
                     Some(ast::TableFunctionArgs { args, .. }) => self.plan_item(TableFactor::Function {
                         lateral: false,
                         name,
@@ -182,29 +190,23 @@ impl Binder<'_> {
                 let (plan, columns) = self.plan_query(*subquery)?;
                 Ok((Item { plan, name: Vec::new(), columns, hidden: Vec::new() }, alias))
             }
+            TableFactor::Function { name, args, with_ordinality, alias, .. } if is_unnest(&name) => {
+                let lists = args.into_iter().map(|argument| match argument {
+                    ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(list)) => Ok(list),
+                    other => Err(Error::invalid(format!("UNNEST needs a list, not {other}"))),
+                });
+                Ok((self.plan_unnest(lists.collect::<Result<_>>()?, with_ordinality, alias.as_ref())?, alias))
+            }
             TableFactor::Function { name, mut args, with_ordinality, alias, .. } => {
-                refuse_any(&[(with_ordinality, "WITH ORDINALITY")])?;
+                refuse_any(&[(with_ordinality, "WITH ORDINALITY on a function other than UNNEST")])?;
                 self.within(Scope::default(), |binder| binder.bind_exprs(&mut args))?;
                 let function = name.to_string().to_ascii_lowercase();
                 let call = TableFactor::Function { lateral: false, name, args, with_ordinality, alias: None };
                 Ok((self.plan_function(call, function, alias.as_ref())?, alias))
             }
-            TableFactor::UNNEST {
-                alias,
-                mut array_exprs,
-                with_offset,
-                with_offset_alias,
-                with_ordinality,
-            } => {
-                self.bind_exprs(&mut array_exprs)?;
-                let call = TableFactor::UNNEST {
-                    alias: None,
-                    array_exprs,
-                    with_offset,
-                    with_offset_alias,
-                    with_ordinality,
-                };
-                Ok((self.plan_function(call, "unnest".to_owned(), alias.as_ref())?, alias))
+            TableFactor::UNNEST { alias, array_exprs, with_offset, with_ordinality, .. } => {
+                refuse_any(&[(with_offset, "UNNEST ... WITH OFFSET")])?;
+                Ok((self.plan_unnest(array_exprs, with_ordinality, alias.as_ref())?, alias))
             }
             _ => Err(Error::unsupported("this kind of FROM item is not supported")),
         }
@@ -246,6 +248,17 @@ impl Binder<'_> {
         };
         Ok(Item { plan, name: vec![function], columns, hidden: Vec::new() })
     }
+}
+
+/// With no claim that one column determines another, on which DataFusion would add to GROUP BY.
+fn qualify(plan: LogicalPlan, qualifier: &str) -> datafusion::error::Result<LogicalPlan> {
+    let mut aliased = SubqueryAlias::try_new(Arc::new(plan), TableReference::bare(qualifier))?;
+    aliased.schema = without_dependencies(&aliased.schema)?;
+    Ok(LogicalPlan::SubqueryAlias(aliased))
+}
+
+fn is_unnest(function: &ast::ObjectName) -> bool {
+    function.to_string().eq_ignore_ascii_case("unnest")
 }
 
 fn using_name(name: &ast::ObjectName) -> Result<Name> {

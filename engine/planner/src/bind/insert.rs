@@ -9,7 +9,7 @@ use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Values};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Values};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -21,6 +21,7 @@ use super::scope::Scope;
 use super::{Binder, syntax};
 use crate::pick;
 use crate::resolve::OpenTable;
+use crate::scalar::written_cast;
 
 impl Binder<'_> {
     /// A plan that gives every column of the table, in order and in its type.
@@ -163,5 +164,5 @@ fn assign(value: Expr, column: &Field, input: &DFSchema) -> Result<Expr> {
             "column {name:?} is of type {wanted}, but the value is of type {given}"
         )));
     }
-    Ok(Expr::Cast(Cast::new(Box::new(value), column.data_type().clone())))
+    Ok(written_cast(value, column.data_type().clone()))
 }

@@ -13,6 +13,7 @@
 //! is unique in the statement. So DataFusion meets no table name, CTE, `*` or `USING`, whose
 //! handling there differs from ours, and no clause that it would silently ignore.
 
+mod comparison;
 mod context;
 mod cte;
 mod expr;
@@ -23,6 +24,7 @@ mod scope;
 mod select;
 mod syntax;
 mod tables;
+mod unnest;
 mod version;
 mod window;
 
@@ -77,6 +79,7 @@ impl<'a> Binder<'a> {
                 ast::Statement::Query(Box::new(query)),
                 &mut self.outer(&self.scopes),
             )
+            .and_then(|plan| crate::scalar::settle_types(plan, self.parameter_types))
             .map_err(from_datafusion)
     }
 
@@ -106,6 +109,14 @@ impl<'a> Binder<'a> {
         let outcome = bind(self);
         self.scopes.pop();
         outcome
+    }
+}
+
+/// Points an error at a name, unless the binder made that name up.
+fn at(error: Error, ident: Option<&ast::Ident>) -> Error {
+    match ident.map(|ident| ident.span.start) {
+        Some(start) if start.line > 0 => error.at(start.line, start.column),
+        _ => error,
     }
 }
 

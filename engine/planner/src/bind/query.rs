@@ -138,11 +138,8 @@ impl Binder<'_> {
 }
 
 fn check_set_operation(operator: SetOperator, quantifier: SetQuantifier) -> Result<()> {
-    match (operator, quantifier) {
-        (_, SetQuantifier::None | SetQuantifier::Distinct) | (SetOperator::Union, SetQuantifier::All) => {
-            Ok(())
-        }
-        // DataFusion runs INTERSECT ALL and EXCEPT ALL without counting duplicates.
+    match quantifier {
+        SetQuantifier::None | SetQuantifier::Distinct | SetQuantifier::All => Ok(()),
         _ => Err(Error::unsupported(format!("{operator} {quantifier} is not supported"))),
     }
 }

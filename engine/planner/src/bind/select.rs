@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use datafusion::logical_expr::utils::{find_aggregate_exprs, find_window_exprs};
 use skein_api::{Error, Result};
 use skein_dialect::Name;
 use skein_dialect::ast::{self, Expr, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind as Starred};
@@ -11,6 +12,7 @@ use super::scope::{Column, no_such_column};
 use super::window::inline_named_windows;
 use super::{Binder, refuse_any, syntax};
 use crate::pick;
+use crate::rewrite::has_subquery;
 
 impl Binder<'_> {
     /// ORDER BY comes along because it sees the FROM clause.
@@ -35,6 +37,7 @@ impl Binder<'_> {
             let names = name_items(select);
             inline_named_windows(select, order_by.as_deref_mut())?;
             let items = binder.bind_select_list(std::mem::take(&mut select.projection), names)?;
+            let values: Vec<Expr> = items.iter().map(|item| item.value.clone()).collect();
             let (outputs, references) = binder.project(items, &mut select.projection);
 
             if let Some(scope) = binder.scopes.last_mut() {
@@ -42,6 +45,9 @@ impl Binder<'_> {
             }
             binder.bind_exprs(&mut select.group_by)?;
             group_by_position(&mut select.group_by, &references);
+            if matches!(select.group_by, GroupByExpr::All(_)) {
+                select.group_by = binder.group_by_all(&values)?;
+            }
             binder.bind_exprs(&mut select.having)?;
             binder.bind_exprs(&mut select.qualify)?;
             if let Some(ast::Distinct::On(keys)) = &mut select.distinct {
@@ -49,9 +55,43 @@ impl Binder<'_> {
             }
             if let Some(order_by) = order_by {
                 binder.bind_order_by(order_by, &references)?;
+                if select.distinct == Some(ast::Distinct::Distinct) {
+                    binder.order_by_outputs(order_by, &values, &references);
+                }
             }
             Ok(outputs)
         })
+    }
+
+    /// Groups by each item that has no aggregate or window function. A constant is a key only if
+    /// nothing is aggregated, so that a total of no rows is still one row.
+    fn group_by_all(&self, values: &[Expr]) -> Result<GroupByExpr> {
+        let planned = values.iter().map(|value| Ok(self.plan_bound_expr(value.clone())?.0));
+        let planned = planned.collect::<Result<Vec<_>>>()?;
+        let has_aggregates = !find_aggregate_exprs(&planned).is_empty();
+        let is_key = |value| {
+            find_aggregate_exprs([value]).is_empty()
+                && find_window_exprs([value]).is_empty()
+                && !(has_aggregates && is_constant(value))
+        };
+        let keys = planned.iter().zip(1..).filter(|(value, _)| is_key(*value));
+        Ok(GroupByExpr::Expressions(keys.map(|(_, position)| syntax::number(position)).collect(), Vec::new()))
+    }
+
+    /// After DISTINCT only the outputs are left, so a key that repeats one must refer to it.
+    fn order_by_outputs(&self, order_by: &mut ast::OrderBy, values: &[Expr], outputs: &[Column]) {
+        let ast::OrderByKind::Expressions(keys) = &mut order_by.kind else { return };
+        // Planned, so that brackets and the case of a function's name make no difference.
+        let plan = |expr: &Expr| self.plan_bound_expr(expr.clone()).ok().map(|(planned, _)| planned);
+        let values: Vec<_> = values.iter().map(plan).collect();
+        for key in keys {
+            let planned = plan(&key.expr);
+            if let Some((_, output)) =
+                values.iter().zip(outputs).find(|(value, _)| value.is_some() && **value == planned)
+            {
+                key.expr = output.value.clone();
+            }
+        }
     }
 
     fn bind_select_list(&mut self, items: Vec<SelectItem>, texts: Vec<String>) -> Result<Vec<Column>> {
@@ -195,6 +235,10 @@ fn group_by_position(group_by: &mut GroupByExpr, outputs: &[Column]) {
             *key = syntax::number(index + 1);
         }
     }
+}
+
+fn is_constant(value: &datafusion::logical_expr::Expr) -> bool {
+    !value.any_column_refs() && !value.is_volatile() && !has_subquery(value)
 }
 
 /// What each item is called if nothing better names it: its text, before binding changes that.

@@ -16,6 +16,16 @@ pub(super) fn is_bound(ident: &Ident) -> bool {
     ident.quote_style == Some(BOUND)
 }
 
+/// An empty WITH cannot be written, so it tells the queries that are bound from those that are not.
+pub(super) fn mark_bound(query: &mut ast::Query) {
+    query.with =
+        Some(ast::With { with_token: AttachedToken::empty(), recursive: false, cte_tables: Vec::new() });
+}
+
+pub(super) fn is_bound_query(query: &ast::Query) -> bool {
+    query.with.as_ref().is_some_and(|with| with.cte_tables.is_empty())
+}
+
 pub(super) fn column(qualifier: &str, name: &str) -> Expr {
     Expr::CompoundIdentifier(vec![bound(qualifier), bound(name)])
 }
@@ -74,9 +84,9 @@ pub(super) fn take(expr: &mut Expr) -> Expr {
 }
 
 /// What is left in a FROM clause for the relation planned under this qualifier.
-pub(super) fn stand_in(qualifier: &str, lateral: bool) -> ast::TableFactor {
+pub(super) fn stand_in(qualifier: &str) -> ast::TableFactor {
     let name = vec![bound(qualifier)].into();
-    ast::TableFactor::Function { lateral, name, args: Vec::new(), with_ordinality: false, alias: None }
+    ast::TableFactor::Function { lateral: false, name, args: Vec::new(), with_ordinality: false, alias: None }
 }
 
 pub(super) fn stand_in_qualifier(factor: &ast::TableFactor) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::{cast, lit};
 use datafusion::sql::planner::{PlannerContext, SqlToRel};
 use skein_api::{Error, Result, UTC, VersionSelector, from_datafusion};
 use skein_dialect::ast::{self, FunctionArg, FunctionArgExpr, TableVersion};
@@ -33,10 +34,8 @@ pub(super) fn version_selector(context: &Context<'_>, version: &TableVersion) ->
             Ok(VersionSelector::Reference(name.try_as_str().flatten().ok_or_else(invalid)?.to_owned()))
         }
         ("timestamp", time) if !time.data_type().is_numeric() => {
-            match time
-                .cast_to(&DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())))
-                .map_err(from_datafusion)?
-            {
+            let instant = cast(lit(time), DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())));
+            match context.evaluate(instant).map_err(from_datafusion)? {
                 ScalarValue::TimestampMicrosecond(Some(micros), _) => Ok(VersionSelector::Timestamp(micros)),
                 _ => Err(invalid()),
             }

@@ -3,9 +3,10 @@
 mod hints;
 mod interruptible;
 mod scan_exec;
+mod shared_exec;
 mod stable_order;
-mod struct_nulls;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -16,25 +17,33 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::logical_expr::{LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+use parking_lot::Mutex;
 use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusion};
 
 pub(crate) use self::hints::physical_rules;
 pub(crate) use self::interruptible::interruptible;
 pub(crate) use self::scan_exec::ScanExec;
+use self::shared_exec::{Run, SharedExec};
 pub(crate) use self::stable_order::execute_in_stable_order;
 use crate::push_down::PinnedSource;
+use crate::rewrite::{Shared, uncover};
 
 pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(ScanPlanner)]);
-    planner.create_physical_plan(plan, state).await.map_err(from_datafusion)
+    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators::default())]);
+    let plan = plan.clone().transform_up_with_subqueries(|node| Ok(uncover(node)));
+    planner.create_physical_plan(&plan.map_err(from_datafusion)?.data, state).await.map_err(from_datafusion)
 }
 
-struct ScanPlanner;
+#[derive(Default)]
+struct OwnOperators {
+    /// By the name of the rows that are shared.
+    runs: Mutex<HashMap<String, Run>>,
+}
 
 type Lowered = datafusion::error::Result<Option<Arc<dyn ExecutionPlan>>>;
 
 #[async_trait]
-impl ExtensionPlanner for ScanPlanner {
+impl ExtensionPlanner for OwnOperators {
     async fn plan_table_scan(
         &self,
         _planner: &dyn PhysicalPlanner,
@@ -56,12 +65,14 @@ impl ExtensionPlanner for ScanPlanner {
     async fn plan_extension(
         &self,
         _planner: &dyn PhysicalPlanner,
-        _node: &dyn UserDefinedLogicalNode,
+        node: &dyn UserDefinedLogicalNode,
         _logical_inputs: &[&LogicalPlan],
-        _physical_inputs: &[Arc<dyn ExecutionPlan>],
+        inputs: &[Arc<dyn ExecutionPlan>],
         _session: &dyn Session,
         _context: &PhysicalPlanningContext,
     ) -> Lowered {
-        Ok(None)
+        let Some(Shared { name, .. }) = node.as_any().downcast_ref() else { return Ok(None) };
+        let run = self.runs.lock().entry(name.clone()).or_default().clone();
+        SharedExec::over(inputs.to_vec(), name, run).map(Some)
     }
 }

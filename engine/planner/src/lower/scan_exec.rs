@@ -16,10 +16,9 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, EmptyRecordBatchStream, ExecutionPlan, Partitioning, PlanProperties,
     StatisticsArgs, apply_expression_roots,
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use skein_api::{Error, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
 
-use super::struct_nulls::spread_struct_nulls;
 use crate::explain;
 use crate::pin::Pin;
 use crate::push_down::PinnedSource;
@@ -165,9 +164,7 @@ impl ExecutionPlan for ScanExec {
         };
         let rows = MetricBuilder::new(&self.metrics).output_rows(partition);
         let batches = self.reader.read(splits.clone(), context).map_err(to_datafusion)?;
-        let batches = batches
-            .inspect_ok(move |batch| rows.add(batch.num_rows()))
-            .map(|batch| Ok(spread_struct_nulls(batch.map_err(to_datafusion)?)?));
+        let batches = batches.inspect_ok(move |batch| rows.add(batch.num_rows())).map_err(to_datafusion);
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
     }
 

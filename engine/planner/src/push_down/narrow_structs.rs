@@ -1,49 +1,104 @@
 //! Asks a scan for only the struct fields that are used.
 //!
-//! Without this, `max((redpanda)."offset")` would build the key and headers of every record.
-//! DataFusion has already moved field accesses down to the projection over each scan, so only that
-//! projection, and any filter beneath it, can see the struct.
+//! Without this, `max((redpanda)."offset")` would build the key and headers of every record. What is
+//! used of each column is traced from the top of the plan down, and the structs then flow up narrower.
+//! DataFusion can move field accesses down instead, but loses track of columns in doing so.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema};
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
 use skein_api::FieldPath;
 
 use super::PinnedSource;
 
-pub(super) fn narrow_structs(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let narrowed = plan.transform_down_with_subqueries(|node| {
-        let LogicalPlan::Projection(mut projection) = node else { return Ok(Transformed::no(node)) };
-        let mut used = Vec::new();
-        projection.expr.iter().try_for_each(|expr| collect_paths(expr, &mut used))?;
-        Ok(match narrow_input(&projection.input, used)? {
-            Some(input) => {
-                projection.input = Arc::new(input);
-                Transformed::yes(LogicalPlan::Projection(projection))
-            }
-            None => Transformed::no(LogicalPlan::Projection(projection)),
-        })
-    });
-    narrowed.map(|plan| plan.data)
+/// A column, and the fields to follow within it.
+#[derive(Clone)]
+struct Use {
+    column: Column,
+    fields: Vec<String>,
 }
 
-/// Follows nodes that pass columns through by name. `None` if they end in no scan worth narrowing.
-fn narrow_input(plan: &LogicalPlan, mut used: Vec<FieldPath>) -> Result<Option<LogicalPlan>> {
-    let input = match plan {
-        LogicalPlan::TableScan(scan) => return Ok(narrow_scan(scan, &used)?.map(LogicalPlan::TableScan)),
-        LogicalPlan::Filter(filter) => {
-            collect_paths(&filter.predicate, &mut used)?;
-            &filter.input
-        }
-        LogicalPlan::SubqueryAlias(alias) => &alias.input,
-        LogicalPlan::Limit(limit) => &limit.input,
-        _ => return Ok(None),
+impl Use {
+    fn of(expr: &Expr) -> Option<Self> {
+        let fields = FieldPath::of(expr)?.0.split_off(1);
+        Some(Self { column: expr.column_refs().into_iter().next()?.clone(), fields })
+    }
+
+    fn whole(plan: &LogicalPlan) -> Vec<Self> {
+        plan.schema().columns().into_iter().map(|column| Self { column, fields: Vec::new() }).collect()
+    }
+}
+
+pub(super) fn narrow_structs(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let used = Use::whole(&plan);
+    narrow(plan, &used).map(|plan| plan.data)
+}
+
+/// `used` is what the rest of the query needs of the plan's columns.
+fn narrow(plan: LogicalPlan, used: &[Use]) -> Result<Transformed<LogicalPlan>> {
+    if let LogicalPlan::TableScan(scan) = &plan {
+        let paths = used.iter().map(|used| [std::slice::from_ref(&used.column.name), &used.fields].concat());
+        let narrowed = narrow_scan(scan, &paths.map(FieldPath).collect::<Vec<_>>())?;
+        return Ok(narrowed.map(LogicalPlan::TableScan).map_or(Transformed::no(plan), Transformed::yes));
+    }
+    let plan = plan.map_subqueries(|subquery| narrow(subquery, &[]))?;
+    let needed = needed_of_inputs(&plan.data, used)?;
+    plan.transform_data(|plan| {
+        let narrowed = plan.map_children(|input| {
+            let is_own = |used: &&Use| input.schema().has_column(&used.column);
+            let used = match &needed {
+                Some(needed) => needed.iter().filter(is_own).cloned().collect(),
+                None => Use::whole(&input),
+            };
+            narrow(input, &used)
+        })?;
+        if narrowed.transformed { narrowed.map_data(LogicalPlan::recompute_schema) } else { Ok(narrowed) }
+    })
+}
+
+/// `None` if the operator needs its inputs whole.
+fn needed_of_inputs(plan: &LogicalPlan, used: &[Use]) -> Result<Option<Vec<Use>>> {
+    let within = |position: usize| {
+        let is_it = move |used: &&Use| plan.schema().maybe_index_of_column(&used.column) == Some(position);
+        used.iter().filter(is_it).map(|used| used.fields.as_slice())
     };
-    narrow_input(input, used)?.map(|input| plan.with_new_exprs(plan.expressions(), vec![input])).transpose()
+    let mut needed = Vec::new();
+    match plan {
+        LogicalPlan::Projection(select) => {
+            for (position, expr) in select.expr.iter().enumerate() {
+                match Use::of(&expr.clone().unalias()).filter(|_| within(position).next().is_some()) {
+                    Some(Use { column, fields }) => needed.extend(
+                        within(position)
+                            .map(|rest| Use { column: column.clone(), fields: [&fields, rest].concat() }),
+                    ),
+                    None => collect_uses(expr, &mut needed)?,
+                }
+            }
+            return Ok(Some(needed));
+        }
+        LogicalPlan::SubqueryAlias(alias) => {
+            for (position, column) in alias.input.schema().columns().into_iter().enumerate() {
+                needed.extend(
+                    within(position).map(|rest| Use { column: column.clone(), fields: rest.to_vec() }),
+                );
+            }
+        }
+        // These pass columns on under their own names.
+        LogicalPlan::Filter(_)
+        | LogicalPlan::Sort(_)
+        | LogicalPlan::Limit(_)
+        | LogicalPlan::Window(_)
+        | LogicalPlan::Join(_)
+        | LogicalPlan::Unnest(_) => needed.extend_from_slice(used),
+        LogicalPlan::Aggregate(_) => {}
+        _ => return Ok(None),
+    }
+    plan.expressions().iter().try_for_each(|expr| collect_uses(expr, &mut needed))?;
+    Ok(Some(needed))
 }
 
 fn narrow_scan(scan: &TableScan, used: &[FieldPath]) -> Result<Option<TableScan>> {
@@ -86,9 +141,9 @@ fn narrow_field(field: &FieldRef, paths: &[&[String]]) -> Option<FieldRef> {
     }
 }
 
-fn collect_paths(expr: &Expr, used: &mut Vec<FieldPath>) -> Result<()> {
+fn collect_uses(expr: &Expr, used: &mut Vec<Use>) -> Result<()> {
     expr.apply(|expr| {
-        Ok(match FieldPath::of(expr) {
+        Ok(match Use::of(expr) {
             Some(path) => {
                 used.push(path);
                 TreeNodeRecursion::Jump

@@ -11,17 +11,25 @@ use std::collections::BTreeMap;
 use secrecy::ExposeSecret;
 use skein_api::{Error, ErrorKind, Result};
 use skein_dialect::{Statement, WithOption};
+use skein_planner::Parameters;
 
 pub(crate) use self::destination::{Destination, already_exists};
 pub(crate) use self::namespaces::no_such_namespace;
 use crate::environment::StatementEnvironment;
 
 /// Returns the number of rows written, which only `CREATE TABLE ... AS` makes more than 0.
-pub(crate) async fn run(environment: &StatementEnvironment, statement: &Statement) -> Result<u64> {
+pub(crate) async fn run(
+    environment: &StatementEnvironment,
+    statement: &Statement,
+    parameters: &Parameters,
+) -> Result<u64> {
     environment.require_superuser("change definitions")?;
     let (outcome, excused) = match statement {
         Statement::CreateTable(create) => {
-            return excuse(tables::create(environment, create).await, if_not_exists(create.if_not_exists));
+            return excuse(
+                tables::create(environment, create, parameters).await,
+                if_not_exists(create.if_not_exists),
+            );
         }
         Statement::DropTable { table, if_exists: given, purge } => {
             (tables::drop(environment, table, *purge).await, if_exists(*given))

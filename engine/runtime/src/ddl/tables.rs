@@ -9,21 +9,22 @@ use skein_api::{
     TableRequest, Transform,
 };
 use skein_dialect::{self as dialect, CreateTable, Name, TableName};
-use skein_planner::{BareNumeric, Parameters, TableId, column_type, find_table, split_name};
+use skein_planner::{Parameters, TableId, TableKind, column_type, find_table, split_name};
 
 use super::{Destination, already_exists, properties};
 use crate::environment::StatementEnvironment;
 use crate::native::NewNativeTable;
 use crate::sources::{Source, check_options};
 
-/// What `NUMERIC` alone means in a lake table, for statements written for Redpanda SQL.
-const LAKE_NUMERIC: BareNumeric = BareNumeric(18, 0);
-
-pub(super) async fn create(environment: &StatementEnvironment, create: &CreateTable) -> Result<u64> {
+pub(super) async fn create(
+    environment: &StatementEnvironment,
+    create: &CreateTable,
+    parameters: &Parameters,
+) -> Result<u64> {
     let (catalog, namespace, name) = split_name(&create.table)?;
     let destination = Destination::of(environment, catalog, namespace, &name.text, create.temporary).await?;
     let Some(source) = &destination.source else {
-        return create_native(environment, &destination, create).await;
+        return create_native(environment, &destination, create, parameters).await;
     };
     if create.query.is_some() {
         return Err(Error::unsupported(format!(
@@ -42,6 +43,7 @@ async fn create_native(
     environment: &StatementEnvironment,
     destination: &Destination,
     create: &CreateTable,
+    parameters: &Parameters,
 ) -> Result<u64> {
     if !create.options.is_empty() || !create.partition_by.is_empty() {
         return Err(Error::unsupported("a native table takes neither WITH nor PARTITION BY")
@@ -53,11 +55,12 @@ async fn create_native(
     }
     let (columns, rows) = match &create.query {
         Some(query) => {
-            let bound = environment.engine().planner.bind_query(environment, query, &[]).await?;
-            let planned = bound.plan(&Parameters::default()).await?;
+            let bound =
+                environment.engine().planner.bind_query(environment, query, &parameters.types()).await?;
+            let planned = bound.plan(parameters).await?;
             (Arc::clone(planned.schema()), planned.run()?)
         }
-        None => (required_columns(create, BareNumeric::WIDE)?, stream::empty().boxed()),
+        None => (required_columns(create, TableKind::Native)?, stream::empty().boxed()),
     };
     destination
         .create_native(
@@ -84,12 +87,12 @@ async fn register(
     if source.registered(&path).await?.is_some() {
         return Err(already_exists(&TableId { catalog: source.name.clone(), path }));
     }
-    let declared_columns = columns(create, BareNumeric::WIDE)?;
+    let declared_columns = columns(create, TableKind::Native)?;
     source.register(path, Registration { options, declared_columns }).await
 }
 
 async fn create_in_source(source: &Source, path: TablePath, create: &CreateTable) -> Result<()> {
-    let schema = required_columns(create, LAKE_NUMERIC)?;
+    let schema = required_columns(create, TableKind::Lake)?;
     let partition_by = create.partition_by.iter().map(partition_term).collect();
     source
         .remote
@@ -140,9 +143,9 @@ async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Resul
     environment.source(&Name::exact(&table.catalog).into()).await
 }
 
-fn columns(create: &CreateTable, bare_numeric: BareNumeric) -> Result<Option<Arc<Schema>>> {
+fn columns(create: &CreateTable, kind: TableKind) -> Result<Option<Arc<Schema>>> {
     let field = |column: &dialect::Column| {
-        let data_type = column_type(&column.data_type, bare_numeric)
+        let data_type = column_type(&column.data_type, kind)
             .map_err(|error| error.context(format!("cannot create column {:?}", column.name.text)))?;
         Ok(Field::new(&column.name.text, data_type, column.nullable))
     };
@@ -150,8 +153,8 @@ fn columns(create: &CreateTable, bare_numeric: BareNumeric) -> Result<Option<Arc
     Ok((!fields.is_empty()).then(|| Arc::new(Schema::new(fields))))
 }
 
-fn required_columns(create: &CreateTable, bare_numeric: BareNumeric) -> Result<Arc<Schema>> {
-    columns(create, bare_numeric)?
+fn required_columns(create: &CreateTable, kind: TableKind) -> Result<Arc<Schema>> {
+    columns(create, kind)?
         .ok_or_else(|| Error::invalid(format!("table {} needs a list of columns", create.table)))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, Schema, TimeUnit};
 use skein_api::{Error, Result, UTC};
 
 /// The columns as they will be stored: one type for each kind of value, whatever layout it came in.
@@ -53,6 +53,7 @@ fn storable_type(data_type: &DataType, path: &str) -> Result<DataType> {
         Timestamp(unit, zone) => {
             Timestamp((*unit).max(TimeUnit::Microsecond), zone.as_ref().map(|_| UTC.into()))
         }
+        Interval(_) | Duration(_) => Interval(IntervalUnit::MonthDayNano),
         Dictionary(_, values) => storable_type(values, path)?,
         RunEndEncoded(_, values) => storable_type(values.data_type(), path)?,
         List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {

@@ -1,0 +1,116 @@
+//! Runs an input once, and keeps its rows for every operator that shares them.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::RecordBatch;
+use datafusion::common::internal_datafusion_err;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, execute_stream,
+};
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
+
+type Outcome = Result<Arc<Rows>, Arc<DataFusionError>>;
+
+/// The one run, once any of its readers has started it.
+#[derive(Clone, Default)]
+pub(super) struct Run(Arc<OnceLock<Shared<BoxFuture<'static, Outcome>>>>);
+
+struct Rows {
+    batches: Vec<RecordBatch>,
+    memory: MemoryReservation,
+}
+
+pub(super) struct SharedExec {
+    name: String,
+    input: Arc<dyn ExecutionPlan>,
+    run: Run,
+    properties: Arc<PlanProperties>,
+}
+
+impl SharedExec {
+    pub(super) fn over(
+        mut inputs: Vec<Arc<dyn ExecutionPlan>>,
+        name: &str,
+        run: Run,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let input = inputs.pop().ok_or_else(|| internal_datafusion_err!("shared rows have no input"))?;
+        let properties = Arc::new(PlanProperties::new(
+            EquivalenceProperties::new(input.schema()),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Final,
+            Boundedness::Bounded,
+        ));
+        Ok(Arc::new(Self { name: name.to_owned(), input, run, properties }))
+    }
+}
+
+async fn gather(input: Arc<dyn ExecutionPlan>, task: Arc<TaskContext>) -> Result<Arc<Rows>> {
+    let memory = MemoryConsumer::new("SharedExec").register(task.memory_pool());
+    let mut rows = Rows { batches: Vec::new(), memory };
+    let mut batches = execute_stream(input, task)?;
+    while let Some(batch) = batches.try_next().await? {
+        rows.memory.try_grow(batch.get_array_memory_size())?;
+        rows.batches.push(batch);
+    }
+    Ok(Arc::new(rows))
+}
+
+impl ExecutionPlan for SharedExec {
+    fn name(&self) -> &'static str {
+        "SharedExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Self::over(inputs, &self.name, self.run.clone())
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn execute(&self, _: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let start = || gather(Arc::clone(&self.input), task).map_err(Arc::new).boxed().shared();
+        let rows = self.run.0.get_or_init(start).clone().map_err(DataFusionError::Shared);
+        let batches = rows.map_ok(|rows| stream::iter(rows.batches.clone().into_iter().map(Ok)));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.try_flatten_stream())))
+    }
+}
+
+impl DisplayAs for SharedExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SharedExec: {}", self.name)
+    }
+}
+
+impl fmt::Debug for SharedExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}

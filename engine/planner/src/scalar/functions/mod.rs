@@ -1,0 +1,12 @@
+//! The functions that DataFusion lacks, and those that take the place of its own.
+
+pub(super) mod add_interval;
+pub(super) mod arithmetic;
+pub(super) mod at_time_zone;
+pub(super) mod date_trunc;
+pub(super) mod decimal_arithmetic;
+pub(super) mod json;
+pub(super) mod max_by;
+pub(super) mod session;
+pub(super) mod similar_to;
+pub(super) mod sum;

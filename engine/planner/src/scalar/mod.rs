@@ -1,0 +1,82 @@
+//! What expressions mean, where PostgreSQL's rules differ from DataFusion's.
+//!
+//! ```text
+//!  while binding     before optimising
+//! +-------------+   +-----------------------+   +-----------------------------------+
+//! | typing      |-->| DataFusion's coercion |-->| substitute                        |
+//! | writes casts|   | writes all the others |   | our casts and checked arithmetic  |
+//! +-------------+   +-----------------------+   +-----------------------------------+
+//! ```
+//!
+//! Within a plan every `TIMESTAMPTZ` is labelled UTC, as in the sources, so a filter reaches them
+//! as it is. The session's zone is given to the operations that need it, and to the result.
+
+mod cast;
+mod decimal;
+mod functions;
+mod in_lists;
+mod kernel;
+mod substitute;
+mod typing;
+mod walk;
+mod zone;
+
+use std::sync::Arc;
+
+use datafusion::common::DFSchema;
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::functions::core::coalesce;
+use datafusion::logical_expr::Expr;
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+
+pub(crate) use self::cast::{Caster, written_cast, written_type};
+pub(crate) use self::decimal::narrowest_decimal;
+pub(crate) use self::functions::session::is_session_keyword;
+pub(crate) use self::typing::settle_types;
+pub(crate) use self::walk::rewrite_expressions;
+pub(crate) use self::zone::labelled;
+use crate::Environment;
+
+/// Builds a state that follows our rules. The builder has its default features.
+pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionState> {
+    let planners = builder.expr_planners().get_or_insert_default();
+    planners.insert(0, Arc::new(typing::OperatorPlanner));
+    planners.insert(0, Arc::new(functions::json::JsonOperators));
+    builder.analyzer().get_or_insert_default().rules.push(Arc::new(substitute::Substitute));
+    in_lists::guard_simplifier(builder.optimizer().get_or_insert_default());
+
+    let mut state = builder.build();
+    datafusion_functions_json::register_all(&mut state)?;
+    // DataFusion's own `nvl` turns decimals and timestamps into other types.
+    state.register_udf(Arc::new(coalesce().as_ref().clone().with_aliases(["nvl", "ifnull"])))?;
+    state.register_udf(functions::at_time_zone::function())?;
+    state.register_udaf(functions::sum::function())?;
+    for function in functions::max_by::functions() {
+        state.register_udaf(function)?;
+    }
+    Ok(state)
+}
+
+/// Fixes the time, the zone and the user for one statement.
+pub(crate) fn begin_statement(state: &mut SessionState, environment: &dyn Environment) -> Result<()> {
+    state.config_mut().options_mut().execution.time_zone = Some(environment.time_zone().to_owned());
+    state.mark_start_execution();
+    let now = state.execution_props().query_execution_start_time.unwrap_or_else(chrono::Utc::now);
+    for function in functions::session::functions(environment, now)? {
+        state.register_udf(Arc::new(function))?;
+    }
+    Ok(())
+}
+
+/// Takes an expression that is in no plan through the same steps as one that is.
+pub(crate) fn coerce_constant(
+    expr: Expr,
+    simplifier: &ExprSimplifier,
+    options: &ConfigOptions,
+) -> Result<Expr> {
+    let schema = DFSchema::empty();
+    let coerced = simplifier.coerce(typing::settle_expr(expr, &schema, &[])?, &schema)?;
+    substitute::substitute_expr(coerced, &schema, zone::session_zone(options))
+}

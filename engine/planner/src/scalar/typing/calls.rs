@@ -1,0 +1,82 @@
+//! The arguments of functions.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
+use datafusion::logical_expr::{Expr, ExprSchemable};
+
+use super::common_type::Purpose;
+use super::operands::{convert, is_untyped, unify};
+
+const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
+    let ScalarFunction { func, args } = call;
+    match (func.name(), args.as_mut_slice()) {
+        ("coalesce" | "greatest" | "least" | "nullif" | "make_array", values)
+        | ("nvl2", [_, values @ ..]) => {
+            unify(values, Purpose::Merge, schema);
+        }
+        ("date_trunc" | "date_part", [_, moment]) => {
+            let needs_timestamp = |given: DataType| {
+                given.is_string()
+                    || given.is_null()
+                    || (given == DataType::Date32 && func.name() == "date_trunc")
+            };
+            if moment.get_type(schema).is_ok_and(needs_timestamp) {
+                convert(moment, &TIMESTAMP, schema);
+            }
+        }
+        (name, values) if name.starts_with("array_") => decimals_to_doubles(values, schema),
+        _ => {}
+    }
+    type_parameters(call, schema);
+}
+
+/// A function of lists compares or merges elements, so decimals must give way to floats there too.
+fn decimals_to_doubles(values: &mut [Expr], schema: &DFSchema) {
+    fn element(data_type: &DataType) -> &DataType {
+        match data_type {
+            DataType::List(item) => element(item.data_type()),
+            other => other,
+        }
+    }
+    fn of_doubles(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::List(item) => DataType::new_list(of_doubles(item.data_type()), true),
+            _ => DataType::Float64,
+        }
+    }
+    let types: Vec<_> = values.iter().map(|value| value.get_type(schema).unwrap_or(DataType::Null)).collect();
+    if types.iter().any(|given| element(given).is_floating()) {
+        for (value, given) in values.iter_mut().zip(&types).filter(|(_, given)| element(given).is_decimal()) {
+            convert(value, &of_doubles(given), schema);
+        }
+    }
+}
+
+/// Gives each untyped parameter the first everyday type that the function takes there as it is.
+fn type_parameters(call: &mut ScalarFunction, schema: &DFSchema) {
+    if !call.args.iter().any(is_untyped) {
+        return;
+    }
+    let field = |data_type| Arc::new(Field::new("", data_type, true));
+    let mut fields: Vec<_> =
+        call.args.iter().map(|value| field(value.get_type(schema).unwrap_or(DataType::Null))).collect();
+    for (position, value) in call.args.iter_mut().enumerate().filter(|(_, value)| is_untyped(value)) {
+        let is_taken = |candidate: &DataType| {
+            let mut trial = fields.clone();
+            trial[position] = field(candidate.clone());
+            fields_with_udf(&trial, call.func.as_ref())
+                .is_ok_and(|taken| taken.get(position).is_some_and(|taken| taken.data_type() == candidate))
+        };
+        if let Some(wanted) = [DataType::Utf8, DataType::Float64, DataType::Int64].into_iter().find(is_taken)
+        {
+            convert(value, &wanted, schema);
+            fields[position] = field(wanted);
+        }
+    }
+}

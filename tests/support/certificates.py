@@ -1,0 +1,59 @@
+"""A certificate authority that lasts for one test."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import NameOID
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Two PEM files."""
+
+    certificate: Path
+    key: Path
+
+
+class Authority:
+    def __init__(self, directory: Path, name: str) -> None:
+        self._directory = directory
+        self._name = name
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self.certificate = directory / f"{name}.pem"
+        is_authority = x509.BasicConstraints(ca=True, path_length=None)
+        self.certificate.write_bytes(self._sign(name, self._key, is_authority))
+
+    def issue(self, name: str) -> Identity:
+        """For 127.0.0.1, as a server or a client. Replaces any files of that name."""
+        key = ec.generate_private_key(ec.SECP256R1())
+        loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+        identity = Identity(self._directory / f"{name}.pem", self._directory / f"{name}.key")
+        identity.certificate.write_bytes(self._sign(name, key, loopback))
+        identity.key.write_bytes(
+            key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        )
+        return identity
+
+    def _sign(
+        self, subject: str, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
+    ) -> bytes:
+        now = datetime.now(UTC)
+        certificate = x509.CertificateBuilder(
+            issuer_name=_common_name(self._name),
+            subject_name=_common_name(subject),
+            public_key=key.public_key(),
+            serial_number=x509.random_serial_number(),
+            not_valid_before=now - timedelta(days=1),
+            not_valid_after=now + timedelta(days=1),
+        ).add_extension(extension, critical=False)
+        return certificate.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+
+def _common_name(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])

@@ -1,0 +1,41 @@
+"""A loopback port that leads to another, and remembers what passed."""
+
+import socket
+from contextlib import suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from threading import Thread
+from typing import Self
+
+
+class Relay:
+    def __init__(self, target: str) -> None:
+        """`target` is `host:port`."""
+        self.requests = requests = bytearray()
+        self.replies = replies = bytearray()
+        host, port = target.split(":")
+
+        class Connection(BaseRequestHandler):
+            def handle(self) -> None:
+                with socket.create_connection((host, int(port))) as onward:
+                    Thread(target=_pump, args=(self.request, onward, requests), daemon=True).start()
+                    _pump(onward, self.request, replies)
+
+        self._server = ThreadingTCPServer(("127.0.0.1", 0), Connection)
+        self._server.daemon_threads = True
+        self.address = f"127.0.0.1:{self._server.server_address[1]}"
+
+    def __enter__(self) -> Self:
+        Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def _pump(source: socket.socket, sink: socket.socket, record: bytearray) -> None:
+    with suppress(OSError):
+        while data := source.recv(65536):
+            record += data
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
