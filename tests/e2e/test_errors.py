@@ -46,6 +46,11 @@ def test_mistake_in_the_sql(db, sql, code, cause):
     assert cause in failure.message
 
 
+@pytest.mark.parametrize("sql", ["SELECT 1\n  FROM no_such_table", "SELECT 1,\n       lenght('a')"])
+def test_a_missing_name_is_pointed_at(db, sql):
+    assert "at line 2, column 8" in db.failure(sql).message
+
+
 def test_duplicate_table(db, name):
     db.run(f"CREATE TABLE {name} (id INT)")
 

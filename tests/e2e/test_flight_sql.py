@@ -140,6 +140,12 @@ def test_parameters_bind_by_position_in_either_style(db, birds, condition, param
     assert db.rows(sql, parameters) == [(1,), (3,)]
 
 
+def test_create_table_as_takes_parameters(db, birds):
+    db.arrow(f"CREATE TEMP TABLE chosen AS SELECT name FROM {birds} WHERE id = ?", (2,))
+
+    assert db.column("SELECT name FROM chosen") == ["swan"]
+
+
 def test_a_parameter_may_be_null_or_a_timestamp(db, birds):
     noon = datetime(2024, 5, 1, 12, 0, 0, 123456, UTC)
 

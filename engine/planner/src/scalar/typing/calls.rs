@@ -10,6 +10,8 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 
 use super::common_type::Purpose;
 use super::operands::{convert, is_untyped, unify};
+use crate::scalar::functions::byte_length::ByteLength;
+use crate::scalar::kernel::Kernel;
 
 const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
@@ -29,6 +31,11 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
             if moment.get_type(schema).is_ok_and(needs_timestamp) {
                 convert(moment, &TIMESTAMP, schema);
             }
+        }
+        ("octet_length" | "character_length", [value])
+            if value.get_type(schema).is_ok_and(|given| given.is_binary()) =>
+        {
+            *func = ByteLength.function();
         }
         (name, values) if name.starts_with("array_") => decimals_to_doubles(values, schema),
         _ => {}
