@@ -136,7 +136,8 @@ def test_a_deadline_ends_a_query(db, bare):
 
 
 def test_a_timeout_in_adbc_ends_a_write_which_leaves_nothing(skein, db, name):
-    with skein.connect(options={"adbc.flight.sql.rpc.timeout_seconds.query": "1"}) as hurried:
+    # The driver sends a write by DoPut, to which its timeout for queries does not apply.
+    with skein.connect(options={"adbc.flight.sql.rpc.timeout_seconds.update": "1"}) as hurried:
         failure = hurried.failure(f"CREATE TABLE {name} AS {ENDLESS}")
 
     assert failure.code == "DEADLINE_EXCEEDED"

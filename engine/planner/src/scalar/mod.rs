@@ -52,6 +52,7 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
     // DataFusion's own `nvl` turns decimals and timestamps into other types.
     state.register_udf(Arc::new(coalesce().as_ref().clone().with_aliases(["nvl", "ifnull"])))?;
     state.register_udf(functions::at_time_zone::function())?;
+    state.register_udf(kernel::Kernel::function(functions::byte_length::ByteLength))?;
     state.register_udaf(functions::sum::function())?;
     for function in functions::max_by::functions() {
         state.register_udaf(function)?;

@@ -32,9 +32,7 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
                 convert(moment, &TIMESTAMP, schema);
             }
         }
-        ("octet_length" | "character_length", [value])
-            if value.get_type(schema).is_ok_and(|given| given.is_binary()) =>
-        {
+        ("character_length", [value]) if value.get_type(schema).is_ok_and(|given| given.is_binary()) => {
             *func = ByteLength.function();
         }
         (name, values) if name.starts_with("array_") => decimals_to_doubles(values, schema),
