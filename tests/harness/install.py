@@ -69,6 +69,18 @@ def from_conda_forge(package: str, version: str) -> Path:
     return _install_once(package, spec, create_environment) / "env" / "bin"
 
 
+def from_npm(package: str, version: str) -> Path:
+    """Returns the directory holding the package's programs."""
+    spec = f"{package}@{version}"
+
+    def install_package(directory: Path) -> None:
+        npm = require("npm", "install Node.js and npm (Debian: nodejs npm)")
+        options = ["--prefix", ".", "--ignore-scripts", "--no-audit", "--no-fund"]
+        _run([npm, "install", *options, spec], directory)
+
+    return _install_once(package, spec, install_package) / "node_modules" / ".bin"
+
+
 def _copy_dependencies(name: str, pom: str) -> Path:
     def copy_jars(directory: Path) -> None:
         mvn = require("mvn", "install Apache Maven (Debian: maven)")

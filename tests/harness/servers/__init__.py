@@ -1,6 +1,6 @@
 """The servers that the harness can run. A new one is a module here and an entry below."""
 
-from harness.servers import kafka, registry, seaweedfs
+from harness.servers import azurite, kafka, minio, registry, seaweedfs
 
-SERVERS = (kafka.SERVER, registry.SERVER, seaweedfs.SERVER)
+SERVERS = (kafka.SERVER, registry.SERVER, seaweedfs.SERVER, minio.SERVER, azurite.SERVER)
 SERVICES = tuple(service for server in SERVERS for service in server.services)
