@@ -85,7 +85,7 @@ def test_deadline_passed(db, bare, birds, command):
 def test_bytes_that_are_not_arrow(db, bare, birds, command):
     with bare.upload(command, BATCH.schema) as upload:
         send_the_first_half(bare, upload)
-        upload.send(protobuf.encode({2: b"this is not an Arrow message"}))
+        upload.send_last(protobuf.encode({2: b"this is not an Arrow message"}))
 
         assert upload.finish() == grpc.StatusCode.INVALID_ARGUMENT
 

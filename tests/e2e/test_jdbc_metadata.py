@@ -9,6 +9,7 @@ from support.jvm import JavaError
 ANY_ARGUMENT = {"int": 4, "boolean": False}
 
 # Eleven getters, such as `ownUpdatesAreVisible`, are stubs in the driver that call no server.
+TYPE_FORWARD_ONLY = 1003
 UNWRITTEN = "todo: implement this method"
 
 
@@ -34,6 +35,8 @@ def test_no_getter_that_the_driver_has_throws(jvm, metadata):
 
     for getter in getters:
         arguments = [argument_for(getter, kind.getName()) for kind in getter.getParameterTypes()]
+        if getter.getName() == "supportsResultSetType":
+            arguments = [TYPE_FORWARD_ONLY]
         try:
             answer = getattr(metadata, getter.getName())(*arguments)
             if getter.getReturnType().getName() == "java.sql.ResultSet":

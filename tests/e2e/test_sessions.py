@@ -87,6 +87,7 @@ def test_session_options_and_settings_are_the_same_thing(wire):
         "pushdown": "on",
         "schema": "public",
         "search_path": "public",
+        "stable_order": "off",
         "timezone": "Europe/Oslo",
     }
 

@@ -18,13 +18,21 @@ impl Server {
     pub(crate) fn start(binary: &Path) -> io::Result<Self> {
         let folder = TempDir::new()?;
         std::fs::create_dir(folder.path().join("scratch"))?;
-        let process = Command::new(binary)
+        let mut process = Command::new(binary)
             .args(["serve", "--listen", "127.0.0.1:0", "--data-dir", "data", "--allow-path", "scratch"])
             .current_dir(folder.path())
             .env_clear()
             .env("SKEIN_ADMIN_PASSWORD", PASSWORD)
             .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .spawn()?;
+        if let Some(log) = process.stderr.take() {
+            // A panic or a warning is worth seeing, and the audit lines would bury it.
+            let lines = BufReader::new(log).lines().map_while(Result::ok);
+            std::thread::spawn(|| {
+                lines.filter(|line| !line.contains("skein::audit")).for_each(|line| eprintln!("{line}"))
+            });
+        }
         let mut server = Self { process, folder, url: String::new() };
 
         let first_line = server

@@ -61,6 +61,10 @@ class Upload:
         self._outbox.put(message)
         assert self._sent.acquire(timeout=PATIENCE_SECONDS)
 
+    def send_last(self, message: bytes) -> None:
+        """For a message that the server may refuse before it is known to have been sent."""
+        self._outbox.put(message)
+
     def send_batch(self, batch: pa.RecordBatch) -> None:
         self.send(_flight_data(batch.serialize()))
 

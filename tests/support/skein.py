@@ -23,11 +23,20 @@ ADMIN_PASSWORD = "wild-geese-fly"
 class Skein:
     """A running `skein serve`, whose data and log are kept under `home`."""
 
-    def __init__(self, home: Path, flags: Sequence[str | Path] = (), binary: Path = BINARY) -> None:
+    def __init__(
+        self,
+        home: Path,
+        flags: Sequence[str | Path] = (),
+        binary: Path = BINARY,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        """`flags` and `variables` may be changed before a restart."""
         self.data_dir = home / "data"
         self.log = home / "skein.log"
         self._command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0"]
-        self._command += ["--data-dir", self.data_dir, *flags]
+        self._command += ["--data-dir", self.data_dir]
+        self.flags = list(flags)
+        self.variables = dict(variables or {})
         self._start()
 
     def __enter__(self) -> Self:
@@ -42,9 +51,12 @@ class Skein:
         return self.url.partition("://")[2]
 
     def connect(
-        self, password: str = ADMIN_PASSWORD, options: Mapping[str, str] | None = None
+        self,
+        password: str = ADMIN_PASSWORD,
+        options: Mapping[str, str] | None = None,
+        user: str = "admin",
     ) -> Client:
-        return Client(self.url, {"username": "admin", "password": password, **(options or {})})
+        return Client(self.url, {"username": user, "password": password, **(options or {})})
 
     def restart(self) -> None:
         self.stop()
@@ -73,10 +85,14 @@ class Skein:
         return int(kibibytes) * 1024
 
     def _start(self) -> None:
-        environment = {**os.environ, "SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD}
+        environment = {**os.environ, "SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD, **self.variables}
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                self._command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
+                [*self._command, *self.flags],
+                env=environment,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
             )
         stdout = self._process.stdout
         assert stdout is not None

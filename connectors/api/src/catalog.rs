@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{Error, Options, Result, SplitReader, Table};
+use crate::{Check, Error, Options, Result, SplitReader, Table};
 
 /// One configured source.
 ///
@@ -29,6 +29,12 @@ pub trait Catalog: Send + Sync {
 
     /// Builds the reader for a [`Scan::recipe`](crate::Scan::recipe) of one of its tables. No I/O.
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>>;
+
+    /// Tries each service behind it, and changes nothing.
+    async fn test(&self) -> Vec<Check> {
+        let namespaces = self.list_namespaces().await;
+        vec![Check::of("list", namespaces.map(|found| format!("Listed {} namespace(s).", found.len())))]
+    }
 
     /// Checks a registration against the source and returns the shape that it has now.
     /// Serves `CREATE TABLE` and `REFRESH` under [`TableHome::Engine`](crate::TableHome::Engine).

@@ -12,24 +12,30 @@
 //! A source must supply little. Every other ability has a default that claims nothing, so a new
 //! source is right first and fast later.
 
+mod address;
 mod catalog;
+mod check;
 mod connector;
 mod errors;
 mod gauge;
 mod options;
+mod pattern;
 mod predicate;
 mod scan;
 mod storage;
 mod table;
 
+pub use address::refuse_metadata_address;
 pub use catalog::{
     Catalog, NewTable, PartitionTerm, Registered, Registration, Shape, TablePath, TableRequest, Transform,
     VersionSelector,
 };
+pub use check::Check;
 pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, TableHome};
 pub use errors::{from_datafusion, to_datafusion};
 pub use gauge::{Counted, Gauge};
-pub use options::{OptionKind, OptionSpec, Options};
+pub use options::{MASK, OptionKind, OptionSpec, Options};
+pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};
 pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader};
 pub use skein_error::{Error, ErrorKind, Result};

@@ -5,7 +5,10 @@ use std::fmt;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Error, Result};
+use crate::{Error, Result, refuse_metadata_address};
+
+/// What is shown in place of a sensitive value.
+pub const MASK: &str = "***";
 
 /// ```
 /// # use skein_api::OptionSpec;
@@ -24,6 +27,10 @@ pub struct OptionSpec {
     /// Encrypted at rest and never shown.
     pub sensitive: bool,
     pub alterable: bool,
+    /// It decides where the server connects, and so where credentials go.
+    pub is_address: bool,
+    /// The key of a stored secret that can supply it.
+    pub secret_key: Option<&'static str>,
     pub description: &'static str,
 }
 
@@ -37,11 +44,23 @@ pub enum OptionKind {
     },
     /// Matched without regard to case, and kept as spelt here.
     Choice(&'static [&'static str]),
+    /// The name of a stored secret of this type. The engine fills in the options that it supplies.
+    SecretName(&'static str),
 }
 
 impl OptionSpec {
     const fn new(name: &'static str, kind: OptionKind, description: &'static str) -> Self {
-        Self { name, kind, default: None, required: false, sensitive: false, alterable: true, description }
+        Self {
+            name,
+            kind,
+            default: None,
+            required: false,
+            sensitive: false,
+            alterable: true,
+            is_address: false,
+            secret_key: None,
+            description,
+        }
     }
 
     pub const fn text(name: &'static str, description: &'static str) -> Self {
@@ -50,6 +69,11 @@ impl OptionSpec {
 
     pub const fn secret(name: &'static str, description: &'static str) -> Self {
         Self { sensitive: true, ..Self::text(name, description) }
+    }
+
+    pub const fn secret_name(secret_type: &'static str) -> Self {
+        let description = "The stored secret that holds the credentials, in place of giving them here.";
+        Self::new("secret", OptionKind::SecretName(secret_type), description)
     }
 
     pub const fn flag(name: &'static str, description: &'static str) -> Self {
@@ -81,17 +105,37 @@ impl OptionSpec {
         Self { alterable: false, ..self }
     }
 
+    pub const fn address(self) -> Self {
+        Self { is_address: true, ..self }
+    }
+
+    pub const fn in_secret_as(self, key: &'static str) -> Self {
+        Self { secret_key: Some(key), ..self }
+    }
+
+    /// For a value that is not text, and must not be shown either.
+    pub const fn hidden(self) -> Self {
+        Self { sensitive: true, ..self }
+    }
+
     /// The one spelling of a value that is stored and compared.
     fn canonical(&self, value: &str) -> Result<String> {
         let refuse = |expected: String| {
-            Error::invalid(format!("invalid value {value:?} for option {:?}", self.name))
+            let shown = if self.sensitive { String::new() } else { format!(" {value:?}") };
+            Error::invalid(format!("invalid value{shown} for option {:?}", self.name))
                 .with_hint(format!("Use {expected}."))
         };
+        if self.sensitive && value == MASK {
+            return Err(refuse("the real value, which listings show only as a mask".to_owned()));
+        }
+        if self.is_address {
+            refuse_metadata_address(self.name, value)?;
+        }
         match self.kind {
             OptionKind::Text if self.required && value.trim().is_empty() => {
                 Err(Error::invalid(format!("option {:?} cannot be empty", self.name)))
             }
-            OptionKind::Text => Ok(value.to_owned()),
+            OptionKind::Text | OptionKind::SecretName(_) => Ok(value.to_owned()),
             OptionKind::Flag => match value.trim().to_ascii_lowercase().as_str() {
                 "true" | "t" | "1" => Ok("true".to_owned()),
                 "false" | "f" | "0" => Ok("false".to_owned()),
@@ -152,6 +196,20 @@ impl Options {
         self.specs.iter().filter_map(|spec| Some((spec, self.given.get(spec.name)?)))
     }
 
+    /// As [`Options::given`], with [`MASK`] for each sensitive value.
+    pub fn masked(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.given().map(|(spec, _)| (spec.name, self.text(spec.name).unwrap_or(MASK)))
+    }
+
+    pub fn specs(&self) -> &'static [OptionSpec] {
+        self.specs
+    }
+
+    /// The value or default of any option, to compare it with another.
+    pub fn exposed(&self, spec: &OptionSpec) -> Option<&str> {
+        self.given.get(spec.name).map(ExposeSecret::expose_secret).or(spec.default)
+    }
+
     pub fn is_given(&self, name: &str) -> bool {
         self.given.contains_key(self.spec(name).map_or("", |spec| spec.name))
     }
@@ -189,8 +247,7 @@ impl Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = self.given().map(|(spec, _)| (spec.name, self.text(spec.name).unwrap_or("***")));
-        f.debug_map().entries(shown).finish()
+        f.debug_map().entries(self.masked()).finish()
     }
 }
 

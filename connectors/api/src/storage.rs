@@ -3,12 +3,14 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use object_store::ObjectStore;
 use object_store::path::Path;
 
-use crate::Result;
+use crate::{Check, Result};
 
 /// Credentials for an object store or a local folder, and the scope that they may be used in.
+#[async_trait]
 pub trait Storage: Debug + Send + Sync {
     fn name(&self) -> &str;
 
@@ -18,6 +20,9 @@ pub trait Storage: Debug + Send + Sync {
     /// Resolves a location as table metadata spells it, such as `s3://bucket/key`, where `%` is a
     /// plain character. A location out of scope is `PermissionDenied`. No network I/O.
     fn locate(&self, location: &str) -> Result<Located>;
+
+    /// Tries what a scan needs of it, and changes nothing.
+    async fn test(&self) -> Vec<Check>;
 }
 
 #[derive(Clone, Debug)]

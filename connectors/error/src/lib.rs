@@ -110,6 +110,19 @@ impl Error {
         self
     }
 
+    /// For a fault that lies in other text than the statement's, such as a view's.
+    #[must_use]
+    pub fn without_position(mut self) -> Self {
+        self.0.position = None;
+        self
+    }
+
+    /// The message, detail and hint as one paragraph.
+    pub fn paragraph(&self) -> String {
+        let parts = [Some(self.message()), self.detail(), self.hint()];
+        parts.into_iter().flatten().map(sentence).collect::<Vec<_>>().join(" ")
+    }
+
     /// Says what was being attempted. The old message moves to the front of the detail.
     #[must_use]
     pub fn context(mut self, message: impl Into<String>) -> Self {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skein_api::{Catalog, Error, NewTable, Result, SplitReader, Storage, Table, TablePath, TableRequest};
+use iceberg::spec::TableMetadata;
+use skein_api::{
+    Catalog, Check, Error, NewTable, Result, SplitReader, Storage, Table, TablePath, TableRequest,
+};
 
 use crate::definition::Definition;
 use crate::service::Service;
@@ -27,6 +30,14 @@ pub(crate) enum Access {
 }
 
 impl Lake {
+    /// Each file is checked as well when it is named, since it need not lie under its table.
+    pub(crate) fn check_location(&self, path: &TablePath, metadata: &TableMetadata) -> Result<()> {
+        let located = self.storage.locate(metadata.location());
+        located
+            .map(drop)
+            .map_err(|error| error.context(format!("table {:?} is outside its storage", path.to_string())))
+    }
+
     fn check_definable(&self) -> Result<()> {
         match self.access {
             Access::Read => Err(Error::permission_denied(format!("catalog {:?} is read-only", self.name))
@@ -72,11 +83,16 @@ impl Catalog for IcebergCatalog {
             return Err(crate::service::no_table(&path).with_hint(NAMESPACE_HINT));
         }
         let metadata = self.0.service.load_table(&path).await?;
+        self.0.check_location(&path, &metadata)?;
         Ok(Arc::new(IcebergTable::new(Arc::clone(&self.0), path, metadata, version.as_ref())?))
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         skein_files::reader(recipe, Arc::clone(&self.0.storage))
+    }
+
+    async fn test(&self) -> Vec<Check> {
+        crate::access_test::run(&self.0).await
     }
 
     async fn create_namespace(

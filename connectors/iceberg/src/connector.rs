@@ -14,7 +14,8 @@ static SPEC: ConnectorSpec = ConnectorSpec {
     needs_storage: true,
     catalog_options: &[
         OptionSpec::text("uri", "The address of a REST catalog, or 'local:' for the embedded one.")
-            .required(),
+            .required()
+            .address(),
         OptionSpec::text("warehouse", "The warehouse to ask a REST catalog for, by name or location."),
         OptionSpec::flag("writable", "Whether rows may be added to its tables.").default("false"),
         OptionSpec::flag("read_only", "Whether to refuse CREATE and DROP within it too.").default("false"),

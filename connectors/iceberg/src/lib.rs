@@ -10,6 +10,7 @@
 //! given no way to do I/O: every object goes through `objects`, and so through the storage's scope
 //! check, and none of its Arrow types is used.
 
+mod access_test;
 mod append;
 mod catalog;
 mod connector;

@@ -79,6 +79,8 @@ async fn select_from(
     let mut selection = Selection::default();
     for entry in manifest::read(&*table.lake.storage, &manifest.manifest_path, spec).await? {
         selection.live += 1;
+        // Now, so that no file is read and no count is answered from a table that points outside.
+        table.lake.storage.locate(&entry.location)?;
         if entry.content == Content::Data && !pruner.keeps_file(&entry) {
             continue;
         }

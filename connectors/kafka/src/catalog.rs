@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Gauge, Registration, Result, Shape, SplitReader,
-    Table, TableHome, TablePath, TableRequest,
+    Catalog, CatalogConfig, Check, Connector, ConnectorSpec, Error, Gauge, Registration, Result, Shape,
+    SplitReader, Table, TableHome, TablePath, TableRequest,
 };
 use skein_records::Registry;
 
@@ -94,6 +94,19 @@ impl Catalog for KafkaCatalog {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         Ok(Arc::new(TopicReader::new(Arc::clone(&self.services), recipe)?))
+    }
+
+    async fn test(&self) -> Vec<Check> {
+        let brokers = async {
+            let count = self.services.cluster.broker_count().await;
+            Check::of("brokers", count.map(|count| format!("The cluster has {count} broker(s).")))
+        };
+        let registry = async {
+            let answered = self.services.registry.as_ref()?.ping().await;
+            Some(Check::of("schema_registry", answered.map(|()| "The registry answers.".to_owned())))
+        };
+        let (brokers, registry) = tokio::join!(brokers, registry);
+        [brokers].into_iter().chain(registry).collect()
     }
 
     async fn shape(&self, path: &TablePath, registration: &Registration) -> Result<Shape> {

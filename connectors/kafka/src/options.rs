@@ -14,8 +14,10 @@ pub(crate) const CATALOG_OPTIONS: &[OptionSpec] = &[
         "initial_brokers",
         "The brokers to contact first, as a comma-separated list of host:port.",
     )
-    .required(),
-    OptionSpec::text("schema_registry_url", "The http:// or https:// address of the Schema Registry."),
+    .required()
+    .address(),
+    OptionSpec::text("schema_registry_url", "The http:// or https:// address of the Schema Registry.")
+        .address(),
     OptionSpec::integer(
         "connection_timeout",
         1,

@@ -16,13 +16,15 @@ use object_store::{
 };
 use skein_api::{Error, ErrorKind, Result};
 
+use crate::allowance::Intent::{self, Read, Write};
+
 const CONCURRENT_DELETES: usize = 16;
 
 /// What differs between the types of storage.
 #[async_trait]
 pub(crate) trait Scope: fmt::Debug + Send + Sync + 'static {
     /// Refuses a path that lies outside.
-    async fn admit(&self, path: &Path) -> Result<()>;
+    async fn admit(&self, path: &Path, intent: Intent) -> Result<()>;
 
     /// Makes an object that was just written survive a loss of power.
     async fn persist(&self, _path: &Path) -> Result<()> {
@@ -44,8 +46,8 @@ impl Guard {
         Arc::new(Self { store: Arc::new(store), scope })
     }
 
-    async fn admit(&self, path: &Path) -> StoreResult<()> {
-        self.scope.admit(path).await.map_err(|error| carry(error, path))
+    async fn admit(&self, path: &Path, intent: Intent) -> StoreResult<()> {
+        self.scope.admit(path, intent).await.map_err(|error| carry(error, path))
     }
 
     async fn persist(&self, path: &Path) -> StoreResult<()> {
@@ -53,8 +55,13 @@ impl Guard {
     }
 
     /// `call` does nothing until it is awaited, which is after the check.
-    async fn run<T>(&self, path: &Path, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
-        self.admit(path).await?;
+    async fn run<T>(
+        &self,
+        path: &Path,
+        intent: Intent,
+        call: impl Future<Output = StoreResult<T>>,
+    ) -> StoreResult<T> {
+        self.admit(path, intent).await?;
         call.await.map_err(|failure| self.translate(failure, path))
     }
 
@@ -80,14 +87,14 @@ impl Guard {
     ) -> BoxStream<'static, StoreResult<ObjectMeta>> {
         let (guard, prefix) = (self.clone(), prefix.cloned().unwrap_or_default());
         let objects = async move {
-            guard.admit(&prefix).await?;
+            guard.admit(&prefix, Read).await?;
             let objects = start(guard.store.as_ref(), &prefix).then(move |object| {
                 let object = object.map_err(|failure| guard.translate(failure, &prefix));
                 let guard = guard.clone();
                 // A local listing follows links, which may lead anywhere.
                 async move {
                     let object: ObjectMeta = object?;
-                    guard.admit(&object.location).await.map(|()| object)
+                    guard.admit(&object.location, Read).await.map(|()| object)
                 }
             });
             Ok::<_, StoreError>(objects)
@@ -118,7 +125,7 @@ impl ObjectStore for Guard {
         payload: PutPayload,
         options: PutOptions,
     ) -> StoreResult<PutResult> {
-        let result = self.run(path, self.store.put_opts(path, payload, options)).await?;
+        let result = self.run(path, Write, self.store.put_opts(path, payload, options)).await?;
         self.persist(path).await?;
         Ok(result)
     }
@@ -128,16 +135,16 @@ impl ObjectStore for Guard {
         path: &Path,
         options: PutMultipartOptions,
     ) -> StoreResult<Box<dyn MultipartUpload>> {
-        let upload = self.run(path, self.store.put_multipart_opts(path, options)).await?;
+        let upload = self.run(path, Write, self.store.put_multipart_opts(path, options)).await?;
         Ok(Box::new(GuardedUpload { upload, guard: self.clone(), path: path.clone() }))
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> StoreResult<GetResult> {
         let is_head = options.head;
-        let mut result = match self.run(path, self.store.get_opts(path, options)).await {
+        let mut result = match self.run(path, Read, self.store.get_opts(path, options)).await {
             // The answer to HEAD has no body to give the reason in, so ask again for one byte.
             Err(failure) if is_head && is_refusal(&failure) => {
-                let again = self.run(path, self.store.get_range(path, 0..1)).await;
+                let again = self.run(path, Read, self.store.get_range(path, 0..1)).await;
                 return Err(again.err().filter(is_refusal).unwrap_or(failure));
             }
             result => result?,
@@ -151,7 +158,7 @@ impl ObjectStore for Guard {
     }
 
     async fn get_ranges(&self, path: &Path, ranges: &[Range<u64>]) -> StoreResult<Vec<Bytes>> {
-        self.run(path, self.store.get_ranges(path, ranges)).await
+        self.run(path, Read, self.store.get_ranges(path, ranges)).await
     }
 
     fn delete_stream(
@@ -163,7 +170,7 @@ impl ObjectStore for Guard {
             let guard = guard.clone();
             async move {
                 let path = path?;
-                guard.run(&path, guard.store.delete(&path)).await?;
+                guard.run(&path, Write, guard.store.delete(&path)).await?;
                 Ok(path)
             }
         });
@@ -185,22 +192,22 @@ impl ObjectStore for Guard {
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> StoreResult<ListResult> {
         let folder = prefix.cloned().unwrap_or_default();
-        let listing = self.run(&folder, self.store.list_with_delimiter(prefix)).await?;
+        let listing = self.run(&folder, Read, self.store.list_with_delimiter(prefix)).await?;
         for object in &listing.objects {
-            self.admit(&object.location).await?;
+            self.admit(&object.location, Read).await?;
         }
         Ok(listing)
     }
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> StoreResult<()> {
-        self.admit(to).await?;
-        self.run(from, self.store.copy_opts(from, to, options)).await?;
+        self.admit(to, Write).await?;
+        self.run(from, Read, self.store.copy_opts(from, to, options)).await?;
         self.persist(to).await
     }
 
     async fn rename_opts(&self, from: &Path, to: &Path, options: RenameOptions) -> StoreResult<()> {
-        self.admit(to).await?;
-        self.run(from, self.store.rename_opts(from, to, options)).await?;
+        self.admit(to, Write).await?;
+        self.run(from, Write, self.store.rename_opts(from, to, options)).await?;
         self.persist(to).await
     }
 }
@@ -232,7 +239,7 @@ impl MultipartUpload for GuardedUpload {
     }
 
     async fn complete(&mut self) -> StoreResult<PutResult> {
-        let result = self.guard.run(&self.path, self.upload.complete()).await?;
+        let result = self.guard.run(&self.path, Write, self.upload.complete()).await?;
         self.guard.persist(&self.path).await?;
         Ok(result)
     }

@@ -19,18 +19,22 @@
 //! Whatever its type, a storage hands out stores only inside one wrapper, which checks the scope of
 //! every call and words every failure.
 
+mod allowance;
+mod cloud;
 mod guard;
 mod local;
 mod location;
-mod s3;
+mod probe;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skein_api::{Error, OptionSpec, Options, Result, Storage};
 
-/// What the server's operator lets storages reach. The default is no local file and no ambient
-/// credential.
+pub use crate::allowance::Allowance;
+use crate::cloud::{azure, gcs, s3};
+
+/// What a storage may reach. The default is no local file and no ambient credential.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// The folders that a local storage may lie in: `--allow-path`.
@@ -39,6 +43,12 @@ pub struct Policy {
     pub data_dir: Option<PathBuf>,
     /// Whether a storage with no keys may use the server's own: `--ambient-credentials`.
     pub ambient_credentials: bool,
+    /// Whether those may be sent to an `endpoint` that the storage chooses.
+    pub trusts_endpoint: bool,
+    /// Whether every storage must be bounded by a `url`: `--require-storage-url`.
+    pub require_url: bool,
+    /// What is left of the scope for whoever is to use the handle.
+    pub allowance: Allowance,
 }
 
 /// What may follow `TYPE =` in `CREATE STORAGE`.
@@ -55,6 +65,8 @@ pub struct StorageType {
 impl StorageType {
     pub const ALL: &[Self] = &[
         Self { keyword: "S3", options: s3::OPTIONS, subject: "an S3 storage", open: s3::open },
+        Self { keyword: "GCS", options: gcs::OPTIONS, subject: "a GCS storage", open: gcs::open },
+        Self { keyword: "ABS", options: azure::OPTIONS, subject: "an ABS storage", open: azure::open },
         Self { keyword: "LOCAL", options: local::OPTIONS, subject: "a local storage", open: local::open },
     ];
 
@@ -62,10 +74,7 @@ impl StorageType {
     pub fn named(word: &str) -> Result<&'static Self> {
         let word = word.to_ascii_uppercase();
         Self::ALL.iter().find(|kind| kind.keyword == word).ok_or_else(|| {
-            let error = match word.as_str() {
-                "GCS" | "ABS" => Error::unsupported(format!("storage type {word} is not supported")),
-                _ => Error::invalid(format!("storage type {word:?} does not exist")),
-            };
+            let error = Error::invalid(format!("storage type {word:?} does not exist"));
             let keywords: Vec<_> = Self::ALL.iter().map(|kind| kind.keyword).collect();
             error.with_hint(format!("Use one of {}.", keywords.join(", ")))
         })
@@ -82,6 +91,10 @@ impl StorageType {
 ///
 /// The handle holds the connections, so keep it for as long as the definition stands.
 pub fn open(name: &str, kind: &StorageType, options: Options, policy: &Policy) -> Result<Arc<dyn Storage>> {
+    if policy.require_url && !options.is_given("url") {
+        return Err(Error::invalid(format!("{} needs option \"url\" on this server", kind.subject))
+            .with_hint("Set it to the bucket and prefix that the storage may reach."));
+    }
     (kind.open)(name, options, policy)
 }
 

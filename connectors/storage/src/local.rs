@@ -9,11 +9,13 @@ use async_trait::async_trait;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStore};
-use skein_api::{Error, ErrorKind, Located, OptionSpec, Options, Result, Storage};
+use skein_api::{Check, Error, ErrorKind, Located, OptionSpec, Options, Result, Storage};
 
-use crate::Policy;
+use crate::allowance::Intent;
 use crate::guard::{Guard, Scope};
 use crate::location::{disguises_dots, normalise, out_of_scope, split_scheme};
+use crate::probe::probe;
+use crate::{Allowance, Policy};
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[OptionSpec::text(
     "url",
@@ -43,7 +45,8 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
 
     let data_dir = policy.data_dir.as_deref().map(real).transpose()?;
     let folder = Folder::new(name, Some(format!("file:///{root}")), real_root, data_dir);
-    folder.check(&root)?;
+    folder.check(&root, Intent::Locate)?;
+    let folder = Folder { allowance: policy.allowance.clone(), ..folder };
     Ok(LocalStorage::serve(folder, working_directory))
 }
 
@@ -68,6 +71,7 @@ impl LocalStorage {
     }
 }
 
+#[async_trait]
 impl Storage for LocalStorage {
     fn name(&self) -> &str {
         &self.folder.storage
@@ -79,8 +83,17 @@ impl Storage for LocalStorage {
 
     fn locate(&self, location: &str) -> Result<Located> {
         let path = parse(location, &self.base).ok_or_else(|| self.folder.refuse(location))?;
-        self.folder.check(&path)?;
+        self.folder.check(&path, Intent::Locate)?;
         Ok(Located { store: Arc::clone(&self.store), path })
+    }
+
+    async fn test(&self) -> Vec<Check> {
+        let given = [
+            Check::passed("identity", "Files are opened as the server's own user."),
+            Check::passed("endpoint", "The folder is on the server's disk."),
+            Check::passed("tls", "No network is used."),
+        ];
+        given.into_iter().chain(probe(self, self.root().unwrap_or(".")).await.checks).collect()
     }
 }
 
@@ -94,15 +107,16 @@ struct Folder {
     data_dir: Option<PathBuf>,
     /// The root, or its nearest ancestor, that existed at opening. A write may create any below.
     oldest_folder: PathBuf,
+    allowance: Allowance,
 }
 
 impl Folder {
     fn new(storage: &str, url: Option<String>, root: PathBuf, data_dir: Option<PathBuf>) -> Self {
         let oldest_folder = root.ancestors().find(|folder| folder.exists()).unwrap_or(&root).to_owned();
-        Self { storage: storage.to_owned(), url, root, data_dir, oldest_folder }
+        Self { storage: storage.to_owned(), url, root, data_dir, oldest_folder, allowance: Allowance::Whole }
     }
 
-    fn check(&self, path: &Path) -> Result<()> {
+    fn check(&self, path: &Path, intent: Intent) -> Result<()> {
         let target = follow_links(&on_disk(path))
             .filter(|target| target.starts_with(&self.root) && !disguises_dots(path))
             .ok_or_else(|| self.refuse(&self.describe(path)))?;
@@ -111,7 +125,10 @@ impl Folder {
             return Err(Error::permission_denied(format!("location {location:?} is in the data directory"))
                 .with_hint("Keep the files of a storage outside the server's data directory."));
         }
-        Ok(())
+        // By where it leads, so that a link cannot reach what was not granted.
+        let (url, below) = (self.url.as_deref(), target.strip_prefix(&self.root).unwrap_or(&target));
+        let location = format!("{}/{}", url.unwrap_or_default(), below.display());
+        self.allowance.admit(&self.storage, url, &location, intent)
     }
 
     fn refuse(&self, location: &str) -> Error {
@@ -166,8 +183,8 @@ impl Folder {
 
 #[async_trait]
 impl Scope for Folder {
-    async fn admit(&self, path: &Path) -> Result<()> {
-        self.off_the_pool(path, Self::check).await
+    async fn admit(&self, path: &Path, intent: Intent) -> Result<()> {
+        self.off_the_pool(path, move |folder, path| folder.check(path, intent)).await
     }
 
     async fn persist(&self, path: &Path) -> Result<()> {

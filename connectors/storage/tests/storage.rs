@@ -90,8 +90,8 @@ impl Disk {
 fn each_mistake_in_a_definition_is_named() {
     let refusal = |kind, pairs: &[_]| open(kind, pairs, &Policy::default()).unwrap_err();
     let region = ("region", "eu-west-1");
-    assert_eq!(refusal("gcs", &[]).kind(), ErrorKind::Unsupported);
-    assert_eq!(refusal("abs", &[]).message(), "storage type ABS is not supported");
+    assert_eq!(refusal("gcs", &[]).kind(), ErrorKind::Invalid);
+    assert_eq!(refusal("abs", &[]).message(), "option \"account_name\" is required for an ABS storage");
     assert_eq!(refusal("ftp", &[]).hint(), Some("Use one of S3, LOCAL."));
     assert!(refusal("s3", &[region]).hint().unwrap().contains("--ambient-credentials"));
     for (pairs, expected) in [

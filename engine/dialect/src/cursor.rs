@@ -11,27 +11,45 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use crate::dialect::{SkeinDialect, is_reserved};
 use crate::lexer::{keyword, marker};
 use crate::name::{ARROW, TABLE_NAME_HINT};
-use crate::{Name, QualifiedName, TableName, errors, limits};
+use crate::{Fetch, Name, QualifiedName, TableName, errors, limits};
 
 pub(crate) struct Cursor<'a> {
     parser: Parser<'a>,
     dialect: &'a SkeinDialect,
     /// The index of the closing `EOF`.
     end: usize,
-    /// Where the first `WITH (` opens. With a quote out of place, any later token may be a piece of
+    /// The whole script, in which the tokens' places are counted.
+    pub(crate) script: &'a str,
+    pub(crate) fetch: Fetch<'a>,
+    /// Where the first `WITH (` opens, or a password may start. With a quote out of place, any later token may be a piece of
     /// a credential, so none of them is ever shown.
     options_start: Option<Location>,
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(dialect: &'a SkeinDialect, tokens: Vec<TokenWithSpan>) -> Self {
+    pub(crate) fn new(
+        dialect: &'a SkeinDialect,
+        tokens: Vec<TokenWithSpan>,
+        script: &'a str,
+        fetch: Fetch<'a>,
+    ) -> Self {
         let options_start = tokens
             .array_windows()
             .find(|[first, second]| keyword(&first.token) == Keyword::WITH && *second == Token::LParen)
             .map(|[_, parenthesis]| parenthesis.span.start);
         let end = tokens.len().saturating_sub(1);
         let parser = Parser::new(dialect).with_recursion_limit(limits::MAX_NESTING);
-        Self { parser: parser.with_tokens_with_locations(tokens), dialect, end, options_start }
+        Self { parser: parser.with_tokens_with_locations(tokens), dialect, end, script, fetch, options_start }
+    }
+
+    /// Keeps the next token, and all after it, out of errors.
+    pub(crate) fn conceal_rest(&mut self) {
+        self.options_start = Some(self.parser.get_current_token().span.start);
+    }
+
+    /// Where the last token read ends.
+    pub(crate) fn end_of_last(&self) -> Location {
+        self.parser.token_at(self.index().saturating_sub(1)).span.end
     }
 
     /// The token that is `ahead` tokens after the next one.
@@ -78,6 +96,30 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Eats a word that says what kind of thing is named next, unless it is itself that name.
+    pub(crate) fn eat_kind(&mut self, phrase: &str) -> bool {
+        let ahead = phrase.split(' ').count();
+        let ends = |word: &str| ["TO", "FROM"].iter().any(|end| end.eq_ignore_ascii_case(word));
+        matches!(self.peek(ahead), Token::Word(_))
+            && !self.peek_word(ahead).is_some_and(ends)
+            && self.eat(phrase)
+    }
+
+    /// `KIND CATALOG`, with any word for the kind, which is returned in upper case.
+    pub(crate) fn eat_catalog_kind(&mut self) -> Option<String> {
+        let keyword = self.peek_word(0)?.to_ascii_uppercase();
+        self.eat(&format!("{keyword} CATALOG")).then_some(keyword)
+    }
+
+    /// `=>`, which a rewrite has made three tokens.
+    pub(crate) fn eat_arrow(&mut self) -> bool {
+        let found = *self.peek(1) == marker(ARROW);
+        if found {
+            (0..3).for_each(|_| self.advance());
+        }
+        found
+    }
+
     pub(crate) fn expect(&mut self, phrase: &str) -> Result<()> {
         phrase.split(' ').try_for_each(|word| if self.eat(word) { Ok(()) } else { Err(self.expected(word)) })
     }
@@ -99,13 +141,19 @@ impl<'a> Cursor<'a> {
     }
 
     /// `(item, ...)`
-    pub(crate) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect_symbol(&Token::LParen)?;
+        let items = self.series(item)?;
+        if self.eat_symbol(&Token::RParen) { Ok(items) } else { Err(self.expected(r#""," or ")""#)) }
+    }
+
+    /// `item, ...`
+    pub(crate) fn series<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat_symbol(&Token::Comma) {
             items.push(item(self)?);
         }
-        if self.eat_symbol(&Token::RParen) { Ok(items) } else { Err(self.expected(r#""," or ")""#)) }
+        Ok(items)
     }
 
     /// `what` completes "expected ...", here and in the methods below.

@@ -11,7 +11,7 @@ use crate::errors;
 
 /// The tokens of each statement that has any, without blanks or comments, and ending in `EOF`.
 pub(crate) fn statements(sql: &str) -> Result<Vec<Vec<TokenWithSpan>>> {
-    let mut tokens = tokenize(sql.strip_prefix('\u{feff}').unwrap_or(sql))?;
+    let mut tokens = tokenize(sql)?;
     let end = tokens.last().map_or(Location::new(1, 1), |token| token.span.end);
     tokens.push(TokenWithSpan::at(Token::SemiColon, end, end));
 

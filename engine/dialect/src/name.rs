@@ -4,6 +4,9 @@ use std::fmt;
 
 use skein_error::{Error, Result};
 use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::tokenizer::Token;
+
+use crate::dialect::is_reserved;
 
 /// Stands for `=>` among the parts of an [`ObjectName`]. It is unquoted, and the tokenizer makes no
 /// unquoted word of these characters, so no text can forge it.
@@ -21,6 +24,14 @@ impl Name {
     /// A name that means only what is spelt exactly so.
     pub fn exact(text: impl Into<String>) -> Self {
         Self { text: text.into(), quoted: true }
+    }
+
+    /// As [`Name::exact`], but printed without quotes where that means the same.
+    pub fn spelling(text: &str) -> Self {
+        let is_plain = text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+            && !is_reserved(&Token::make_word(text, None));
+        Self { text: text.to_owned(), quoted: !is_plain }
     }
 
     pub(crate) fn new(written: &str, quoted: bool) -> Self {

@@ -1,9 +1,9 @@
-//! Cuts a script into the text of its statements, for a client that sends them one at a time.
+//! Cuts text out of a script: its statements, or the query of a view.
 
 use skein_error::Result;
-use sqlparser::tokenizer::Location;
+use sqlparser::tokenizer::{Location, Span};
 
-use crate::lexer;
+use crate::{TableName, lexer};
 
 /// One statement of a script, without the comments before it or the semicolon after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,34 @@ pub fn split(script: &str) -> Result<Vec<Piece<'_>>> {
         pieces.push(Piece { text, line, column, is_terminated: !walker.rest.is_empty() });
     }
     Ok(pieces)
+}
+
+/// A query as it was written.
+#[derive(Clone, Debug)]
+pub struct QueryText {
+    text: String,
+    start: Location,
+}
+
+impl QueryText {
+    pub(crate) fn cut(script: &str, start: Location, end: Location) -> Self {
+        let mut walker = Walker { rest: script, at: Location::new(1, 1) };
+        walker.take_until(start);
+        Self { text: walker.take_until(end).to_owned(), start }
+    }
+
+    /// The text, with other names in the place of those at some spans of its script.
+    pub fn renaming(&self, mut names: Vec<(Span, TableName)>) -> String {
+        names.sort_by_key(|(span, _)| span.start);
+        names.dedup_by_key(|(span, _)| span.start);
+        let (mut walker, mut text) = (Walker { rest: &self.text, at: self.start }, String::new());
+        for (span, name) in names {
+            text.push_str(walker.take_until(span.start));
+            walker.take_until(span.end);
+            text.push_str(&name.to_string());
+        }
+        text + walker.rest
+    }
 }
 
 /// Counts lines and columns as the tokenizer does.

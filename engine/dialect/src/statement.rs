@@ -3,7 +3,7 @@
 use secrecy::SecretString;
 use sqlparser::ast;
 
-use crate::{Name, QualifiedName, TableName};
+use crate::{CreateSecret, Grant, Name, QualifiedName, QueryText, Report, TableName, Target, UserAttributes};
 
 /// A parsed statement. Printing one with `Debug` shows no option value.
 #[derive(Clone, Debug)]
@@ -20,10 +20,20 @@ pub enum Statement {
         source: Box<ast::Query>,
     },
     CreateTable(CreateTable),
+    AlterTable {
+        table: TableName,
+        if_exists: bool,
+        change: OptionChange,
+    },
     DropTable {
         table: TableName,
         if_exists: bool,
         purge: bool,
+    },
+    CreateView(CreateView),
+    DropView {
+        view: TableName,
+        if_exists: bool,
     },
     CreateSchema {
         name: Name,
@@ -34,16 +44,23 @@ pub enum Statement {
         if_exists: bool,
     },
     CreateStorage(CreateStorage),
+    AlterStorage(AlterStorage),
     DropStorage {
         name: QualifiedName,
         if_exists: bool,
     },
     CreateCatalog(CreateCatalog),
+    AlterCatalog(AlterCatalog),
     /// `keyword` is as in [`CreateCatalog::keyword`].
     DropCatalog {
         keyword: String,
         name: QualifiedName,
         if_exists: bool,
+    },
+    AlterOwner {
+        object: Target,
+        if_exists: bool,
+        owner: Name,
     },
     Refresh {
         table: TableName,
@@ -57,6 +74,31 @@ pub enum Statement {
         namespace: NamespaceName,
         if_exists: bool,
     },
+    /// With no password, a group.
+    CreateUser {
+        name: Name,
+        when_taken: WhenTaken,
+        attributes: UserAttributes,
+    },
+    /// `name` is `None` for `CURRENT_USER`.
+    AlterUser {
+        name: Option<Name>,
+        attributes: UserAttributes,
+    },
+    DropUser {
+        name: Name,
+        if_exists: bool,
+    },
+    Grant(Grant),
+    Revoke(Grant),
+    GrantRole {
+        roles: Vec<Name>,
+        members: Vec<Name>,
+    },
+    RevokeRole {
+        roles: Vec<Name>,
+        members: Vec<Name>,
+    },
     /// `valid_until` is the text of a timestamp.
     CreateToken {
         name: Name,
@@ -67,6 +109,19 @@ pub enum Statement {
         name: Name,
         if_exists: bool,
     },
+    CreateSecret(CreateSecret),
+    DropSecret {
+        name: Name,
+        if_exists: bool,
+    },
+    Attach {
+        catalog: QualifiedName,
+        alias: Name,
+    },
+    Detach {
+        alias: Name,
+    },
+    Report(Report),
     /// `USE [catalog.]schema`, or `USE catalog`. Never empty.
     Use(Vec<Name>),
     Begin,
@@ -84,13 +139,59 @@ pub enum Statement {
     },
 }
 
+/// What a `CREATE` does if the name is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenTaken {
+    Fail,
+    /// `IF NOT EXISTS`
+    Skip,
+    /// `OR ALTER` or `OR REPLACE`: the object takes this definition, and keeps its owner and its grants.
+    Redefine,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateView {
+    pub view: TableName,
+    pub when_taken: WhenTaken,
+    /// New names for the first columns of the query.
+    pub columns: Vec<Name>,
+    pub query: Box<ast::Query>,
+    pub text: QueryText,
+}
+
+#[derive(Clone, Debug)]
+pub struct AlterStorage {
+    pub name: QualifiedName,
+    pub if_exists: bool,
+    pub storage_type: Option<StorageType>,
+    pub change: OptionChange,
+}
+
+#[derive(Clone, Debug)]
+pub struct AlterCatalog {
+    /// As [`CreateCatalog::keyword`].
+    pub keyword: String,
+    pub name: QualifiedName,
+    pub if_exists: bool,
+    pub storage: Option<QualifiedName>,
+    pub change: OptionChange,
+}
+
+/// The `WITH` clause of an `ALTER`.
+#[derive(Clone, Debug, Default)]
+pub struct OptionChange {
+    pub set: Vec<WithOption>,
+    /// The keys that were given `NULL`.
+    pub unset: Vec<String>,
+}
+
 /// `CREATE TABLE`, for a native table or one in a catalog. Which clauses suit which kind of table
 /// is for the engine to say.
 #[derive(Clone, Debug)]
 pub struct CreateTable {
     pub table: TableName,
     pub temporary: bool,
-    pub if_not_exists: bool,
+    pub when_taken: WhenTaken,
     /// Empty if there is no column list, and always when there is a `query`. No name is repeated.
     pub columns: Vec<Column>,
     pub partition_by: Vec<PartitionTerm>,
@@ -127,7 +228,7 @@ pub enum Transform {
 #[derive(Clone, Debug)]
 pub struct CreateStorage {
     pub name: QualifiedName,
-    pub if_not_exists: bool,
+    pub when_taken: WhenTaken,
     pub storage_type: StorageType,
     pub options: Vec<WithOption>,
 }
@@ -159,7 +260,7 @@ pub struct CreateCatalog {
     /// The word before `CATALOG`, in upper case. The dialect knows no connector, so any word passes.
     pub keyword: String,
     pub name: QualifiedName,
-    pub if_not_exists: bool,
+    pub when_taken: WhenTaken,
     pub storage: Option<QualifiedName>,
     pub options: Vec<WithOption>,
 }

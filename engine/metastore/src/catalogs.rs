@@ -4,8 +4,11 @@ use rusqlite::{Connection, Row};
 use skein_error::{Error, Result};
 
 use crate::database::Select;
-use crate::failure::{Outcome, dropped_meanwhile, refuse_dependants};
-use crate::{Metastore, StorageId, StoredOption, options, registered_tables, schemas, storages, users};
+use crate::failure::{Outcome, dropped_meanwhile, refuse_dependants, require_unchanged};
+use crate::{
+    Metastore, Object, ObjectKind, StorageId, StoredOption, options, registered_tables, schemas, storages,
+    users,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CatalogId(pub(crate) i64);
@@ -29,6 +32,12 @@ pub struct CatalogDefinition {
     pub kind: String,
     pub storage: Option<StorageId>,
     pub options: Vec<StoredOption>,
+}
+
+impl CatalogDefinition {
+    pub fn object(&self) -> Object {
+        Object::new(ObjectKind::Catalog, &self.schema, &self.name)
+    }
 }
 
 impl Metastore {
@@ -59,9 +68,22 @@ impl Metastore {
         self.read(|db| db.one("SELECT * FROM catalogs WHERE name = ?", [name], |row| self.read_catalog(row)))
     }
 
-    /// The catalogs of every schema.
-    pub fn catalog_names(&self) -> Result<Vec<String>> {
-        self.read(|db| db.column("SELECT name FROM catalogs ORDER BY name", []))
+    /// Those of every schema, in order of name.
+    pub fn catalogs(&self) -> Result<Vec<Catalog>> {
+        self.read(|db| db.all("SELECT * FROM catalogs ORDER BY name", [], |row| self.read_catalog(row)))
+    }
+
+    /// Stores its storage and its options, unless it has changed since it was read.
+    pub fn alter_catalog(&self, catalog: &Catalog) -> Result<()> {
+        let Catalog { id, revision, definition: CatalogDefinition { storage, options, .. } } = catalog;
+        self.write(|db| {
+            storage.map(|storage| storages::require(db, storage)).transpose()?;
+            let changed = db.execute(
+                "UPDATE catalogs SET storage = ?, options = ?, revision = revision + 1 WHERE id = ? AND revision = ?",
+                (storage.map(|id| id.0), options::encode(options, &self.cipher)?, id.0, revision),
+            )?;
+            require_unchanged("catalog", changed)
+        })
     }
 
     /// Drops a catalog that has no registered table, and its state with it.

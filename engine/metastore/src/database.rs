@@ -38,11 +38,16 @@ impl Metastore {
             .map_err(|failure| Error::from(failure).context(format!("could not open metastore {path:?}")))
     }
 
+    /// Whether [`Metastore::open`] would find a metastore, and not create one.
+    pub fn exists_in(directory: &Path) -> bool {
+        directory.join(DATABASE_FILE).exists()
+    }
+
     fn open_file(path: &Path, directory: Directory, key: &MasterKey) -> Outcome<Self> {
         let mut writer = connect(path)?;
         let version = format::version(&writer)?;
         writer.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
         )?;
 
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -56,20 +56,33 @@ pub(crate) fn dropped_meanwhile(kind: &str) -> Error {
     Error::not_found(format!("the {kind} was dropped by another statement"))
 }
 
+/// For an update that names the revision which the statement read.
+pub(crate) fn require_unchanged(kind: &str, rows_changed: usize) -> Outcome<()> {
+    if rows_changed == 0 {
+        let error = Error::conflict(format!("the {kind} was changed or dropped by another statement"));
+        return Err(error.with_hint("Run the statement again.").into());
+    }
+    Ok(())
+}
+
 /// Refuses to drop `subject` while there are `dependants`, each a kind and a name.
 pub(crate) fn refuse_dependants(subject: &str, dependants: &[(String, String)]) -> Result<(), Error> {
-    const MOST_NAMED: usize = 10;
     if dependants.is_empty() {
         return Ok(());
     }
-    let mut named: Vec<_> =
-        dependants.iter().take(MOST_NAMED).map(|(kind, name)| format!("{kind} {name:?}")).collect();
-    if dependants.len() > MOST_NAMED {
-        named.push(format!("and {} more", dependants.len() - MOST_NAMED));
-    }
+    let named = first_few(dependants.iter().map(|(kind, name)| format!("{kind} {name:?}")).collect());
     Err(Error::conflict(format!("cannot drop {subject} because other objects depend on it"))
-        .with_detail(format_args!("It is needed by {}.", named.join(", ")))
+        .with_detail(format_args!("It is needed by {named}."))
         .with_hint("Drop those first."))
+}
+
+pub(crate) fn first_few(mut items: Vec<String>) -> String {
+    const MOST_NAMED: usize = 10;
+    if items.len() > MOST_NAMED {
+        let others = items.split_off(MOST_NAMED).len();
+        items.push(format!("and {others} more"));
+    }
+    items.join(", ")
 }
 
 /// `action` completes "could not ...".

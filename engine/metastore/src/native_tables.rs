@@ -10,10 +10,10 @@ use skein_error::{Error, Result};
 
 use crate::database::Select;
 use crate::failure::{Outcome, dropped_meanwhile};
-use crate::{Metastore, schemas, users};
+use crate::{Metastore, View, schemas, users};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NativeTableId(i64);
+pub struct NativeTableId(pub(crate) i64);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NativeTable {
@@ -26,8 +26,9 @@ pub struct NativeTableDefinition {
     pub schema: String,
     pub name: String,
     pub owner: String,
-    /// In the engine's encoding.
+    /// In the engine's encoding. Empty for a view.
     pub columns: Vec<u8>,
+    pub view: Option<View>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,16 +50,20 @@ impl Metastore {
         self.write(|db| insert(db, definition, files))
     }
 
-    /// As [`Metastore::create_native_table`], first dropping any table of that name. Returns that
-    /// table and the paths of its files, for the caller to delete.
+    /// As [`Metastore::create_native_table`], first dropping any table of that name if `may_drop`
+    /// passes it. Returns that table and the paths of its files, for the caller to delete.
     pub fn replace_native_table(
         &self,
         definition: &NativeTableDefinition,
         files: &[DataFile],
+        may_drop: impl FnOnce(&NativeTableDefinition) -> Result<()>,
     ) -> Result<Option<(NativeTableId, Vec<String>)>> {
         self.write(|db| {
             let replaced = match find(db, &definition.schema, &definition.name)? {
-                Some(old) => Some((old.id, delete(db, old.id)?)),
+                Some(old) => {
+                    may_drop(&old.definition)?;
+                    Some((old.id, delete(db, old.id)?))
+                }
                 None => None,
             };
             insert(db, definition, files).map(|_| replaced)
@@ -110,15 +115,16 @@ impl Metastore {
 }
 
 fn insert(db: &Connection, definition: &NativeTableDefinition, files: &[DataFile]) -> Outcome<NativeTableId> {
-    let NativeTableDefinition { schema, name, owner, columns } = definition;
+    let NativeTableDefinition { schema, name, owner, columns, view } = definition;
     schemas::require(db, schema)?;
     users::require(db, owner)?;
-    if find(db, schema, name)?.is_some() {
-        return Err(Error::already_exists(format!("table {name:?} already exists")).into());
+    if let Some(taken) = find(db, schema, name)? {
+        let kind = if taken.definition.view.is_some() { "view" } else { "table" };
+        return Err(Error::already_exists(format!("{kind} {name:?} already exists")).into());
     }
     db.execute(
-        "INSERT INTO native_tables (schema, name, owner, columns) VALUES (?, ?, ?, ?)",
-        (schema, name, owner, columns),
+        "INSERT INTO native_tables (schema, name, owner, columns, view) VALUES (?, ?, ?, ?, ?)",
+        (schema, name, owner, columns, view.as_ref().map(serde_json::to_string).transpose()?),
     )?;
     let id = NativeTableId(db.last_insert_rowid());
     insert_files(db, id, files)?;
@@ -140,6 +146,11 @@ fn find(db: &Connection, schema: &str, name: &str) -> Outcome<Option<NativeTable
                 name: row.get("name")?,
                 owner: row.get("owner")?,
                 columns: row.get("columns")?,
+                view: row
+                    .get::<_, Option<String>>("view")?
+                    .as_deref()
+                    .map(serde_json::from_str)
+                    .transpose()?,
             },
         })
     })

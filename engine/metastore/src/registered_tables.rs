@@ -79,6 +79,20 @@ impl Metastore {
         self.read(|db| paths(db, catalog))
     }
 
+    /// Keeps the table's catalog and name.
+    pub fn alter_registered_table(
+        &self,
+        id: RegisteredTableId,
+        new: &RegisteredTableDefinition,
+    ) -> Result<()> {
+        self.write(|db| {
+            require_one(db.execute(
+                "UPDATE registered_tables SET options = ?, declared_columns = ?, shape = ? WHERE id = ?",
+                (options::encode(&new.options, &self.cipher)?, &new.declared_columns, &new.shape, id.0),
+            )?)
+        })
+    }
+
     pub fn set_shape(&self, id: RegisteredTableId, shape: &[u8]) -> Result<()> {
         self.write(|db| {
             require_one(db.execute("UPDATE registered_tables SET shape = ? WHERE id = ?", (shape, id.0))?)

@@ -10,10 +10,13 @@ use crate::{Metastore, users};
 /// The schema that exists from the start and cannot be dropped.
 pub const PUBLIC_SCHEMA: &str = "public";
 
+/// As [`PUBLIC_SCHEMA`], but kept for external tables.
+pub const STAGING_SCHEMA: &str = "staging";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
     pub name: String,
-    /// `None` for [`PUBLIC_SCHEMA`], which is older than any user.
+    /// `None` for the two that are older than any user.
     pub owner: Option<String>,
 }
 
@@ -40,7 +43,7 @@ impl Metastore {
 
     /// Drops a schema, which must be empty.
     pub fn drop_schema(&self, name: &str) -> Result<()> {
-        if name == PUBLIC_SCHEMA {
+        if name == PUBLIC_SCHEMA || name == STAGING_SCHEMA {
             return Err(Error::invalid(format!("schema {name:?} cannot be dropped")));
         }
         self.write(|db| {
@@ -48,7 +51,7 @@ impl Metastore {
             let contents = db.pairs(
                 "SELECT 'catalog', name FROM catalogs WHERE schema = ?1
                  UNION ALL SELECT 'storage', name FROM storages WHERE schema = ?1
-                 UNION ALL SELECT 'table', name FROM native_tables WHERE schema = ?1
+                 UNION ALL SELECT iif(view IS NULL, 'table', 'view'), name FROM native_tables WHERE schema = ?1
                  ORDER BY 1, 2",
                 [name],
             )?;

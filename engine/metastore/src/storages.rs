@@ -4,8 +4,8 @@ use rusqlite::{Connection, Row};
 use skein_error::{Error, Result};
 
 use crate::database::Select;
-use crate::failure::{Outcome, dropped_meanwhile, refuse_dependants};
-use crate::{Metastore, StoredOption, options, schemas, users};
+use crate::failure::{Outcome, dropped_meanwhile, refuse_dependants, require_unchanged};
+use crate::{Metastore, Object, ObjectKind, StoredOption, options, schemas, users};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StorageId(pub(crate) i64);
@@ -26,6 +26,12 @@ pub struct StorageDefinition {
     /// The word after `TYPE =`.
     pub kind: String,
     pub options: Vec<StoredOption>,
+}
+
+impl StorageDefinition {
+    pub fn object(&self) -> Object {
+        Object::new(ObjectKind::Storage, &self.schema, &self.name)
+    }
 }
 
 impl Metastore {
@@ -54,8 +60,21 @@ impl Metastore {
         self.read(|db| db.one("SELECT * FROM storages WHERE id = ?", [id.0], |row| self.read_storage(row)))
     }
 
-    pub fn storage_names(&self, schema: &str) -> Result<Vec<String>> {
-        self.read(|db| db.column("SELECT name FROM storages WHERE schema = ? ORDER BY name", [schema]))
+    /// Those of every schema, in order of name.
+    pub fn storages(&self) -> Result<Vec<Storage>> {
+        self.read(|db| {
+            db.all("SELECT * FROM storages ORDER BY name, schema", [], |row| self.read_storage(row))
+        })
+    }
+
+    /// Stores its options, unless it has changed since it was read.
+    pub fn alter_storage(&self, storage: &Storage) -> Result<()> {
+        self.write(|db| {
+            let sql =
+                "UPDATE storages SET options = ?, revision = revision + 1 WHERE id = ? AND revision = ?";
+            let options = options::encode(&storage.definition.options, &self.cipher)?;
+            require_unchanged("storage", db.execute(sql, (options, storage.id.0, storage.revision))?)
+        })
     }
 
     /// Drops a storage that no catalog refers to.

@@ -14,6 +14,7 @@ pub struct TokenId(i64);
 #[derive(Clone, Debug)]
 pub struct Token {
     pub id: TokenId,
+    pub name: String,
     pub user: String,
     /// In microseconds since the epoch. The caller compares it with the time.
     pub valid_until: Option<i64>,
@@ -41,6 +42,10 @@ impl Metastore {
         self.read(|db| db.one("SELECT * FROM tokens WHERE id = ?", [id.0], token))
     }
 
+    pub fn tokens(&self) -> Result<Vec<Token>> {
+        self.read(|db| db.all("SELECT * FROM tokens ORDER BY name", [], token))
+    }
+
     pub fn drop_token(&self, name: &str) -> Result<()> {
         self.write(|db| match db.execute("DELETE FROM tokens WHERE name = ?", [name])? {
             0 => Err(Error::not_found(format!("token {name:?} does not exist")).into()),
@@ -50,5 +55,10 @@ impl Metastore {
 }
 
 fn token(row: &Row<'_>) -> Outcome<Token> {
-    Ok(Token { id: TokenId(row.get("id")?), user: row.get("user")?, valid_until: row.get("valid_until")? })
+    Ok(Token {
+        id: TokenId(row.get("id")?),
+        name: row.get("name")?,
+        user: row.get("user")?,
+        valid_until: row.get("valid_until")?,
+    })
 }

@@ -14,13 +14,13 @@ use skein_error::{Error, Result};
 use crate::key::random;
 
 const PREFIX: &str = "SCRAM-SHA-256$";
-const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
+const ITERATIONS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 const SALT_LEN: usize = 16;
 const CLIENT_KEY: &[u8] = b"Client Key";
 const SERVER_KEY: &[u8] = b"Server Key";
 
 /// Enough to check a password or a SCRAM exchange, and not enough to log in with.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Verifier {
     iterations: NonZeroU32,
     salt: Vec<u8>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Catalog, Result, TablePath};
-use skein_dialect::{Name, QualifiedName};
+use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
 use crate::Privilege;
@@ -36,11 +36,24 @@ pub trait Environment: Send + Sync {
     /// Cancelled once nobody wants the statement's result.
     fn cancellation(&self) -> &CancellationToken;
 
-    /// Finds a catalog, without touching its source.
+    /// Finds a catalog, without touching its source. It lists only what the user may see.
     async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog>;
 
-    /// Whether the user holds a privilege on a table, which need not exist.
-    async fn holds(&self, privilege: Privilege, table: &TableId) -> Result<bool>;
+    /// Refuses a user who lacks a privilege on a table, which need not exist. Asks no source.
+    async fn authorise(&self, privilege: Privilege, table: &TableId) -> Result<()>;
+
+    /// The view of this name, if it is one.
+    async fn view(&self, table: &TableId) -> Result<Option<View>>;
+}
+
+pub struct View {
+    pub query: Box<ast::Query>,
+    /// For each column of the view, its name in the query and its own.
+    pub columns: Vec<(String, String)>,
+    /// In which the query's tables are found and authorised.
+    pub owner: Arc<dyn Environment>,
+    /// Whether the reader must be kept from the rows that the query leaves out.
+    pub is_guarded: bool,
 }
 
 #[derive(Clone)]
@@ -59,6 +72,16 @@ pub struct TableId {
 impl TableId {
     pub fn is_native(&self) -> bool {
         self.catalog == NATIVE_CATALOG
+    }
+
+    /// A name that means this table in any session that is in the native catalog.
+    pub fn full_name(&self) -> TableName {
+        let path = self.path.namespace.iter().chain([&self.path.name]).map(Name::exact);
+        if self.is_native() {
+            TableName::Dotted(path.collect())
+        } else {
+            TableName::Arrow { schema: None, catalog: Name::exact(&self.catalog), path: path.collect() }
+        }
     }
 }
 

@@ -11,23 +11,33 @@ use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::metrics::MetricType;
 use skein_api::FieldPath;
 
+use crate::barrier::BarrierExec;
 use crate::lower::ScanExec;
 use crate::pin::{Pin, Pins};
 
-pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: &Pins, with_metrics: bool) -> Vec<String> {
+/// `pins` is `None` if some are behind a barrier, and not the reader's to know of.
+pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: Option<&Pins>, with_metrics: bool) -> Vec<String> {
     let mut lines = Vec::new();
-    for plan in runs.iter().map(AsRef::as_ref) {
-        let display = if with_metrics {
-            DisplayableExecutionPlan::with_metrics(plan).set_metric_types(vec![MetricType::Summary])
-        } else {
-            DisplayableExecutionPlan::new(plan)
-        };
-        lines.extend(display.indent(false).to_string().lines().map(str::to_owned));
-    }
+    runs.iter().for_each(|plan| add_lines(plan.as_ref(), 0, with_metrics, &mut lines));
     // A count can be answered from statistics, and a false filter needs no rows.
-    let unread = pins.iter().filter(|pin| !runs.iter().any(|plan| reads(plan.as_ref(), pin)));
+    let unread = pins
+        .into_iter()
+        .flat_map(Pins::iter)
+        .filter(|pin| !runs.iter().any(|plan| reads(plan.as_ref(), pin)));
     lines.extend(unread.map(|unread| format!("Not read {}", pin(unread))));
     lines
+}
+
+fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: &mut Vec<String>) {
+    let display = if with_metrics {
+        DisplayableExecutionPlan::with_metrics(plan).set_metric_types(vec![MetricType::Summary])
+    } else {
+        DisplayableExecutionPlan::new(plan)
+    };
+    lines.extend(display.one_line().to_string().lines().map(|line| format!("{}{line}", "  ".repeat(depth))));
+    if !plan.is::<BarrierExec>() {
+        plan.children().iter().for_each(|input| add_lines(input.as_ref(), depth + 1, with_metrics, lines));
+    }
 }
 
 fn reads(plan: &dyn ExecutionPlan, pin: &Arc<Pin>) -> bool {

@@ -12,7 +12,7 @@
 //! Every name is settled here. DataFusion types the expressions, applies its textbook rewrites and
 //! runs the operators, but never looks a table up and never expands a `*`.
 
-mod authorise;
+mod barrier;
 mod bind;
 mod environment;
 mod explain;
@@ -29,12 +29,12 @@ mod rewrite;
 mod scalar;
 mod types;
 
-pub use authorise::Privilege;
-pub use environment::{Environment, NATIVE_CATALOG, NamedCatalog, TableId};
+pub use environment::{Environment, NATIVE_CATALOG, NamedCatalog, TableId, View};
 pub use insert::BoundInsert;
 pub use names::pick;
 pub use parameters::Parameters;
-pub use planner::Planner;
+pub use planner::{BoundView, Planner};
 pub use query::{BoundQuery, PlannedQuery, conform};
 pub use resolve::{find_namespace, find_table, schema_name, split_name};
+pub use skein_dialect::Privilege;
 pub use types::{TableKind, column_type};

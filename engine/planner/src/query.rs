@@ -12,6 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Result, from_datafusion};
 use tokio_util::sync::CancellationToken;
 
+use crate::barrier::has_barrier;
 use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
 use crate::push_down::push_down;
@@ -75,6 +76,7 @@ impl BoundQuery {
 
     /// Pins every table, pushes down and lowers. Reads metadata, but no data.
     pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
+        let has_barrier = has_barrier(&self.plan).map_err(from_datafusion)?;
         let pins = Pins::take(&self.plan).await?;
         let pinned = pins.attach(self.plan, self.pushdown)?;
         let mut runs = Vec::new();
@@ -87,6 +89,7 @@ impl BoundQuery {
             runs,
             schema: self.schema,
             pins,
+            has_barrier,
             stable_order: self.stable_order,
             cancellation: self.cancellation,
         })
@@ -100,6 +103,7 @@ pub struct PlannedQuery {
     runs: Vec<Arc<dyn ExecutionPlan>>,
     schema: SchemaRef,
     pins: Pins,
+    has_barrier: bool,
     stable_order: bool,
     cancellation: CancellationToken,
 }
@@ -119,7 +123,7 @@ impl PlannedQuery {
         if analyze {
             self.start()?.try_for_each(async |_| Ok(())).await?;
         }
-        Ok(explain::lines(&self.runs, &self.pins, analyze))
+        Ok(explain::lines(&self.runs, (!self.has_barrier).then_some(&self.pins), analyze))
     }
 
     fn start(&mut self) -> Result<BatchStream> {

@@ -5,14 +5,25 @@ use std::sync::Arc;
 use skein_api::{Catalog, Error, ErrorKind, Result, Table, TablePath, TableRequest, VersionSelector};
 use skein_dialect::{Name, QualifiedName, TableName};
 
-use crate::authorise::authorise;
-use crate::{Environment, NamedCatalog, Privilege, TableId, pick};
+use crate::{Environment, NamedCatalog, Privilege, TableId, View, pick};
 
 pub(crate) struct OpenTable {
     pub(crate) id: TableId,
     pub(crate) version: Option<VersionSelector>,
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) table: Arc<dyn Table>,
+}
+
+pub(crate) struct OpenView {
+    pub(crate) id: TableId,
+    pub(crate) view: View,
+}
+
+/// What a name in FROM can mean.
+#[derive(Clone)]
+pub(crate) enum Opened {
+    Table(Arc<OpenTable>),
+    View(Arc<OpenView>),
 }
 
 /// Where a name says to look.
@@ -98,41 +109,66 @@ pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Op
 /// Finds a table without opening it, so that one that cannot be opened can still be dropped.
 pub async fn find_table(environment: &dyn Environment, name: &TableName) -> Result<TableId> {
     let address = Address::of(environment, name).await?;
-    address.search().await?.map_err(|others| no_such_table(name).suggest(&address.name.text, others))
+    let others = match address.search().await? {
+        Ok(id) => return Ok(id),
+        Err(others) => others,
+    };
+    // The listings leave out what the user may not see, which is not the same as missing.
+    if let Some(written) = address.as_written()
+        && let Err(refusal) = environment.authorise(Privilege::Select, &written).await
+        && refusal.kind() != ErrorKind::NotFound
+    {
+        return Err(refusal);
+    }
+    Err(no_such_table(name).suggest(&address.name.text, others))
 }
 
-pub(crate) async fn open_table(
+pub(crate) async fn open(
     environment: &dyn Environment,
     name: &TableName,
     version: Option<VersionSelector>,
     privilege: Privilege,
-) -> Result<OpenTable> {
+) -> Result<Opened> {
     let address = Address::of(environment, name).await?;
     let open = async |id: TableId| {
-        authorise(environment, privilege, &id).await?;
+        environment.authorise(privilege, &id).await?;
+        if let Some(view) = environment.view(&id).await? {
+            if version.is_some() {
+                return Err(Error::unsupported(format!("view {:?} keeps no past versions", id.to_string())));
+            }
+            return Ok(Opened::View(Arc::new(OpenView { id, view })));
+        }
         let catalog = Arc::clone(&address.source.catalog);
         let request = TableRequest { path: id.path.clone(), registered: None, version: version.clone() };
         let table = catalog.open_table(request).await?;
-        Ok::<_, Error>(OpenTable { id, version: version.clone(), catalog, table })
+        Ok(Opened::Table(Arc::new(OpenTable { id, version: version.clone(), catalog, table })))
     };
 
     // Most names are spelt right, and then no listing is needed.
     let written = address.as_written().ok_or_else(|| no_such_table(name))?;
-    let missing = match open(written.clone()).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => error,
+    let failure = match open(written.clone()).await {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => error,
         outcome => return outcome,
     };
-    match address.search().await? {
-        Ok(id) if id != written => open(id).await,
+    match address.search().await {
+        Ok(Ok(id)) if id != written => open(id).await,
+        _ if failure.kind() == ErrorKind::PermissionDenied => Err(failure),
         // The table is there, so what is missing is a part of it.
-        Ok(_) => Err(missing),
-        Err(others) => {
-            let error = no_such_table(name);
-            let error = match missing.hint() {
-                Some(hint) => error.with_hint(hint),
-                None => error,
-            };
+        Ok(Ok(_)) => Err(failure),
+        Ok(Err(others)) => {
+            let error = failure.hint().into_iter().fold(no_such_table(name), Error::with_hint);
             Err(error.suggest(&address.name.text, others))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// A table to write to.
+pub(crate) async fn open_target(environment: &dyn Environment, name: &TableName) -> Result<Arc<OpenTable>> {
+    match open(environment, name, None, Privilege::Insert).await? {
+        Opened::Table(table) => Ok(table),
+        Opened::View(view) => {
+            Err(Error::unsupported(format!("cannot insert into view {:?}", view.id.to_string())))
         }
     }
 }

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Fields, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, stream};
-use skein_api::{Catalog, Error, Result, TablePath, TableRequest};
-use skein_dialect::Name;
-use skein_planner::{NATIVE_CATALOG, TableId, schema_name};
+use skein_api::{Catalog, Error, Result, TablePath};
+use skein_dialect::{Name, TableName};
+use skein_planner::{NATIVE_CATALOG, Privilege, TableId, schema_name};
 
+use crate::environment::StatementEnvironment;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
 
 const CONCURRENT_CALLS: usize = 32;
@@ -81,8 +82,21 @@ pub struct ListedSchema {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TableKind {
     Ordinary,
+    View,
     Temporary,
     System,
+}
+
+impl TableKind {
+    /// As the standard's `table_type` has it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ordinary => "BASE TABLE",
+            Self::View => "VIEW",
+            Self::Temporary => "LOCAL TEMPORARY",
+            Self::System => "SYSTEM TABLE",
+        }
+    }
 }
 
 pub struct ListedTable {
@@ -90,43 +104,31 @@ pub struct ListedTable {
     pub name: String,
     /// Those of `SELECT *`. Empty unless they were asked for.
     pub columns: SchemaRef,
+    is_view: bool,
 }
 
 impl ListedTable {
     pub fn kind(&self) -> TableKind {
         match self.schema.name.as_str() {
             _ if self.schema.catalog != NATIVE_CATALOG => TableKind::Ordinary,
+            _ if self.is_view => TableKind::View,
             TEMP_SCHEMA => TableKind::Temporary,
             schema if is_reserved_schema(schema) => TableKind::System,
             _ => TableKind::Ordinary,
         }
     }
 
-    fn path(&self) -> TablePath {
-        TablePath { namespace: self.schema.namespace.clone(), name: self.name.clone() }
+    fn id(&self) -> TableId {
+        let path = TablePath { namespace: self.schema.namespace.clone(), name: self.name.clone() };
+        TableId { catalog: self.schema.catalog.clone(), path }
     }
 }
 
 impl Home {
     /// In order, as are the other listings. Asks no source.
     pub(crate) async fn catalogs(&self) -> Result<Vec<String>> {
-        let user = self.user.clone();
-        let mut names = self
-            .engine
-            .store
-            .call(move |store| {
-                let mut names = store.catalog_names()?;
-                let owns = |name: &String| {
-                    store
-                        .catalog(name)
-                        .ok()
-                        .flatten()
-                        .is_some_and(|catalog| catalog.definition.owner == user.name)
-                };
-                names.retain(|name| user.superuser || owns(name));
-                Ok(names)
-            })
-            .await?;
+        let mut names: Vec<_> =
+            self.visible_catalogs().await?.into_iter().map(|catalog| catalog.definition.name).collect();
         names.push(NATIVE_CATALOG.to_owned());
         names.sort();
         Ok(names)
@@ -146,7 +148,7 @@ impl Home {
                 };
                 Ok(source.list_namespaces().await?.into_iter().map(listed).collect())
             };
-            self.unless_dead(&catalog, listing).await
+            self.unless_dead(&catalog, catalog != NATIVE_CATALOG, listing).await
         };
         let mut schemas = side_by_side(catalogs.into_iter().map(list)).await?;
         schemas.retain(|listed| schema.matches(&listed.name));
@@ -165,59 +167,70 @@ impl Home {
     }
 
     async fn tables_in(&self, schema: ListedSchema, pattern: &Pattern) -> Result<Vec<ListedTable>> {
-        let mut names =
-            self.unless_dead(&schema.catalog, schema.source.list_tables(&schema.namespace)).await?;
+        let is_source = schema.catalog != NATIVE_CATALOG;
+        let mut names = self
+            .unless_dead(&schema.catalog, is_source, schema.source.list_tables(&schema.namespace))
+            .await?;
         names.retain(|name| pattern.matches(name));
         names.sort();
-        let (mut tables, no_columns) = (Vec::new(), Arc::new(Schema::empty()));
-        for name in names {
-            let table = ListedTable { schema: schema.clone(), name, columns: Arc::clone(&no_columns) };
-            if self.may_use(&TableId { catalog: schema.catalog.clone(), path: table.path() }).await? {
-                tables.push(table);
-            }
-        }
-        Ok(tables)
+        let (home, no_columns) = (schema.name.clone(), Arc::new(Schema::empty()));
+        let views = if is_source {
+            Vec::new()
+        } else {
+            self.engine.store.call(move |store| store.view_names(&home)).await?
+        };
+        let listed = |name| ListedTable {
+            schema: schema.clone(),
+            is_view: views.contains(&name),
+            name,
+            columns: Arc::clone(&no_columns),
+        };
+        Ok(names.into_iter().map(listed).collect())
     }
 
     async fn with_columns(&self, listed: ListedTable) -> Result<Vec<ListedTable>> {
-        let catalog = listed.schema.catalog.clone();
-        let opening = async move {
-            let table = listed
-                .schema
-                .source
-                .open_table(TableRequest { path: listed.path(), registered: None, version: None })
-                .await?;
-            let shown: Fields = table
-                .schema()
-                .fields()
-                .iter()
-                .filter(|field| !table.is_hidden(field.name()))
-                .cloned()
-                .collect();
-            Ok(vec![ListedTable { columns: Arc::new(Schema::new(shown)), ..listed }])
+        let id = listed.id();
+        let asks_source = listed.is_view || !id.is_native();
+        let opening = async {
+            let (_, columns) = StatementEnvironment::plain(self.clone()).columns(&id.full_name()).await?;
+            Ok(vec![ListedTable { columns, ..listed }])
         };
-        self.unless_dead(&catalog, opening).await
+        self.unless_dead(&id.catalog, asks_source, opening).await
     }
 
-    /// What a source answers in time, or else nothing. Our own catalog has no such excuse.
+    /// What a source answers in time, or else nothing. Our own tables have no such excuse.
     async fn unless_dead<T>(
         &self,
         catalog: &str,
+        asks_source: bool,
         call: impl Future<Output = Result<Vec<T>>>,
     ) -> Result<Vec<T>> {
-        let outcome = match catalog {
-            NATIVE_CATALOG => call.await,
-            _ => tokio::time::timeout(self.engine.listing_timeout, call)
+        let outcome = match asks_source {
+            false => call.await,
+            true => tokio::time::timeout(self.engine.listing_timeout, call)
                 .await
                 .unwrap_or_else(|_| Err(Error::unavailable("no answer came in time"))),
         };
         outcome.or_else(|error| match error.kind() {
-            skein_api::ErrorKind::Internal if catalog == NATIVE_CATALOG => Err(error),
+            skein_api::ErrorKind::Internal if !asks_source => Err(error),
             _ => {
                 tracing::warn!(catalog, error = ?error.to_string(), "left something out of a listing");
                 Ok(Vec::new())
             }
         })
+    }
+}
+
+impl StatementEnvironment {
+    /// Whoever may read a table or add to it may know its columns.
+    pub(crate) async fn columns(&self, table: &TableName) -> Result<(TableId, SchemaRef)> {
+        let planner = &self.engine().planner;
+        match planner.columns(self, table, Privilege::Select).await {
+            Err(refusal) if refusal.kind() == skein_api::ErrorKind::PermissionDenied => {
+                planner.columns(self, table, Privilege::Insert).await.map_err(|_| refusal)
+            }
+            outcome => outcome,
+        }
     }
 }
 

@@ -3,23 +3,25 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use secrecy::{ExposeSecret, SecretString};
-use skein_api::{Connector, Error, Result, from_datafusion};
+use secrecy::SecretString;
+use skein_api::{Connector, Result, from_datafusion};
 use skein_metastore::{MasterKey, Metastore};
 use skein_planner::Planner;
 use skein_storage::Policy;
 
-use crate::admin::{ADMIN, ensure_admin};
+use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin};
+use crate::activity::Activity;
 use crate::native::NativeTables;
 use crate::pool::QueryPool;
 use crate::session::Session;
 use crate::sources::Sources;
 use crate::store::Store;
-use crate::tokens;
 
 #[derive(Default)]
 pub struct EngineConfig {
@@ -32,6 +34,10 @@ pub struct EngineConfig {
     pub allowed_paths: Vec<PathBuf>,
     /// Whether a storage with no keys may use the server's own cloud credentials.
     pub ambient_credentials: bool,
+    /// Whether every storage must be bounded by a `url`.
+    pub require_storage_url: bool,
+    /// Who a caller that gives no credential acts as.
+    pub anonymous_user: Option<String>,
     /// The bytes that all running statements may hold together.
     pub memory_limit: Option<usize>,
     /// Where operators put what does not fit. The system's temporary folder by default.
@@ -54,6 +60,13 @@ pub(crate) struct Shared {
     pub(crate) pool: QueryPool,
     pub(crate) memory: Arc<dyn MemoryPool>,
     pub(crate) listing_timeout: Duration,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) activity: Activity,
+    pub(crate) started: DateTime<Utc>,
+    /// Counts the statements that may have taken a right away.
+    pub(crate) revocations: AtomicU64,
+    gate: Gate,
+    anonymous_user: Option<String>,
 }
 
 impl Engine {
@@ -76,13 +89,21 @@ impl Engine {
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let policy = Policy {
             allowed_paths: config.allowed_paths,
-            data_dir: Some(config.data_dir),
+            data_dir: Some(config.data_dir.clone()),
             ambient_credentials: config.ambient_credentials,
+            require_url: config.require_storage_url,
+            ..Policy::default()
         };
         Ok(Self(Arc::new(Shared {
             sources: Sources::new(store.clone(), config.connectors, policy),
+            gate: Gate::new(store.clone()),
             store,
             native,
+            data_dir: config.data_dir,
+            activity: Activity::default(),
+            started: Utc::now(),
+            revocations: AtomicU64::new(0),
+            anonymous_user: config.anonymous_user,
             memory: Arc::clone(&runtime.memory_pool),
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
             planner: Planner::new(runtime, threads)?,
@@ -92,27 +113,40 @@ impl Engine {
 
     /// Starts a session for a user's password, or for one of their API tokens in its place. With a
     /// token the user may be left empty. The refusal does not say whether the user exists.
-    pub async fn log_in(&self, user: &str, password: SecretString) -> Result<Session> {
-        if let Some(token) = tokens::find(&self.0.store, &password).await?
-            && (user.is_empty() || user == token.user)
-        {
-            return Ok(Session::new(Arc::clone(&self.0), token.user, Some(token.id)));
-        }
-        let name = user.to_owned();
-        match self.0.store.call(move |store| store.authenticate(&name, password.expose_secret())).await? {
-            Some(user) => Ok(Session::new(Arc::clone(&self.0), user.name, None)),
-            None => Err(Error::unauthenticated(format!("password authentication failed for user {user:?}"))),
-        }
+    pub async fn log_in(&self, user: &str, password: SecretString, origin: Origin) -> Result<Session> {
+        Ok(self.session(self.0.gate.with_password(user, password, origin).await?, origin))
     }
 
     /// Starts a session, if this is an API token that is still valid.
-    pub async fn log_in_with_token(&self, token: &SecretString) -> Result<Option<Session>> {
-        let token = tokens::find(&self.0.store, token).await?;
-        Ok(token.map(|token| Session::new(Arc::clone(&self.0), token.user, Some(token.id))))
+    pub async fn log_in_with_token(&self, token: &SecretString, origin: Origin) -> Result<Option<Session>> {
+        Ok(self.0.gate.with_token(token, origin).await?.map(|login| self.session(login, origin)))
+    }
+
+    /// Starts a session for a caller with no credential, if there is an anonymous user.
+    pub async fn log_in_anonymously(&self, origin: Origin) -> Result<Option<Session>> {
+        let Some(login) = self.anonymous_login() else {
+            audit("login_failed", None, origin, "no credential");
+            return Ok(None);
+        };
+        Ok(Some(self.session(self.0.gate.admit(login, origin).await?, origin)))
+    }
+
+    /// Fails if there is to be an anonymous user, and it could not log in.
+    pub async fn check_anonymous_user(&self) -> Result<()> {
+        let Some(login) = self.anonymous_login() else { return Ok(()) };
+        self.0.store.call(move |store| login.rights(store).map(drop)).await
     }
 
     /// A session for the process that opened the data directory, which needs no password.
     pub fn admin_session(&self) -> Session {
-        Session::new(Arc::clone(&self.0), ADMIN.to_owned(), None)
+        self.session(Login { user: ADMIN.to_owned(), credential: Credential::Process }, Origin::default())
+    }
+
+    fn anonymous_login(&self) -> Option<Login> {
+        Some(Login { user: self.0.anonymous_user.clone()?, credential: Credential::Anonymous })
+    }
+
+    fn session(&self, login: Login, origin: Origin) -> Session {
+        Session::new(Arc::clone(&self.0), login, origin)
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Error, Result};
-use skein_dialect::{Name, QualifiedName};
-use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, Privilege, TableId, pick};
+use skein_dialect::{Name, QualifiedName, Statement};
+use skein_metastore::{Metastore, Object, STAGING_SCHEMA};
+use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, Privilege, TableId, View, pick};
 use tokio_util::sync::CancellationToken;
 
+use crate::access::{Origin, Rights, audit};
 use crate::engine::Shared;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
 use crate::settings::Settings;
@@ -18,9 +20,35 @@ pub(crate) struct StatementEnvironment {
     pub(crate) home: Home,
     pub(crate) settings: Settings,
     pub(crate) cancellation: CancellationToken,
+    pub(crate) origin: Origin,
 }
 
 impl StatementEnvironment {
+    /// For work that no session's settings may affect, such as finding the tables of a view.
+    pub(crate) fn plain(home: Home) -> Self {
+        Self {
+            home,
+            settings: Settings::default(),
+            cancellation: CancellationToken::new(),
+            origin: Origin::default(),
+        }
+    }
+
+    pub(crate) fn rights(&self) -> &Rights {
+        &self.home.rights
+    }
+
+    pub(crate) async fn store<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Metastore) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.engine().store.call(call).await
+    }
+
+    pub(crate) fn audit(&self, event: &'static str, detail: impl ToString) {
+        audit(event, Some(self.user()), self.origin, detail);
+    }
+
     pub(crate) fn engine(&self) -> &Shared {
         &self.home.engine
     }
@@ -34,33 +62,60 @@ impl StatementEnvironment {
         }
     }
 
-    /// The stored schema that a name means. With no name, the first on the search path that exists.
+    /// The stored schema that a name means, which the user may use. With no name, the first such
+    /// on the search path.
     pub(crate) async fn schema(&self, name: Option<&Name>) -> Result<String> {
-        let schemas = self.engine().store.call(|store| store.schema_names()).await?;
+        let schemas = self.store(Metastore::schema_names).await?;
+        let usable = || schemas.iter().filter(|schema| self.rights().may_use_schema(schema));
         let Some(name) = name else {
-            return self.native_search_path().into_iter().find(|schema| schemas.contains(schema)).ok_or_else(
-                || {
-                    Error::not_found("no schema on the search path can hold new objects")
-                        .with_hint("Name a schema, or SET search_path.")
-                },
-            );
+            let found =
+                self.native_search_path().into_iter().find(|schema| usable().any(|usable| usable == schema));
+            return found.ok_or_else(|| {
+                Error::not_found("no schema on the search path can be used")
+                    .with_hint("Name a schema, or SET search_path.")
+            });
         };
         refuse_reserved_schema(name)?;
-        pick("schema", name, &schemas, |schema| schema)?.cloned().ok_or_else(|| {
-            Error::not_found(format!("schema {:?} does not exist", name.text)).suggest(&name.text, &schemas)
+        let schema = pick("schema", name, &schemas, |schema| schema)?.ok_or_else(|| {
+            Error::not_found(format!("schema {:?} does not exist", name.text)).suggest(&name.text, usable())
+        })?;
+        self.rights().require(Privilege::Usage, &Object::schema(schema)).map(|()| schema.clone())
+    }
+
+    pub(crate) fn require_create(&self, schema: &str) -> Result<()> {
+        self.rights().require(Privilege::Create, &Object::schema(schema))?;
+        if schema == STAGING_SCHEMA {
+            return Err(Error::invalid(format!("schema {schema:?} is reserved"))
+                .with_detail("It is kept for external tables."));
+        }
+        Ok(())
+    }
+
+    /// A catalog that the user is to change something in.
+    pub(crate) async fn owned_source(&self, name: &QualifiedName) -> Result<Arc<Source>> {
+        let catalog = self.home.find_catalog(name).await?;
+        self.rights().require_owner(&catalog.definition.object())?;
+        self.engine().sources.open(catalog).await
+    }
+
+    /// The exact name of a user or a role. Its errors tell which exist, so it is for superusers.
+    pub(crate) async fn user_named(&self, name: &Name) -> Result<String> {
+        let users: Vec<String> =
+            self.store(Metastore::users).await?.into_iter().map(|user| user.name).collect();
+        pick("user", name, &users, |user| user)?.cloned().ok_or_else(|| {
+            Error::not_found(format!("user {:?} does not exist", name.text)).suggest(&name.text, &users)
         })
     }
 
-    pub(crate) async fn source(&self, name: &QualifiedName) -> Result<Arc<Source>> {
-        self.engine().sources.get(name).await
-    }
-
-    pub(crate) fn require_superuser(&self, action: &str) -> Result<()> {
-        if self.home.user.superuser {
+    /// For a statement that carries a credential, either way.
+    pub(crate) fn require_private_connection(&self) -> Result<()> {
+        if self.origin.is_private() {
             return Ok(());
         }
-        Err(Error::permission_denied(format!("permission denied to {action}"))
-            .with_detail(format_args!("User {:?} is not a superuser.", self.user())))
+        Err(Error::permission_denied(
+            "a statement that carries a credential needs TLS or a loopback connection",
+        )
+        .with_hint("Connect with TLS, and replace any credential that was just sent in the clear."))
     }
 }
 
@@ -75,7 +130,7 @@ pub(crate) fn refuse_reserved_schema(name: &Name) -> Result<()> {
 #[async_trait]
 impl Environment for StatementEnvironment {
     fn user(&self) -> &str {
-        &self.home.user.name
+        &self.home.rights.user
     }
 
     fn current_schema(&self) -> (&str, &str) {
@@ -118,7 +173,28 @@ impl Environment for StatementEnvironment {
         self.home.catalog(name).await
     }
 
-    async fn holds(&self, _: Privilege, table: &TableId) -> Result<bool> {
-        self.home.may_use(table).await
+    async fn authorise(&self, privilege: Privilege, table: &TableId) -> Result<()> {
+        self.home.authorise(privilege, table).await
+    }
+
+    async fn view(&self, table: &TableId) -> Result<Option<View>> {
+        let found = if table.is_native() { self.engine().native.find(&table.path).await? } else { None };
+        let Some((owner, view)) =
+            found.and_then(|found| Some((found.definition.owner, found.definition.view?)))
+        else {
+            return Ok(None);
+        };
+        let Some(Statement::Query(query)) = skein_dialect::parse(&view.query)?.pop() else {
+            return Err(Error::internal(format!(
+                "the stored query of view {:?} is damaged",
+                table.to_string()
+            )));
+        };
+        Ok(Some(View {
+            query,
+            columns: view.outputs.into_iter().zip(view.columns).collect(),
+            is_guarded: !self.home.caller.acts_as(&owner),
+            owner: Arc::new(Self::plain(self.home.as_owner(owner).await?)),
+        }))
     }
 }

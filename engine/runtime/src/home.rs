@@ -1,16 +1,19 @@
 //! The catalog `default` as one user's session sees it: the native tables, the session's temporary
 //! ones, and the tables in which Skein describes itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Catalog, Error, Result, SplitReader, Table, TablePath, TableRequest};
-use skein_dialect::QualifiedName;
-use skein_metastore::{Metastore, User};
+use skein_dialect::{Name, Privilege, QualifiedName};
+use skein_metastore::{Metastore, NativeTableDefinition, Object};
 use skein_planner::{NATIVE_CATALOG, NamedCatalog, TableId};
 
+use crate::access::{Needs, Rights, denied};
 use crate::engine::Shared;
 use crate::native::TemporaryTables;
+use crate::sources::{GrantedCatalog, StatementCatalogs};
 use crate::system;
 
 pub(crate) const TEMP_SCHEMA: &str = "temp";
@@ -22,8 +25,13 @@ pub(crate) fn is_reserved_schema(name: &str) -> bool {
 #[derive(Clone)]
 pub(crate) struct Home {
     pub(crate) engine: Arc<Shared>,
-    pub(crate) user: User,
+    /// The caller's or, within a view, its owner's.
+    pub(crate) rights: Arc<Rights>,
+    pub(crate) caller: Arc<Rights>,
     pub(crate) temporary: Arc<TemporaryTables>,
+    pub(crate) aliases: Arc<BTreeMap<String, String>>,
+    pub(crate) needs: Arc<Needs>,
+    pub(crate) catalogs: Arc<StatementCatalogs>,
 }
 
 /// Which of the three a namespace holds.
@@ -47,23 +55,48 @@ impl Home {
         if name.schema.is_none() && name.name.text == NATIVE_CATALOG {
             return Ok(NamedCatalog { name: NATIVE_CATALOG.to_owned(), catalog: Arc::new(self.clone()) });
         }
-        let source = self.engine.sources.get(name).await?;
-        Ok(NamedCatalog { name: source.name.clone(), catalog: source })
+        let stored = self.find_catalog(name).await?;
+        Ok(NamedCatalog {
+            name: stored.definition.name.clone(),
+            catalog: Arc::new(GrantedCatalog::new(self.clone(), stored)),
+        })
     }
 
-    /// Superusers and owners may use a table. Skein's own schemas show each user only what is theirs.
-    pub(crate) async fn may_use(&self, table: &TableId) -> Result<bool> {
-        if self.user.superuser || table.is_native() && !matches!(part(&table.path.namespace), Part::Native) {
-            return Ok(true);
-        }
-        let table = table.clone();
-        let owner = move |store: &Metastore| match table.path.namespace.as_slice() {
-            [schema] if table.is_native() => {
-                Ok(store.native_table(schema, &table.path.name)?.map(|table| table.definition.owner))
+    /// The same statement, going on with the rights of a view's owner.
+    pub(crate) async fn as_owner(&self, owner: String) -> Result<Self> {
+        let rights = self.engine.store.call(move |store| Rights::of(store, &owner)).await?;
+        Ok(Self { rights: Arc::new(rights), aliases: Arc::default(), ..self.clone() })
+    }
+
+    /// Whoever may use a native schema is told which of its tables are missing. No source is asked.
+    pub(crate) async fn authorise(&self, privilege: Privilege, table: &TableId) -> Result<()> {
+        let (rights, path) = (&self.rights, &table.path);
+        let is_held = match (table.is_native(), part(&path.namespace), path.namespace.as_slice()) {
+            _ if rights.superuser => true,
+            (false, ..) => {
+                let catalog = self.find_catalog(&Name::exact(&table.catalog).into()).await?;
+                rights.holds_in_catalog(privilege, &catalog.definition.object(), path)
             }
-            _ => Ok(store.catalog(&table.catalog)?.map(|catalog| catalog.definition.owner)),
+            // These hold only what is the caller's.
+            (true, Part::Temporary | Part::System(_), _) => true,
+            (true, Part::Native, [schema]) if rights.holds(privilege, &Object::table(schema, &path.name)) => {
+                true
+            }
+            (true, Part::Native, namespace) => {
+                if let [schema] = namespace
+                    && self.engine.store.call(Metastore::schema_names).await?.contains(schema)
+                {
+                    rights.require(Privilege::Usage, &Object::schema(schema))?;
+                }
+                self.engine.native.find(path).await?.ok_or_else(|| no_such_table(path))?;
+                false
+            }
         };
-        Ok(self.engine.store.call(owner).await?.is_some_and(|owner| owner == self.user.name))
+        if !is_held {
+            return Err(denied(&rights.user, privilege, format_args!("table {:?}", table.to_string())));
+        }
+        self.needs.add_table(&rights.user, privilege, table);
+        Ok(())
     }
 
     pub(crate) async fn has_table(&self, path: &TablePath) -> Result<bool> {
@@ -78,6 +111,7 @@ impl Home {
 impl Catalog for Home {
     async fn list_namespaces(&self) -> Result<Vec<Vec<String>>> {
         let mut schemas = self.engine.store.call(|store| store.schema_names()).await?;
+        schemas.retain(|schema| self.rights.may_use_schema(schema));
         schemas.extend(system::SCHEMAS.iter().map(|schema| (*schema).to_owned()));
         schemas.extend((!self.temporary.names().is_empty()).then(|| TEMP_SCHEMA.to_owned()));
         Ok(schemas.into_iter().map(|schema| vec![schema]).collect())
@@ -85,7 +119,11 @@ impl Catalog for Home {
 
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         match part(namespace) {
-            Part::Native => self.engine.native.names(namespace).await,
+            Part::Native => {
+                let (schema, mut names) = (namespace.concat(), self.engine.native.names(namespace).await?);
+                names.retain(|name| self.rights.sees(&Object::table(&schema, name)));
+                Ok(names)
+            }
             Part::Temporary => Ok(self.temporary.names()),
             Part::System(schema) => Ok(system::names(schema)),
         }
@@ -96,7 +134,15 @@ impl Catalog for Home {
         let table = match part(&path.namespace) {
             Part::Native => self.engine.native.open_table(path).await?,
             Part::Temporary => self.temporary.open_table(&path.name),
-            Part::System(schema) => system::open_table(self, schema, &path.name),
+            Part::System(schema) => {
+                // Even through a view, they tell of what the caller may see.
+                self.needs.add_listing(&self.caller);
+                system::open_table(
+                    Self { rights: Arc::clone(&self.caller), ..self.clone() },
+                    schema,
+                    &path.name,
+                )
+            }
         };
         match (table.ok_or_else(|| no_such_table(path))?, &request.version) {
             (table, None) => Ok(table),
@@ -111,7 +157,9 @@ impl Catalog for Home {
     /// The files always go, once the statements that are reading them have ended.
     async fn drop_table(&self, path: &TablePath, _purge: bool) -> Result<()> {
         let dropped = match part(&path.namespace) {
-            Part::Native => self.engine.native.drop_table(path).await?,
+            Part::Native => {
+                self.engine.native.drop_table(path, |table| may_drop_table(&self.rights, table)).await?
+            }
             Part::Temporary => self.temporary.drop_table(&path.name),
             Part::System(_) => {
                 return Err(Error::invalid(format!(
@@ -121,6 +169,19 @@ impl Catalog for Home {
             }
         };
         if dropped { Ok(()) } else { Err(no_such_table(path)) }
+    }
+}
+
+pub(crate) fn may_drop_table(rights: &Rights, table: &NativeTableDefinition) -> Result<()> {
+    if !rights.acts_as(&table.owner) {
+        rights.require_owner(&Object::table(&table.schema, &table.name))?;
+    }
+    match table.view {
+        Some(_) => {
+            Err(Error::invalid(format!("{:?} is a view, not a table", table.name))
+                .with_hint("Use DROP VIEW."))
+        }
+        None => Ok(()),
     }
 }
 

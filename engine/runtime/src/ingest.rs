@@ -61,7 +61,8 @@ pub(crate) async fn run(environment: &StatementEnvironment, ingest: Ingest, rows
                 .with_hint("Create it with CREATE TABLE, and append."))
         }
         (_, if_exists) => {
-            environment.require_superuser("create a table")?;
+            destination.require_create(environment)?;
+            destination.require_replace(environment).await?;
             let table = NewNativeTable::new(
                 id.path.name,
                 &rows.schema,

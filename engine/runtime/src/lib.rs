@@ -3,7 +3,8 @@
 //! It knows no client protocol and no particular source. A door opens an [`Engine`] with the
 //! connectors that it wants, gets a [`Session`] for each login, and hands it SQL.
 
-mod admin;
+mod access;
+mod activity;
 mod browse;
 mod ddl;
 mod engine;
@@ -13,16 +14,17 @@ mod ingest;
 mod native;
 mod outcome;
 mod pool;
+mod reports;
 mod session;
 mod settings;
 mod sources;
 mod statements;
 mod store;
 mod system;
-mod tokens;
+mod text_rows;
 mod type_names;
 
-pub use admin::{ADMIN, ADMIN_PASSWORD_FILE, random_secret};
+pub use access::{ADMIN, ADMIN_PASSWORD_FILE, AUDIT_TARGET, Origin, random_secret, reset_admin_password};
 pub use browse::{ListedSchema, ListedTable, Pattern, TableFilter, TableKind};
 pub use engine::{Engine, EngineConfig};
 pub use ingest::{IfExists, Ingest};

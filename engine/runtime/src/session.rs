@@ -1,5 +1,6 @@
 //! One login: what it remembers, and everything that a door can ask of it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,12 +8,13 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use skein_api::{Counted, Error, Gauge, Result};
-use skein_dialect::Statement;
-use skein_metastore::TokenId;
+use skein_api::{Counted, Error, ErrorKind, Gauge, Result};
+use skein_dialect::{Fetch, Statement};
 use skein_planner::Parameters;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::{Login, Needs, Origin, audit};
+use crate::activity::safe_text;
 use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
@@ -22,33 +24,52 @@ use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
 use crate::settings::Settings;
 use crate::statements::{self, Description};
-use crate::tokens;
 
 pub(crate) static SESSIONS: Gauge = Gauge::new("sessions");
-/// A query counts until its rows have been read or dropped, and its work has stopped.
-pub(crate) static STATEMENTS: Gauge = Gauge::new("running_statements");
 
 /// Cheap to clone, and safe to use for several statements at once. Dropping a future of any of its
 /// methods stops the work.
 #[derive(Clone)]
-pub struct Session(Arc<State>);
+pub struct Session {
+    state: Arc<State>,
+    origin: Origin,
+}
 
 pub(crate) struct State {
     engine: Arc<Shared>,
     user: String,
-    /// The API token that it logged in with.
-    token: Option<TokenId>,
+    pub(crate) login: Mutex<Login>,
+    /// The catalog that each attached name stands for.
+    pub(crate) aliases: Mutex<Arc<BTreeMap<String, String>>>,
     pub(crate) settings: Mutex<Settings>,
     temporary: Arc<TemporaryTables>,
     /// Since the last BEGIN, COMMIT or ROLLBACK.
     has_written: AtomicBool,
+    /// Between a BEGIN and its COMMIT or ROLLBACK.
+    pub(crate) is_in_transaction: AtomicBool,
     _counted: Counted,
 }
 
 /// Text that was parsed and described. It holds no plan: each execution binds and pins afresh.
 pub struct Prepared {
-    script: Arc<[Statement]>,
+    script: Arc<Script>,
     description: Description,
+}
+
+struct Script {
+    statements: Vec<Statement>,
+    /// For `system.queries`.
+    safe_text: String,
+}
+
+impl Script {
+    fn new(sql: &str, statements: Vec<Statement>) -> Arc<Self> {
+        Arc::new(Self { safe_text: safe_text(sql, &statements), statements })
+    }
+
+    fn parse(sql: &str) -> Result<Arc<Self>> {
+        Ok(Self::new(sql, skein_dialect::parse(sql)?))
+    }
 }
 
 impl Prepared {
@@ -64,33 +85,58 @@ impl Prepared {
 }
 
 impl Session {
-    pub(crate) fn new(engine: Arc<Shared>, user: String, token: Option<TokenId>) -> Self {
-        let temporary = Arc::new(engine.native.temporary_tables());
-        Self(Arc::new(State {
+    pub(crate) fn new(engine: Arc<Shared>, login: Login, origin: Origin) -> Self {
+        let state = State {
+            temporary: Arc::new(engine.native.temporary_tables()),
             engine,
-            user,
-            token,
+            user: login.user.clone(),
+            login: Mutex::new(login),
+            aliases: Mutex::default(),
             settings: Mutex::default(),
-            temporary,
             has_written: AtomicBool::new(false),
+            is_in_transaction: AtomicBool::new(false),
             _counted: SESSIONS.count(),
-        }))
+        };
+        Self { state: Arc::new(state), origin }
+    }
+
+    /// The same session, for a call that may have come by another connection.
+    #[must_use]
+    pub fn called_from(&self, origin: Origin) -> Self {
+        Self { state: Arc::clone(&self.state), origin }
     }
 
     pub fn user(&self) -> &str {
-        &self.0.user
+        &self.state.user
     }
 
-    /// Whether both were started by one user, and with a password or with one API token.
+    /// Whether both were started by one user, with one credential.
     pub fn has_same_login(&self, other: &Self) -> bool {
-        (&self.0.user, self.0.token) == (&other.0.user, other.0.token)
+        let own = self.state.login.lock().clone();
+        own == *other.state.login.lock()
+    }
+
+    /// Fails if its user, password or token has gone. Every statement checks this by itself.
+    pub async fn check_login(&self) -> Result<()> {
+        self.environment(CancellationToken::new())
+            .await
+            .map(drop)
+            .inspect_err(|error| self.audit_failure(error))
+    }
+
+    /// Records something that a door refused it.
+    pub fn audit_denial(&self, detail: &str) {
+        audit("denied", Some(self.user()), self.origin, detail);
     }
 
     /// Has no side effect. The text may be a script, whose result is that of its last statement.
     pub async fn prepare(&self, sql: String) -> Result<Prepared> {
         self.on_pool(|_, environment| async move {
-            let script: Arc<[Statement]> = skein_dialect::parse(&sql)?.into();
-            Ok(Prepared { description: statements::describe(&environment, &script).await?, script })
+            let script = Script::parse(&sql)?;
+            Ok(Prepared {
+                description: statements::describe(&environment, &script.statements).await?,
+                script,
+            })
         })
         .await
     }
@@ -108,14 +154,27 @@ impl Session {
 
     /// Prepares and executes in one step.
     pub async fn run(&self, sql: String) -> Result<Outcome> {
-        self.launch(move || Ok(skein_dialect::parse(&sql)?.into()), Parameters::default()).await
+        self.launch(move || Script::parse(&sql), Parameters::default()).await
+    }
+
+    /// Runs an operator's script to its end. Its options may come from `fetch`.
+    pub async fn run_configuration(&self, sql: &str, fetch: Fetch<'_>) -> Result<()> {
+        for (statement, piece) in
+            skein_dialect::parse_with(sql, fetch)?.into_iter().zip(skein_dialect::split(sql)?)
+        {
+            let failed = format!("the {} at line {} failed", statement.kind(), piece.line);
+            let script = Script::new(piece.text, vec![statement]);
+            let run = async { drain(self.launch(move || Ok(script), Parameters::default()).await?).await };
+            run.await.map_err(|error| error.context(failed))?;
+        }
+        Ok(())
     }
 
     /// Writes all the rows or, if their stream fails, none. Returns their number.
     pub async fn ingest(&self, ingest: Ingest, rows: Rows) -> Result<u64> {
         self.on_pool(|state, environment| async move {
-            let _running = STATEMENTS.count();
-            state.write(ingest::run(&environment, ingest, rows)).await
+            let running = state.engine.activity.begin(&state.user, format!("ingest into {:?}", ingest.table));
+            state.write(ingest::run(&environment, ingest, rows)).await.inspect_err(|_| running.fail())
         })
         .await
     }
@@ -130,7 +189,7 @@ impl Session {
 
     /// Every setting and its value.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
-        self.0.settings.lock().all()
+        self.state.settings.lock().all()
     }
 
     pub async fn catalogs(&self) -> Result<Vec<String>> {
@@ -151,33 +210,106 @@ impl Session {
         &self,
         work: impl FnOnce(Arc<State>, StatementEnvironment) -> Work,
     ) -> Result<T> {
-        let environment = self.0.environment(CancellationToken::new()).await?;
-        self.0.engine.pool.run(work(Arc::clone(&self.0), environment)).await
+        let run = async {
+            let environment = self.environment(CancellationToken::new()).await?;
+            self.state.engine.pool.run(work(Arc::clone(&self.state), environment)).await
+        };
+        run.await.inspect_err(|error| self.audit_failure(error))
     }
 
     /// Runs a script. Dropping the rows that it gives cancels it too.
     async fn launch(
         &self,
-        script: impl FnOnce() -> Result<Arc<[Statement]>> + Send + 'static,
+        script: impl FnOnce() -> Result<Arc<Script>> + Send + 'static,
         parameters: Parameters,
     ) -> Result<Outcome> {
-        let (state, cancellation) = (Arc::clone(&self.0), CancellationToken::new());
-        let cancel_on_drop = cancellation.clone().drop_guard();
+        let (session, engine, cancellation) = (self.clone(), &self.state.engine, CancellationToken::new());
+        let (cancel_on_drop, revocations) =
+            (cancellation.clone().drop_guard(), engine.revocations.load(Ordering::SeqCst));
+        let needs = Arc::<Needs>::default();
+        let recorded = Arc::clone(&needs);
         let work = async move {
-            let running = STATEMENTS.count();
-            Ok((state.run_script(&script()?, &parameters, &cancellation).await?, running))
+            let script = script()?;
+            let running = session.state.engine.activity.begin(session.user(), script.safe_text.clone());
+            let outcome = session.run_script(&script.statements, &parameters, &cancellation, recorded).await;
+            Ok((outcome.inspect_err(|_| running.fail())?, running))
         };
-        Ok(match self.0.engine.pool.run(work).await? {
-            (Outcome::Rows(Rows { schema, batches }), running) => {
-                let batches = batches.inspect(move |_| {
-                    let _until_the_work_has_stopped = &running;
-                });
-                let engine = Arc::clone(&self.0.engine);
-                let started = stream::once(async move { engine.pool.drive(batches.boxed(), cancel_on_drop) });
-                Outcome::Rows(Rows { schema, batches: started.flatten().boxed() })
+        let (Rows { schema, batches }, running) =
+            match engine.pool.run(work).await.inspect_err(|error| self.audit_failure(error))? {
+                (Outcome::Rows(rows), running) => (rows, running),
+                (done, _) => return Ok(done),
+            };
+        // This also keeps the statement running until its work has stopped.
+        let batches = batches.inspect_err(move |_| running.fail()).boxed();
+        let (session, auditor) = (self.clone(), self.clone());
+        let started = stream::once(async move {
+            let engine = &session.state.engine;
+            if engine.revocations.load(Ordering::SeqCst) != revocations {
+                needs.check_again(&session.environment(CancellationToken::new()).await?.home).await?;
             }
-            (done, _) => done,
+            Ok::<_, Error>(engine.pool.drive(batches, cancel_on_drop))
+        });
+        let batches = started.try_flatten().inspect_err(move |error| auditor.audit_failure(error));
+        Ok(Outcome::Rows(Rows { schema, batches: batches.boxed() }))
+    }
+
+    /// Stops at the first failure. Each statement is atomic; the script is not.
+    async fn run_script(
+        &self,
+        script: &[Statement],
+        parameters: &Parameters,
+        cancellation: &CancellationToken,
+        needs: Arc<Needs>,
+    ) -> Result<Outcome> {
+        let (mut outcome, mut written) = (Outcome::Done(0), 0);
+        for (later, statement) in (0..script.len()).rev().zip(script) {
+            drain(outcome).await?;
+            let mut environment = self.environment(cancellation.clone()).await?;
+            if later == 0 {
+                environment.home.needs = Arc::clone(&needs);
+            }
+            outcome = statements::run(&self.state, &environment, statement, parameters).await?;
+            if let Outcome::Done(rows) = &mut outcome {
+                written += *rows;
+                *rows = written;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Reads the user's rights afresh, so that a change to them holds from the next statement.
+    async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
+        let state = &self.state;
+        let login = state.login.lock().clone();
+        let rights = Arc::new(state.engine.store.call(move |store| login.rights(store)).await?);
+        let home = Home {
+            engine: Arc::clone(&state.engine),
+            caller: Arc::clone(&rights),
+            rights,
+            temporary: Arc::clone(&state.temporary),
+            aliases: Arc::clone(&state.aliases.lock()),
+            needs: Arc::default(),
+            catalogs: Arc::default(),
+        };
+        Ok(StatementEnvironment {
+            home,
+            settings: state.settings.lock().clone(),
+            cancellation,
+            origin: self.origin,
         })
+    }
+
+    fn audit_failure(&self, error: &Error) {
+        if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unauthenticated) {
+            self.audit_denial(&error.paragraph());
+        }
+    }
+}
+
+async fn drain(outcome: Outcome) -> Result<()> {
+    match outcome {
+        Outcome::Rows(rows) => rows.batches.try_for_each(async |_| Ok(())).await,
+        Outcome::Done(_) => Ok(()),
     }
 }
 
@@ -187,43 +319,9 @@ impl State {
         write.await.inspect(|_| self.has_written.store(true, Ordering::Relaxed))
     }
 
-    /// Returns whether there were any.
-    pub(crate) fn forget_writes(&self) -> bool {
+    /// For BEGIN, COMMIT and ROLLBACK. Returns whether there were writes since the last of them.
+    pub(crate) fn mark_transaction(&self, is_open: bool) -> bool {
+        self.is_in_transaction.store(is_open, Ordering::Relaxed);
         self.has_written.swap(false, Ordering::Relaxed)
-    }
-
-    /// Reads the user afresh, so that a change to them holds from the next statement.
-    async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
-        if let Some(token) = self.token {
-            tokens::check(&self.engine.store, token).await?;
-        }
-        let name = self.user.clone();
-        let user = self.engine.store.call(move |store| store.user(&name)).await?;
-        let user =
-            user.ok_or_else(|| Error::unauthenticated(format!("user {:?} no longer exists", self.user)))?;
-        let home = Home { engine: Arc::clone(&self.engine), user, temporary: Arc::clone(&self.temporary) };
-        Ok(StatementEnvironment { home, settings: self.settings.lock().clone(), cancellation })
-    }
-
-    /// Stops at the first failure. Each statement is atomic; the script is not.
-    async fn run_script(
-        &self,
-        script: &[Statement],
-        parameters: &Parameters,
-        cancellation: &CancellationToken,
-    ) -> Result<Outcome> {
-        let (mut outcome, mut written) = (Outcome::Done(0), 0);
-        for statement in script {
-            if let Outcome::Rows(unwanted) = outcome {
-                unwanted.batches.try_for_each(async |_| Ok(())).await?;
-            }
-            let environment = self.environment(cancellation.clone()).await?;
-            outcome = statements::run(self, &environment, statement, parameters).await?;
-            if let Outcome::Done(rows) = &mut outcome {
-                written += *rows;
-                *rows = written;
-            }
-        }
-        Ok(outcome)
     }
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, SchemaRef};
 use secrecy::ExposeSecret;
 use skein_api::{Error, ErrorKind, Result};
-use skein_dialect::{CreateTable, Name, Statement};
-use skein_planner::{Environment, Parameters, find_namespace, schema_name};
+use skein_dialect::{CreateTable, Name, QualifiedName, Statement};
+use skein_planner::{Environment, NATIVE_CATALOG, Parameters, find_namespace, pick, schema_name};
 
+use crate::access::tokens;
 use crate::ddl::{self, no_such_namespace};
 use crate::environment::StatementEnvironment;
 use crate::outcome::{Outcome, Rows, text_schema};
+use crate::reports;
 use crate::session::State;
 use crate::settings::{CATALOG, SCHEMA};
-use crate::tokens;
 
 const PLAN_COLUMN: &str = "plan";
 const TOKEN_COLUMN: &str = "token";
@@ -50,6 +51,7 @@ pub(crate) async fn describe(
         [.., Statement::Query(_)] => (Some(text_schema("result")), Vec::new()),
         [.., Statement::Explain { .. }] => (Some(text_schema(PLAN_COLUMN)), Vec::new()),
         [.., Statement::Show { name }] => (Some(text_schema(name)), Vec::new()),
+        [.., Statement::Report(report)] => (Some(reports::schema(report)), Vec::new()),
         [.., Statement::CreateToken { .. }] => (Some(text_schema(TOKEN_COLUMN)), Vec::new()),
         _ => (None, Vec::new()),
     };
@@ -79,15 +81,19 @@ pub(crate) async fn run(
             set(session, environment, name, value.as_deref()).await.map(nothing)
         }
         Statement::Use(names) => use_names(session, environment, names).await.map(nothing),
+        Statement::Attach { catalog, alias } => {
+            attach(session, environment, catalog, alias).await.map(nothing)
+        }
+        Statement::Detach { alias } => detach(session, alias).map(nothing),
+        Statement::Report(report) => reports::run(environment, report).await.map(Outcome::Rows),
         Statement::Begin | Statement::Commit => {
-            session.forget_writes();
+            session.mark_transaction(matches!(statement, Statement::Begin));
             Ok(Outcome::Done(0))
         }
-        Statement::Rollback if session.forget_writes() => {
-            Err(Error::conflict("cannot roll back: the writes before this stand").with_detail(
-                "Each statement is atomic, and takes effect as it ends. There are no longer transactions.",
-            ))
-        }
+        Statement::Rollback if session.mark_transaction(false) => Err(Error::conflict(
+            "cannot roll back: the writes before this stand",
+        )
+        .with_detail("Each statement is atomic, and takes effect as it ends. No transaction spans several.")),
         Statement::Rollback => Ok(Outcome::Done(0)),
         Statement::Insert { table, columns, source } => {
             let insert = planner.bind_insert(environment, table, columns, source, &types).await?;
@@ -98,7 +104,9 @@ pub(crate) async fn run(
                 session.write(tokens::create(environment, name, user, valid_until.as_deref())).await?;
             one_column(TOKEN_COLUMN, vec![token.expose_secret().to_owned()])
         }
-        definition => session.write(ddl::run(environment, definition, parameters)).await.map(Outcome::Done),
+        definition => {
+            session.write(ddl::run(session, environment, definition, parameters)).await.map(Outcome::Done)
+        }
     }
 }
 
@@ -111,7 +119,7 @@ pub(crate) async fn set(
 ) -> Result<()> {
     let written = value.map(|value| Name { text: value.to_owned(), quoted: false });
     let value = match (name, written) {
-        (CATALOG, Some(catalog)) => Some(environment.catalog(&catalog.into()).await?.name),
+        (CATALOG, Some(catalog)) => Some(visible_catalog(environment, &catalog).await?),
         (SCHEMA, Some(schema)) => {
             Some(find_schema(environment, &Name::exact(&environment.settings.catalog), &[schema]).await?.1)
         }
@@ -130,8 +138,8 @@ async fn use_names(session: &State, environment: &StatementEnvironment, names: &
         _ => match (find_schema(environment, &current, names).await, names) {
             (Ok(found), _) => found,
             (Err(no_schema), [catalog]) => {
-                return match environment.catalog(&catalog.clone().into()).await {
-                    Ok(found) => session.settings.lock().set(CATALOG, Some(&found.name)),
+                return match visible_catalog(environment, catalog).await {
+                    Ok(found) => session.settings.lock().set(CATALOG, Some(&found)),
                     Err(error) => Err(if error.kind() == ErrorKind::NotFound { no_schema } else { error }),
                 };
             }
@@ -143,14 +151,56 @@ async fn use_names(session: &State, environment: &StatementEnvironment, names: &
 }
 
 /// The exact names of a catalog and of one of its schemas.
-async fn find_schema(
+pub(crate) async fn find_schema(
     environment: &StatementEnvironment,
     catalog: &Name,
     namespace: &[Name],
 ) -> Result<(String, String)> {
-    let found = environment.catalog(&catalog.clone().into()).await?;
+    let found =
+        environment.catalog(&Name::exact(visible_catalog(environment, catalog).await?).into()).await?;
     match find_namespace(found.catalog.as_ref(), namespace).await? {
         Some(namespace) => Ok((found.name, schema_name(&namespace))),
         None => Err(no_such_namespace(&found.name, namespace)),
     }
+}
+
+/// The exact name of a catalog that the user has some grant on.
+pub(crate) async fn visible_catalog(environment: &StatementEnvironment, name: &Name) -> Result<String> {
+    if name.text == NATIVE_CATALOG {
+        return Ok(NATIVE_CATALOG.to_owned());
+    }
+    Ok(environment.home.visible_catalog(&name.clone().into()).await?.definition.name)
+}
+
+async fn attach(
+    session: &State,
+    environment: &StatementEnvironment,
+    catalog: &QualifiedName,
+    alias: &Name,
+) -> Result<()> {
+    let catalog = environment.home.visible_catalog(catalog).await?.definition.name;
+    // A registered name would win over the alias.
+    let names_another =
+        environment.catalog(&Name::exact(&alias.text).into()).await.is_ok_and(|other| other.name != catalog);
+    let mut aliases = session.aliases.lock();
+    if names_another || aliases.contains_key(&alias.text) {
+        return Err(Error::already_exists(format!("database name {:?} is taken", alias.text))
+            .with_hint("Choose another alias."));
+    }
+    Arc::make_mut(&mut aliases).insert(alias.text.clone(), catalog);
+    Ok(())
+}
+
+fn detach(session: &State, alias: &Name) -> Result<()> {
+    if alias.text == NATIVE_CATALOG {
+        return Err(Error::invalid(format!("catalog {NATIVE_CATALOG:?} cannot be detached")));
+    }
+    let mut aliases = session.aliases.lock();
+    let missing = || {
+        Error::not_found(format!("no catalog is attached as {:?}", alias.text))
+            .suggest(&alias.text, aliases.keys())
+    };
+    let found = pick("alias", alias, aliases.keys(), |alias| alias)?.ok_or_else(missing)?.clone();
+    Arc::make_mut(&mut aliases).remove(&found);
+    Ok(())
 }

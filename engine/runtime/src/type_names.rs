@@ -1,6 +1,7 @@
 //! Arrow types as SQL spells them.
 
 use arrow::datatypes::DataType;
+use skein_dialect::Name;
 
 /// The name without any precision: `NUMERIC`, `INT[]`. Where a column can be declared with the type,
 /// this name declares it.
@@ -36,4 +37,28 @@ pub fn type_name(data_type: &DataType) -> String {
         RunEndEncoded(_, values) => return type_name(values.data_type()),
     };
     name.to_owned()
+}
+
+/// As [`type_name`], with the precision of a decimal and the fields of a struct.
+pub(crate) fn declared_type(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
+            format!("NUMERIC({precision},{scale})")
+        }
+        DataType::List(item) | DataType::LargeList(item) => format!("{}[]", declared_type(item.data_type())),
+        DataType::Struct(fields) => {
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|field| format!("{} {}", Name::spelling(field.name()), declared_type(field.data_type())))
+                .collect();
+            format!("STRUCT<{}>", fields.join(", "))
+        }
+        DataType::Map(entry, _) => match entry.data_type() {
+            DataType::Struct(pair) if pair.len() == 2 => {
+                format!("MAP({}, {})", declared_type(pair[0].data_type()), declared_type(pair[1].data_type()))
+            }
+            _ => type_name(data_type),
+        },
+        _ => type_name(data_type),
+    }
 }

@@ -1,12 +1,11 @@
-//! What no client can show yet: a second user, and the files in the data directory.
+//! What no client on this machine can show: a caller on a network, and the files in the data directory.
 #![cfg(test)]
 
 use std::path::Path;
 
 use futures::TryStreamExt;
-use skein_api::{ErrorKind, Result};
-use skein_metastore::{Metastore, User, Verifier};
-use skein_runtime::{Engine, EngineConfig, MasterKey, Outcome, Session};
+use skein_api::Result;
+use skein_runtime::{Engine, EngineConfig, Origin, Outcome, Session};
 use tempfile::TempDir;
 
 fn open(data_dir: &Path) -> Engine {
@@ -27,29 +26,31 @@ fn table_files(data_dir: &Path) -> usize {
 }
 
 #[tokio::test]
-async fn a_stranger_is_refused_wherever_the_table_is_named_and_whether_or_not_it_exists() {
+async fn a_credential_is_refused_from_a_network_in_the_clear_and_nothing_else_is() {
     let folder = TempDir::new().unwrap();
-    let stranger =
-        User { name: "stranger".to_owned(), superuser: false, verifier: Verifier::new("secret").unwrap() };
-    Metastore::open(folder.path(), &MasterKey::default()).unwrap().create_user(&stranger).unwrap();
-    let engine = open(folder.path());
-    run(&engine.admin_session(), "CREATE TABLE salaries (n INT)").await.unwrap();
-    let session = engine.log_in("stranger", "secret".into()).await.unwrap();
+    let admin = open(folder.path()).admin_session();
+    let from = |address: &str, is_encrypted| {
+        admin.called_from(Origin { address: Some(address.parse().unwrap()), is_encrypted })
+    };
+    let exposed = from("192.0.2.1", false);
 
     for sql in [
-        "SELECT * FROM salaries",
-        "SELECT * FROM missing",
-        "SELECT (SELECT max(n) FROM salaries)",
-        "WITH unused AS (SELECT * FROM salaries) SELECT 1",
-        "EXPLAIN SELECT count(*) FROM salaries",
-        "INSERT INTO salaries VALUES (1)",
-        "DROP TABLE salaries",
+        "CREATE USER IF NOT EXISTS ada PASSWORD 'p'",
+        "ALTER USER ada PASSWORD 'q'",
+        "DROP TOKEN IF EXISTS t; CREATE TOKEN t FOR ada",
+        "CREATE OR REPLACE PERSISTENT SECRET s (TYPE S3, KEY_ID 'k', SECRET 's')",
+        "CREATE OR ALTER STORAGE inline TYPE = S3 WITH (region = 'r', access_key_id = 'k', secret_access_key = 's')",
+        "ALTER STORAGE inline WITH (SECRET_ACCESS_KEY = 't')",
     ] {
-        let refusal = run(&session, sql).await.err().map(|error| error.kind());
-        assert_eq!(refusal, Some(ErrorKind::PermissionDenied), "{sql}");
+        let refusal = run(&exposed, sql).await.err().unwrap();
+        assert!(refusal.message().contains("needs TLS"), "{sql}: {refusal}");
+        for private in [from("192.0.2.1", true), from("::ffff:127.0.0.1", false)] {
+            run(&private, sql).await.map(drop).unwrap();
+        }
     }
-    let own_rows = run(&session, "WITH salaries AS (SELECT 1) SELECT * FROM salaries").await.unwrap();
-    assert_eq!(row_count(own_rows).await, 1);
+    let harmless =
+        "CREATE ROLE r; GRANT r TO ada; CREATE STORAGE named TYPE = S3 WITH (region = 'r', secret = 's')";
+    run(&exposed, harmless).await.map(drop).unwrap();
 }
 
 #[tokio::test]

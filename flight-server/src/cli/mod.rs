@@ -1,18 +1,20 @@
 //! The command line.
 
+mod logging;
+mod reset_password;
 mod serve;
 mod sql;
 mod units;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use secrecy::SecretString;
 use skein_api::{Error, Result};
+use skein_runtime::MasterKey;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 const DEFAULT_DATA_DIR: &str = "skein-data";
@@ -31,6 +33,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Run SQL, at a prompt or from a script.
     Sql(sql::Arguments),
+    /// Give admin a new password, while the server is stopped.
+    ResetPassword(reset_password::Arguments),
     /// Serve a live topic, an Iceberg table and a native table, with nothing else installed.
     Demo {
         /// The address to serve Flight SQL on. It must be a loopback address.
@@ -45,7 +49,7 @@ enum Command {
 /// Runs the program with the process's own arguments.
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
-    start_logging(if matches!(command, Command::Serve(_)) { "warn,skein=info" } else { "error" });
+    logging::start(matches!(command, Command::Serve(_) | Command::ResetPassword(_)));
     crate::install_tls_provider();
     match block_on(command) {
         Ok(code) => code,
@@ -67,6 +71,7 @@ fn block_on(command: Command) -> Result<ExitCode> {
         match command {
             Command::Serve(arguments) => serve::run(arguments).await.map(|()| ExitCode::SUCCESS),
             Command::Sql(arguments) => sql::run(arguments).await,
+            Command::ResetPassword(arguments) => reset_password::run(arguments).map(|()| ExitCode::SUCCESS),
             Command::Demo { listen, exit } => {
                 crate::demo::run(listen, exit).await.map(|()| ExitCode::SUCCESS)
             }
@@ -77,13 +82,10 @@ fn block_on(command: Command) -> Result<ExitCode> {
     outcome
 }
 
-fn start_logging(default: &str) {
-    let filter = EnvFilter::try_from_env("SKEIN_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+fn master_key(file: Option<PathBuf>) -> MasterKey {
+    file.map(MasterKey::File)
+        .or_else(|| secret_variable("SKEIN_KEY").map(MasterKey::Text))
+        .unwrap_or_default()
 }
 
 /// Secrets come from variables and never from flags, which other users of the machine can read.

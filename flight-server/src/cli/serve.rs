@@ -4,11 +4,14 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures::TryStreamExt;
-use skein_api::Result;
-use skein_runtime::{Engine, EngineConfig, MasterKey, Outcome};
+use secrecy::SecretString;
+use skein_api::{Error, Result};
+use skein_dialect::Outside;
+use skein_runtime::{Engine, EngineConfig};
 
-use super::{DEFAULT_ADDRESS, DEFAULT_DATA_DIR, read_script, secret_variable, stop_requested, units};
+use super::{
+    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, master_key, read_script, secret_variable, stop_requested, units,
+};
 use crate::{Server, ServerConfig, TlsFiles};
 
 #[derive(clap::Args)]
@@ -48,6 +51,12 @@ pub(super) struct Arguments {
     /// Let a storage that has no keys use the server's own cloud credentials.
     #[arg(long, env = "SKEIN_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
     ambient_credentials: bool,
+    /// Refuse any storage that is not bounded by a url.
+    #[arg(long, env = "SKEIN_REQUIRE_STORAGE_URL", value_parser = clap::builder::BoolishValueParser::new())]
+    require_storage_url: bool,
+    /// Let callers that give no login act as this user, who may not be a superuser.
+    #[arg(long, env = "SKEIN_ANONYMOUS_USER", value_name = "USER")]
+    anonymous_user: Option<String>,
     /// The memory that all running statements may hold together, such as 4GiB.
     #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
     memory_limit: Option<usize>,
@@ -77,11 +86,11 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;
 
-    let key =
-        arguments.key_file.map(MasterKey::File).or_else(|| secret_variable("SKEIN_KEY").map(MasterKey::Text));
     let engine = Engine::open(EngineConfig {
         data_dir: arguments.data_dir,
-        master_key: key.unwrap_or_default(),
+        master_key: master_key(arguments.key_file),
+        require_storage_url: arguments.require_storage_url,
+        anonymous_user: arguments.anonymous_user,
         admin_password: secret_variable("SKEIN_ADMIN_PASSWORD"),
         allowed_paths: arguments.allow_path,
         ambient_credentials: arguments.ambient_credentials,
@@ -95,6 +104,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
             .await
             .map_err(|error| error.context(format!("could not run {script:?}")))?;
     }
+    engine.check_anonymous_user().await.map_err(|error| error.context("could not use --anonymous-user"))?;
 
     let stop = stop_requested()?;
     println!("listening on {}", server.url());
@@ -102,8 +112,15 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
 }
 
 async fn initialise(engine: &Engine, script: &Path) -> Result<()> {
-    match engine.admin_session().run(read_script(script)?).await? {
-        Outcome::Rows(rows) => rows.batches.try_for_each(async |_| Ok(())).await,
-        Outcome::Done(_) => Ok(()),
+    engine.admin_session().run_configuration(&read_script(script)?, &fetch).await
+}
+
+fn fetch(value: Outside<'_>) -> Result<SecretString> {
+    match value {
+        Outside::Variable(name) => std::env::var(name)
+            .map(SecretString::from)
+            .map_err(|_| Error::invalid(format!("environment variable {name:?} is not set, or is not text"))),
+        // Editors and `echo` end a file with a line break that is no part of a password.
+        Outside::File(path) => Ok(read_script(Path::new(path))?.trim_end_matches(['\r', '\n']).into()),
     }
 }

@@ -53,14 +53,14 @@ impl<T> Handles<T> {
         let entries = self.entries.lock();
         entries
             .get(&id)
-            .filter(|entry| entry.belongs_to(caller))
+            .filter(|entry| self.admits(entry, caller))
             .map(|entry| entry.value.clone())
             .ok_or_else(|| self.missing())
     }
 
     pub(super) fn take(&self, caller: &Caller, id: u64) -> Result<T> {
         let mut entries = self.entries.lock();
-        let is_theirs = entries.get(&id).is_some_and(|entry| entry.belongs_to(caller));
+        let is_theirs = entries.get(&id).is_some_and(|entry| self.admits(entry, caller));
         is_theirs
             .then(|| entries.remove(&id))
             .flatten()
@@ -84,10 +84,12 @@ impl<T> Handles<T> {
             .with_detail("It was used up or closed, it expired, or it is another user's.")
             .with_hint("Run the statement again.")
     }
-}
 
-impl<T> Entry<T> {
-    fn belongs_to(&self, caller: &Caller) -> bool {
-        self.user == caller.session().user()
+    fn admits(&self, entry: &Entry<T>, caller: &Caller) -> bool {
+        let is_theirs = entry.user == caller.session().user();
+        if !is_theirs {
+            caller.session().audit_denial(&format!("The {} is another user's.", self.kind));
+        }
+        is_theirs
     }
 }

@@ -10,7 +10,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result};
-use skein_runtime::{Engine, Session, random_secret};
+use skein_runtime::{Engine, Origin, Session, random_secret};
 use tonic::Response;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 
@@ -35,7 +35,7 @@ pub(super) struct LoginId(u64);
 /// A session, and the token that resumes it.
 pub(super) struct Login {
     pub(super) id: LoginId,
-    pub(super) session: Session,
+    session: Session,
     token: SecretString,
     last_used: Mutex<Instant>,
     /// Whether its client is known to have kept the token.
@@ -45,6 +45,8 @@ pub(super) struct Login {
 /// Who is behind one call. Its session is not idle for as long as this lives.
 pub(super) struct Caller {
     pub(super) login: Arc<Login>,
+    /// The login's, as this call reaches it.
+    session: Session,
     pub(super) wire_types: WireTypes,
     /// It sent a password or an API token, so the reply must tell it its token.
     needs_token: bool,
@@ -52,7 +54,7 @@ pub(super) struct Caller {
 
 impl Caller {
     pub(super) fn session(&self) -> &Session {
-        &self.login.session
+        &self.session
     }
 
     /// A handshake is a request for a token to keep, however the client logged in.
@@ -97,24 +99,27 @@ impl Logins {
     }
 
     /// Any call may carry a password, an API token or a session's token.
-    pub(super) async fn identify(&self, headers: &MetadataMap) -> Result<Caller> {
-        let header = headers.get(AUTHORIZATION).ok_or_else(|| {
-            Error::unauthenticated("no user name and password were given")
-                .with_hint("Set both in the connection's settings.")
-        })?;
-        let (scheme, value) =
-            header.to_str().ok().and_then(|header| header.trim().split_once(' ')).ok_or_else(malformed)?;
+    pub(super) async fn identify(&self, headers: &MetadataMap, origin: Origin) -> Result<Caller> {
         let wire_types = WireTypes::for_client(headers)?;
-        let session = match (scheme.to_ascii_lowercase().as_str(), value.trim()) {
-            ("basic", encoded) => self.check_password(encoded).await?,
-            ("bearer", token) => match self.resume(token) {
-                Some(login) => return Ok(Caller { login, wire_types, needs_token: false }),
-                None => self.engine.log_in_with_token(&token.into()).await?.ok_or_else(|| {
+        let caller = |login: Arc<Login>, needs_token| Caller {
+            session: login.session.called_from(origin),
+            login,
+            wire_types,
+            needs_token,
+        };
+        let session = match authorization(headers)? {
+            None => self.engine.log_in_anonymously(origin).await?.ok_or_else(|| {
+                Error::unauthenticated("no user name and password were given")
+                    .with_hint("Set both in the connection's settings.")
+            })?,
+            Some(Authorization::Basic(encoded)) => self.check_password(encoded, origin).await?,
+            Some(Authorization::Bearer(token)) => match self.resume(token) {
+                Some(login) => return Ok(caller(login, false)),
+                None => self.engine.log_in_with_token(&token.into(), origin).await?.ok_or_else(|| {
                     Error::unauthenticated("the session has expired, or the token is not valid")
                         .with_hint("Connect again.")
                 })?,
             },
-            _ => return Err(malformed()),
         };
         // A client that goes on sending its own credential keeps its session by a cookie.
         let remembered = cookie(headers).and_then(|token| self.resume(token));
@@ -122,14 +127,14 @@ impl Logins {
             Some(login) => login,
             None => self.start(session, Driver::of(headers)).await?,
         };
-        Ok(Caller { login, wire_types, needs_token: true })
+        Ok(caller(login, true))
     }
 
-    async fn check_password(&self, basic: &str) -> Result<Session> {
+    async fn check_password(&self, basic: &str, origin: Origin) -> Result<Session> {
         let decoded = BASE64.decode(basic).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         let decoded = SecretString::from(decoded.ok_or_else(malformed)?);
         let (user, password) = decoded.expose_secret().split_once(':').ok_or_else(malformed)?;
-        self.engine.log_in(user, password.into()).await
+        self.engine.log_in(user, password.into(), origin).await
     }
 
     async fn start(&self, session: Session, driver: Driver) -> Result<Arc<Login>> {
@@ -168,6 +173,22 @@ impl Logins {
         let is_claimed = login.is_claimed.load(Ordering::Relaxed);
         let timeout = if is_claimed { self.idle_timeout } else { self.idle_timeout.min(UNCLAIMED_TIMEOUT) };
         !is_in_a_call && login.last_used.lock().elapsed() > timeout
+    }
+}
+
+enum Authorization<'a> {
+    Basic(&'a str),
+    Bearer(&'a str),
+}
+
+fn authorization(headers: &MetadataMap) -> Result<Option<Authorization<'_>>> {
+    let Some(header) = headers.get(AUTHORIZATION) else { return Ok(None) };
+    let (scheme, value) =
+        header.to_str().ok().and_then(|header| header.trim().split_once(' ')).ok_or_else(malformed)?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "basic" => Ok(Some(Authorization::Basic(value.trim()))),
+        "bearer" => Ok(Some(Authorization::Bearer(value.trim()))),
+        _ => Err(malformed()),
     }
 }
 

@@ -23,6 +23,7 @@ use super::sql_info::sql_info;
 /// DBeaver takes a type with `SYSTEM` in it for a system object.
 const SYSTEM_TABLE: &str = "SYSTEM TABLE";
 const TABLE: &str = "TABLE";
+const VIEW: &str = "VIEW";
 
 pub(super) struct Metadata {
     sql_info: SqlInfoData,
@@ -70,7 +71,7 @@ impl Metadata {
             Command::CommandGetTables(request) => return tables(caller, request).await,
             Command::CommandGetTableTypes(_) => {
                 let mut builder = CommandGetTableTypes {}.into_builder();
-                [SYSTEM_TABLE, TABLE].iter().for_each(|name| builder.append(name));
+                [SYSTEM_TABLE, TABLE, VIEW].iter().for_each(|name| builder.append(name));
                 builder.build()
             }
             // No table has keys.
@@ -89,7 +90,11 @@ async fn tables(caller: &Caller, request: CommandGetTables) -> Result<RecordBatc
     };
     let mut builder = tables_builder(request.include_schema);
     for table in caller.session().tables(filter).await? {
-        let table_type = if table.kind() == TableKind::System { SYSTEM_TABLE } else { TABLE };
+        let table_type = match table.kind() {
+            TableKind::System => SYSTEM_TABLE,
+            TableKind::View => VIEW,
+            TableKind::Ordinary | TableKind::Temporary => TABLE,
+        };
         if request.table_types.is_empty()
             || request.table_types.iter().any(|wanted| wanted.eq_ignore_ascii_case(table_type))
         {

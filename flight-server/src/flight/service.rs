@@ -18,7 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{Error, Result};
 use skein_proto::protocol::{CloseSessionResult, close_session_result};
-use skein_runtime::{Engine, Outcome, Rows};
+use skein_runtime::{Engine, Origin, Outcome, Rows};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::commands::{command, decode, unsupported};
@@ -57,16 +57,18 @@ pub(super) struct Service {
     results: Results,
     metadata: Metadata,
     expiry_interval: Duration,
+    is_encrypted: bool,
 }
 
 impl Service {
-    pub(super) fn new(engine: Engine, session_timeout: Duration) -> Result<Self> {
+    pub(super) fn new(engine: Engine, session_timeout: Duration, is_encrypted: bool) -> Result<Self> {
         Ok(Self {
             logins: Logins::new(engine, session_timeout),
             statements: Statements::new(),
             results: Results::new(),
             metadata: Metadata::new()?,
             expiry_interval: session_timeout.min(Duration::from_secs(10)),
+            is_encrypted,
         })
     }
 
@@ -89,9 +91,11 @@ impl Service {
         request: Request<T>,
         answer: impl AsyncFnOnce(&Caller, T) -> Result<U>,
     ) -> Result<(Caller, U), Status> {
+        let origin =
+            Origin { address: request.remote_addr().map(|peer| peer.ip()), is_encrypted: self.is_encrypted };
         let (headers, _, message) = request.into_parts();
         let work = async {
-            let caller = self.logins.identify(&headers).await.map_err(to_status)?;
+            let caller = self.logins.identify(&headers, origin).await.map_err(to_status)?;
             let answer = answer(&caller, message).await.map_err(to_status)?;
             Ok((caller, answer))
         };
@@ -125,6 +129,7 @@ impl Service {
     async fn fetch(&self, caller: &Caller, ticket: Ticket) -> Result<BoxStream<'static, Result<FlightData>>> {
         Ok(match command(&ticket.ticket)? {
             Command::TicketStatementQuery(ticket) => {
+                caller.session().check_login().await?;
                 let rows = self.results.redeem(caller, &ticket)?;
                 messages(caller.wire_types.schema(&rows.schema).into(), rows)
             }

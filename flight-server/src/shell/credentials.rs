@@ -59,6 +59,8 @@ fn is_harmless(statement: &Statement) -> bool {
         Query(_) | Explain { .. } | Insert { .. } | Refresh { .. } | Show { .. } | Use(_) => true,
         CreateSchema { .. } | DropSchema { .. } | DropTable { .. } | DropNamespace { .. } => true,
         DropStorage { .. } | DropCatalog { .. } | Begin | Commit | Rollback => true,
+        CreateView(_) | DropView { .. } | DropUser { .. } | AlterOwner { .. } | Report(_) => true,
+        Grant(_) | Revoke(_) | GrantRole { .. } | RevokeRole { .. } | Attach { .. } | Detach { .. } => true,
         _ => false,
     }
 }

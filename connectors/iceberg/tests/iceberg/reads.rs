@@ -144,7 +144,7 @@ async fn lake_listing(content: DataContentType, edit: impl FnOnce(&mut DataFileB
     lake.insert(&["1||"]).await.unwrap();
     let mut file = DataFileBuilder::default();
     file.content(content)
-        .file_path("x".into())
+        .file_path(format!("{}/x", lake.metadata()["location"].as_str().unwrap()))
         .file_format(DataFileFormat::Parquet)
         .record_count(1)
         .file_size_in_bytes(100);

@@ -30,6 +30,15 @@ impl Cluster {
         &self.connection
     }
 
+    /// Asks for no topic's records, so it works whatever the login may read.
+    pub(crate) async fn broker_count(&self) -> Result<usize> {
+        let count = |inquiry: &Inquiry| match inquiry.client.fetch_metadata(None, inquiry.time_left()) {
+            Ok(metadata) => Ok(metadata.brokers().len()),
+            Err(error) => Err(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)),
+        };
+        self.ask("", count).await
+    }
+
     pub(crate) async fn check_exists(&self, topic: &str) -> Result<()> {
         self.ask(topic, |inquiry| inquiry.partitions().map(drop)).await
     }

@@ -78,6 +78,12 @@ impl Registry {
         Ok(Self { timeout: config.timeout, endpoint: Endpoint::new(config)?, cache: Mutex::default() })
     }
 
+    /// Whether it answers as a registry does, and admits us.
+    pub async fn ping(&self) -> Result<()> {
+        // A subject that is not there has a short answer, where the list of all may be huge.
+        self.within_deadline(self.version("skein-access-test", "latest")).await.map(drop)
+    }
+
     /// The newest version of a subject. Always asks the registry.
     pub async fn latest(&self, subject: &str) -> Result<RegisteredSchema> {
         self.within_deadline(async {

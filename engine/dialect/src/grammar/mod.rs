@@ -1,64 +1,97 @@
 //! One function for each statement. Each starts after the words that chose it, and refuses by name
 //! the clauses that users know from elsewhere.
 
+mod grants;
 mod objects;
 mod options;
 mod query;
+mod reports;
+mod secrets;
 mod settings;
+mod sources;
 mod tables;
 mod transactions;
+mod users;
+mod views;
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
 
 use crate::cursor::Cursor;
-use crate::{Statement, errors};
+use crate::{Statement, Target, WhenTaken, errors};
 
 type Rule = fn(&mut Cursor<'_>) -> Result<Statement>;
+/// Is told of any `OR ALTER` or `OR REPLACE` that came before the object's word.
+type CreateRule = fn(&mut Cursor<'_>, WhenTaken) -> Result<Statement>;
 
 const QUERY_WORDS: &[&str] = &["SELECT", "WITH", "VALUES"];
 
 const STATEMENTS: &[(&str, Rule)] = &[
     ("ABORT", transactions::rollback),
+    ("ALTER", alter),
+    ("ATTACH", settings::attach),
     ("BEGIN", transactions::begin),
     ("COMMIT", transactions::commit),
     ("CREATE", create),
+    ("DESC", reports::describe),
+    ("DESCRIBE", reports::describe),
+    ("DETACH", settings::detach),
     ("DROP", drop),
     ("END", transactions::commit),
     ("EXPLAIN", explain),
+    ("GRANT", grants::grant),
     ("INSERT", tables::insert),
     ("REFRESH", tables::refresh),
     ("RESET", settings::reset),
+    ("REVOKE", grants::revoke),
     ("ROLLBACK", transactions::rollback),
     ("SET", settings::set),
     ("SHOW", settings::show),
     ("START TRANSACTION", transactions::begin),
+    ("TEST", reports::test),
     ("USE", settings::use_schema),
 ];
 
 #[rustfmt::skip]
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ALTER", "ANALYZE", "ARCHIVE", "ATTACH", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "COPY", "DEALLOCATE",
-    "DECLARE", "DELETE", "DESC", "DESCRIBE", "DETACH", "DISCARD", "DO", "EXECUTE", "FETCH", "GRANT", "LISTEN",
-    "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX", "RELEASE", "REPLACE", "REVOKE",
-    "SAVEPOINT", "TABLE", "TEST", "TRUNCATE", "UNLISTEN", "UPDATE", "VACUUM",
+    "ANALYZE", "ARCHIVE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "COPY", "DEALLOCATE", "DECLARE", "DELETE",
+    "DISCARD", "DO", "EXECUTE", "FETCH", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE",
+    "REINDEX", "RELEASE", "REPLACE", "SAVEPOINT", "TABLE", "TRUNCATE", "UNLISTEN", "UPDATE", "VACUUM",
 ];
 
-/// The word for each kind of object, with its `CREATE` and its `DROP`.
-const OBJECTS: &[(&str, Rule, Rule)] = &[
-    ("TABLE", tables::create, tables::drop),
-    ("SCHEMA", objects::create_schema, objects::drop_schema),
-    ("STORAGE", objects::create_storage, objects::drop_storage),
-    ("NAMESPACE", objects::create_namespace, objects::drop_namespace),
-    ("TOKEN", objects::create_token, objects::drop_token),
+const OR_ALTER: &str = "OR ALTER";
+const OR_REPLACE: &str = "OR REPLACE";
+
+/// A kind of object, and its statements.
+struct Kind {
+    word: &'static str,
+    create: CreateRule,
+    /// The words after `CREATE` that redefine one.
+    redefine: Option<&'static str>,
+    alter: Option<Rule>,
+    drop: Rule,
+}
+
+#[rustfmt::skip]
+const KINDS: &[Kind] = &[
+    Kind { word: "TABLE", create: tables::create, redefine: Some(OR_ALTER), alter: Some(tables::alter), drop: tables::drop },
+    Kind { word: "VIEW", create: views::create, redefine: Some(OR_REPLACE), alter: Some(views::alter), drop: views::drop },
+    Kind { word: "SCHEMA", create: objects::create_schema, redefine: None, alter: Some(objects::alter_schema), drop: objects::drop_schema },
+    Kind { word: "NAMESPACE", create: objects::create_namespace, redefine: None, alter: None, drop: objects::drop_namespace },
+    Kind { word: "STORAGE", create: sources::create_storage, redefine: Some(OR_ALTER), alter: Some(sources::alter_storage), drop: sources::drop_storage },
+    Kind { word: "USER", create: users::create_user, redefine: Some(OR_ALTER), alter: Some(users::alter), drop: users::drop },
+    Kind { word: "ROLE", create: users::create_role, redefine: Some(OR_ALTER), alter: Some(users::alter), drop: users::drop },
+    Kind { word: "TOKEN", create: users::create_token, redefine: None, alter: None, drop: users::drop_token },
+    Kind { word: "PERSISTENT SECRET", create: secrets::create, redefine: Some(OR_REPLACE), alter: Some(secrets::alter), drop: secrets::drop },
+    Kind { word: "SECRET", create: secrets::create_temporary, redefine: Some(OR_REPLACE), alter: Some(secrets::alter), drop: secrets::drop },
 ];
 
 #[rustfmt::skip]
 const UNSUPPORTED_OBJECTS: &[&str] = &[
-    "AGGREGATE", "DATABASE", "DOMAIN", "EXTENSION", "EXTERNAL TABLE", "FOREIGN TABLE", "FUNCTION",
-    "GLOBAL TEMPORARY", "INDEX", "MACRO", "MATERIALIZED VIEW", "OR ALTER", "OR REPLACE", "PERSISTENT SECRET",
-    "POLICY", "PROCEDURE", "ROLE", "SECRET", "SEQUENCE", "SERVER", "TEMP VIEW", "TEMPORARY VIEW", "TRIGGER",
-    "TYPE", "UNIQUE INDEX", "UNLOGGED TABLE", "USER", "VIEW",
+    "AGGREGATE", "DATABASE", "DEFAULT PRIVILEGES", "DOMAIN", "EXTENSION", "EXTERNAL TABLE", "FOREIGN TABLE",
+    "FUNCTION", "GLOBAL TEMPORARY", "INDEX", "MACRO", "MATERIALIZED VIEW", "POLICY", "PROCEDURE", "SEQUENCE",
+    "SERVER", "TEMP VIEW", "TEMPORARY SECRET", "TEMPORARY VIEW", "TRIGGER", "TYPE", "UNIQUE INDEX",
+    "UNLOGGED TABLE",
 ];
 
 /// Reads one whole statement.
@@ -97,40 +130,74 @@ fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
     if ["TEMP TABLE", "TEMPORARY TABLE", "LOCAL TEMPORARY TABLE"].iter().any(|words| cursor.eat(words)) {
         return tables::create_temporary(cursor);
     }
+    let redefine = [OR_ALTER, OR_REPLACE].into_iter().find(|words| cursor.eat(words));
+    let when_taken = |word: &str, allowed: Option<&str>| match (redefine, allowed) {
+        (None, _) => Ok(WhenTaken::Fail),
+        (Some(_), _) if redefine == allowed => Ok(WhenTaken::Redefine),
+        (Some(written), None) => Err(errors::unsupported(format_args!("CREATE {written} {word}"))),
+        (Some(written), Some(allowed)) => Err(errors::unsupported(format_args!("CREATE {written} {word}"))
+            .with_hint(format!("To redefine one in place, use CREATE {allowed}."))),
+    };
     match object(cursor, "CREATE ")? {
-        Object::Catalog { keyword } => objects::create_catalog(cursor, keyword),
-        Object::Other { create, .. } => create(cursor),
+        Object::Catalog { keyword } => {
+            sources::create_catalog(cursor, keyword, when_taken("CATALOG", Some(OR_ALTER))?)
+        }
+        Object::Other(kind) => (kind.create)(cursor, when_taken(kind.word, kind.redefine)?),
+    }
+}
+
+fn alter(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    match object(cursor, "ALTER ")? {
+        Object::Catalog { keyword } => sources::alter_catalog(cursor, keyword),
+        Object::Other(Kind { alter: Some(alter), .. }) => alter(cursor),
+        Object::Other(kind) => Err(errors::unsupported(format_args!("ALTER {}", kind.word))),
     }
 }
 
 fn drop(cursor: &mut Cursor<'_>) -> Result<Statement> {
     match object(cursor, "DROP ")? {
-        Object::Catalog { keyword } => objects::drop_catalog(cursor, keyword),
-        Object::Other { drop, .. } => drop(cursor),
+        Object::Catalog { keyword } => sources::drop_catalog(cursor, keyword),
+        Object::Other(kind) => (kind.drop)(cursor),
     }
 }
 
 enum Object {
     Catalog { keyword: String },
-    Other { create: Rule, drop: Rule },
+    Other(&'static Kind),
 }
 
 /// Catalogs come last, so that a table or a view may be called `catalog`.
 fn object(cursor: &mut Cursor<'_>, verb: &str) -> Result<Object> {
-    if let Some(&(_, create, drop)) = OBJECTS.iter().find(|(word, ..)| cursor.eat(word)) {
-        return Ok(Object::Other { create, drop });
+    if let Some(kind) = KINDS.iter().find(|kind| cursor.eat(kind.word)) {
+        return Ok(Object::Other(kind));
     }
     cursor.refuse(verb, UNSUPPORTED_OBJECTS)?;
-    if let Some(keyword) = cursor.peek_word(0).map(str::to_ascii_uppercase)
-        && cursor.eat(&format!("{keyword} CATALOG"))
-    {
+    if let Some(keyword) = cursor.eat_catalog_kind() {
         return Ok(Object::Catalog { keyword });
     }
-    let what = "TABLE, SCHEMA, STORAGE, NAMESPACE, TOKEN or a kind of CATALOG";
+    let what = "a kind of object, such as TABLE";
     if cursor.at("CATALOG") {
         return Err(cursor.expected(what).with_hint(format!("Name the kind, as in {verb}KAFKA CATALOG.")));
     }
-    Err(cursor.expected_one_of(what, OBJECTS.iter().map(|(word, ..)| *word)))
+    Err(cursor.expected_one_of(what, KINDS.iter().map(|kind| kind.word)))
+}
+
+/// Adds any `IF NOT EXISTS` to what came before the object's word.
+fn when_taken(cursor: &mut Cursor<'_>, so_far: WhenTaken) -> Result<WhenTaken> {
+    let start = cursor.location();
+    match (if_not_exists(cursor)?, so_far) {
+        (false, _) => Ok(so_far),
+        (true, WhenTaken::Redefine) => {
+            Err(errors::syntax(start, "IF NOT EXISTS cannot follow OR ALTER or OR REPLACE"))
+        }
+        (true, _) => Ok(WhenTaken::Skip),
+    }
+}
+
+/// `OWNER TO name`
+fn new_owner(cursor: &mut Cursor<'_>, object: Target, if_exists: bool) -> Result<Statement> {
+    cursor.expect("OWNER TO")?;
+    Ok(Statement::AlterOwner { object, if_exists, owner: cursor.name("a user name")? })
 }
 
 fn if_not_exists(cursor: &mut Cursor<'_>) -> Result<bool> {

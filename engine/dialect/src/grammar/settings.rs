@@ -1,19 +1,17 @@
-//! `SET`, `RESET`, `SHOW` and `USE`: a session's settings.
+//! `SET`, `RESET`, `SHOW`, `USE`, `ATTACH` and `DETACH`: what a session remembers.
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
 
 use super::options::literal;
+use super::reports;
 use crate::cursor::Cursor;
-use crate::{Name, Statement, errors};
+use crate::{Name, Statement};
 
 const TIME_ZONE: &str = "timezone";
 
-#[rustfmt::skip]
-const LISTINGS: &[&str] = &[
-    "ALL TABLES", "ALL", "CATALOGS", "COLUMNS", "CREATE", "DATABASES", "FUNCTIONS", "GRANTS", "HISTORY",
-    "SCHEMAS", "SECRETS", "STORAGES", "TABLES", "TRANSACTION ISOLATION LEVEL", "VIEWS",
-];
+const UNSUPPORTED_LISTINGS: &[&str] =
+    &["ALL", "COLUMNS", "FUNCTIONS", "HISTORY", "TRANSACTION ISOLATION LEVEL", "VIEWS"];
 
 pub(super) fn set(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.refuse("SET ", &["SESSION AUTHORIZATION", "SESSION CHARACTERISTICS"])?;
@@ -42,12 +40,23 @@ pub(super) fn use_schema(cursor: &mut Cursor<'_>) -> Result<Statement> {
 }
 
 pub(super) fn show(cursor: &mut Cursor<'_>) -> Result<Statement> {
-    cursor.refuse("SHOW ", LISTINGS)?;
-    let name = name(cursor)?;
-    match ["CATALOGS", "TABLES"].iter().find(|listing| cursor.at(listing)) {
-        Some(listing) => Err(errors::unsupported(format_args!("SHOW {} {listing}", name.to_uppercase()))),
-        None => Ok(Statement::Show { name }),
+    if let Some(report) = reports::show(cursor)? {
+        return Ok(Statement::Report(report));
     }
+    cursor.refuse("SHOW ", UNSUPPORTED_LISTINGS)?;
+    Ok(Statement::Show { name: name(cursor)? })
+}
+
+pub(super) fn attach(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    cursor.expect("CATALOG")?;
+    let catalog = cursor.qualified_name("a catalog name")?;
+    let alias = if cursor.eat("AS") { cursor.name("an alias")? } else { catalog.name.clone() };
+    Ok(Statement::Attach { catalog, alias })
+}
+
+pub(super) fn detach(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    _ = cursor.eat_kind("CATALOG") || cursor.eat_kind("DATABASE");
+    Ok(Statement::Detach { alias: cursor.name("an alias")? })
 }
 
 fn name(cursor: &mut Cursor<'_>) -> Result<String> {
@@ -63,11 +72,7 @@ fn value(cursor: &mut Cursor<'_>) -> Result<Option<String>> {
     if cursor.eat("DEFAULT") {
         return Ok(None);
     }
-    let mut items = vec![item(cursor)?];
-    while cursor.eat_symbol(&Token::Comma) {
-        items.push(item(cursor)?);
-    }
-    Ok(Some(items.join(", ")))
+    Ok(Some(cursor.series(item)?.join(", ")))
 }
 
 fn item(cursor: &mut Cursor<'_>) -> Result<String> {

@@ -1,4 +1,4 @@
-//! `CREATE TABLE`, `DROP TABLE`, `INSERT` and `REFRESH`.
+//! `CREATE TABLE`, `ALTER TABLE`, `DROP TABLE`, `INSERT` and `REFRESH`.
 
 use std::collections::HashSet;
 
@@ -7,13 +7,15 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::options::with_options;
+use super::options::{option_change, with_options};
 use super::query::query;
-use super::{drop_behaviour, if_exists, if_not_exists};
+use super::{drop_behaviour, if_exists, new_owner, when_taken};
 use crate::cursor::Cursor;
 use crate::dialect::is_reserved;
 use crate::lexer::keyword;
-use crate::{Column, CreateTable, Name, PartitionTerm, Statement, Transform, errors, limits};
+use crate::{
+    Column, CreateTable, Name, PartitionTerm, Statement, Target, Transform, WhenTaken, errors, limits,
+};
 
 const TABLE_CONSTRAINTS: &[&str] = &["CHECK", "CONSTRAINT", "FOREIGN KEY", "LIKE", "PRIMARY KEY", "UNIQUE"];
 
@@ -30,17 +32,17 @@ const TABLE_CLAUSES: &[&str] = &[
     "USING", "WITH DATA", "WITH NO DATA",
 ];
 
-pub(super) fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
-    definition(cursor, false)
+pub(super) fn create(cursor: &mut Cursor<'_>, so_far: WhenTaken) -> Result<Statement> {
+    definition(cursor, so_far, false)
 }
 
 pub(super) fn create_temporary(cursor: &mut Cursor<'_>) -> Result<Statement> {
-    definition(cursor, true)
+    definition(cursor, WhenTaken::Fail, true)
 }
 
-fn definition(cursor: &mut Cursor<'_>, temporary: bool) -> Result<Statement> {
+fn definition(cursor: &mut Cursor<'_>, so_far: WhenTaken, temporary: bool) -> Result<Statement> {
     let refuse_clauses = |cursor: &Cursor<'_>| cursor.refuse("CREATE TABLE ... ", TABLE_CLAUSES);
-    let if_not_exists = if_not_exists(cursor)?;
+    let when_taken = when_taken(cursor, so_far)?;
     let table = cursor.table_name("a table name")?;
     let columns = if *cursor.peek(0) == Token::LParen { cursor.list(column)? } else { Vec::new() };
     refuse_repeats(columns.iter().map(|column| &column.name))?;
@@ -56,7 +58,7 @@ fn definition(cursor: &mut Cursor<'_>, temporary: bool) -> Result<Statement> {
     Ok(Statement::CreateTable(CreateTable {
         table,
         temporary,
-        if_not_exists,
+        when_taken,
         columns,
         partition_by,
         options,
@@ -127,6 +129,18 @@ fn leading_number(cursor: &mut Cursor<'_>, what: &str) -> Result<u32> {
     cursor.advance();
     cursor.expect_symbol(&Token::Comma)?;
     Ok(number.unsigned_abs())
+}
+
+pub(super) fn alter(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let (if_exists, table) = (if_exists(cursor)?, cursor.table_name("a table name")?);
+    cursor.refuse("ALTER TABLE ... ", &["ADD", "ALTER", "DROP", "RENAME", "SET"])?;
+    if cursor.at("WITH") {
+        return Ok(Statement::AlterTable { table, if_exists, change: option_change(cursor)? });
+    }
+    if !cursor.at("OWNER") {
+        return Err(cursor.expected("WITH or OWNER TO"));
+    }
+    new_owner(cursor, Target::Table(table), if_exists)
 }
 
 pub(super) fn drop(cursor: &mut Cursor<'_>) -> Result<Statement> {

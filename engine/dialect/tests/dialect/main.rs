@@ -1,5 +1,6 @@
 //! Text in; a statement, written back as canonical SQL, or an error out.
 
+mod access;
 mod errors;
 mod limits;
 mod queries;
@@ -9,7 +10,7 @@ mod statements;
 use std::fmt::Display;
 
 use secrecy::ExposeSecret;
-use skein_dialect::{CreateTable, NamespaceName, Statement, WithOption, parse};
+use skein_dialect::{CreateTable, NamespaceName, Statement, WhenTaken, WithOption, parse};
 
 #[track_caller]
 fn check(sql: &str, expected: &str) {
@@ -31,6 +32,11 @@ fn outcome(sql: &str) -> String {
 
 fn render(statement: &Statement) -> String {
     let unless_exists = |given: &bool| if *given { "IF NOT EXISTS " } else { "" };
+    let taken = |given: &WhenTaken| match given {
+        WhenTaken::Fail => "",
+        WhenTaken::Skip => "IF NOT EXISTS ",
+        WhenTaken::Redefine => "OR ALTER ",
+    };
     let if_it_exists = |given: &bool| if *given { "IF EXISTS " } else { "" };
     let namespace_name = |name: &NamespaceName| format!("{}=>{}", name.catalog, join(&name.levels, "."));
     match statement {
@@ -44,7 +50,7 @@ fn render(statement: &Statement) -> String {
         Statement::CreateTable(CreateTable {
             table,
             temporary,
-            if_not_exists,
+            when_taken,
             columns,
             partition_by,
             options,
@@ -63,7 +69,7 @@ fn render(statement: &Statement) -> String {
             format!(
                 "CREATE {}TABLE {}{table}{}{}{}{}",
                 if *temporary { "TEMP " } else { "" },
-                unless_exists(if_not_exists),
+                taken(when_taken),
                 list("", columns),
                 list("PARTITION BY ", terms),
                 with(options),
@@ -79,7 +85,7 @@ fn render(statement: &Statement) -> String {
         Statement::DropSchema { name, if_exists } => format!("DROP SCHEMA {}{name}", if_it_exists(if_exists)),
         Statement::CreateStorage(storage) => format!(
             "CREATE STORAGE {}{} TYPE = {}{}",
-            unless_exists(&storage.if_not_exists),
+            taken(&storage.when_taken),
             storage.name,
             storage.storage_type.keyword(),
             with(&storage.options),
@@ -90,7 +96,7 @@ fn render(statement: &Statement) -> String {
         Statement::CreateCatalog(catalog) => format!(
             "CREATE {} CATALOG {}{}{}{}",
             catalog.keyword,
-            unless_exists(&catalog.if_not_exists),
+            taken(&catalog.when_taken),
             catalog.name,
             catalog.storage.as_ref().map(|storage| format!(" STORAGE {storage}")).unwrap_or_default(),
             with(&catalog.options),
@@ -119,6 +125,7 @@ fn render(statement: &Statement) -> String {
         Statement::Use(names) => format!("USE {}", join(names, ".")),
         Statement::Begin | Statement::Commit | Statement::Rollback => format!("{statement:?}"),
         Statement::Show { name } => format!("SHOW {name}"),
+        other => other.kind().to_owned(),
     }
 }
 

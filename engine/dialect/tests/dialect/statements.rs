@@ -102,11 +102,12 @@ fn settings() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     for (sql, feature) in [
-        ("ALTER TABLE t ADD a INT", "ALTER"),
-        ("grant select on t to u", "GRANT"),
-        ("CREATE USER u PASSWORD 'p'", "CREATE USER"),
-        ("CREATE OR REPLACE TABLE t (a INT)", "CREATE OR REPLACE"),
-        ("DROP VIEW v", "DROP VIEW"),
+        ("ALTER TABLE t ADD a INT", "ALTER TABLE ... ADD"),
+        ("grant select on t to u with grant option", "GRANT ... WITH GRANT OPTION"),
+        ("GRANT SELECT ON ALL TABLES IN SCHEMA s TO u", "a privilege on ALL TABLES"),
+        ("GRANT USAGE ON EXTERNAL SOURCE c EXTERNAL_ACCESS 'x' TO u", "EXTERNAL_ACCESS"),
+        ("CREATE USER u PASSWORD 'p' CREATEDB", "a user with CREATEDB"),
+        ("CREATE OR REPLACE SCHEMA s", "CREATE OR REPLACE SCHEMA"),
         ("DROP SCHEMA s CASCADE", "DROP with CASCADE"),
         ("DROP TABLE a, b", "DROP of several objects at once"),
         ("CREATE SCHEMA s AUTHORIZATION u", "CREATE SCHEMA with AUTHORIZATION"),
@@ -121,8 +122,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("EXPLAIN (FORMAT JSON) SELECT 1", "EXPLAIN with options in parentheses"),
         ("EXPLAIN ANALYZE INSERT INTO t VALUES (1)", "EXPLAIN INSERT"),
         ("SET LOCAL a = 1", "SET LOCAL"),
-        ("SHOW TABLES", "SHOW TABLES"),
-        ("SHOW kafka catalogs", "SHOW KAFKA CATALOGS"),
+        ("SHOW COLUMNS FROM t", "SHOW COLUMNS"),
         ("SELECT 1 INTO t", "SELECT INTO"),
         ("SELECT TOP 1 a FROM t", "SELECT TOP"),
         ("SELECT (SELECT a FROM t FOR UPDATE)", "SELECT with FOR UPDATE or FOR SHARE"),

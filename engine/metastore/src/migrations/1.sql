@@ -10,8 +10,15 @@ CREATE TABLE key_check (
 CREATE TABLE users (
     name      TEXT PRIMARY KEY,
     superuser INTEGER NOT NULL,
-    verifier  TEXT NOT NULL
+    -- NULL for a group, which cannot log in.
+    verifier  TEXT
 ) STRICT;
+
+CREATE TABLE memberships (
+    member TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    role   TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    PRIMARY KEY (member, role)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE tokens (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -28,7 +35,25 @@ CREATE TABLE schemas (
     owner TEXT REFERENCES users
 ) STRICT;
 
-INSERT INTO schemas (name) VALUES ('public');
+INSERT INTO schemas (name) VALUES ('public'), ('staging');
+
+-- A dropped secret keeps its row, with no owner, so that its version numbers are not used again.
+CREATE TABLE secrets (
+    name    TEXT PRIMARY KEY,
+    owner   TEXT REFERENCES users,
+    kind    TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    -- Microseconds since the epoch.
+    created INTEGER NOT NULL,
+    updated INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE secret_versions (
+    secret  TEXT NOT NULL REFERENCES secrets,
+    version INTEGER NOT NULL,
+    options TEXT NOT NULL,
+    PRIMARY KEY (secret, version)
+) STRICT;
 
 CREATE TABLE storages (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -71,12 +96,23 @@ CREATE TABLE registered_tables (
     UNIQUE (catalog, namespace, name)
 ) STRICT;
 
+-- The tables of a source that were created or refreshed here.
+CREATE TABLE noted_tables (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    catalog INTEGER NOT NULL REFERENCES catalogs ON DELETE CASCADE,
+    path    TEXT NOT NULL,
+    UNIQUE (catalog, path)
+) STRICT;
+
+-- Views too, since they share the names and the grants of tables.
 CREATE TABLE native_tables (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
     schema  TEXT NOT NULL REFERENCES schemas,
     name    TEXT NOT NULL,
     owner   TEXT NOT NULL REFERENCES users,
     columns BLOB NOT NULL,
+    -- JSON. NULL for a table.
+    view    TEXT,
     UNIQUE (schema, name)
 ) STRICT;
 
@@ -90,3 +126,40 @@ CREATE TABLE native_files (
 ) STRICT;
 
 CREATE INDEX native_files_by_table ON native_files (native_table);
+
+CREATE VIEW objects (kind, schema, name, owner) AS
+          SELECT 'schema', '', name, owner FROM schemas
+UNION ALL SELECT 'secret', '', name, owner FROM secrets WHERE owner IS NOT NULL
+UNION ALL SELECT 'storage', schema, name, owner FROM storages
+UNION ALL SELECT 'catalog', schema, name, owner FROM catalogs
+UNION ALL SELECT 'table', schema, name, owner FROM native_tables;
+
+CREATE TABLE grants (
+    grantee   TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    -- A row of `objects`, or 'server' with no name.
+    kind      TEXT NOT NULL,
+    schema    TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    privilege TEXT NOT NULL,
+    -- JSON: the part of a source that it covers.
+    part      TEXT NOT NULL,
+    -- NULL for what every new user is given. The grantor may have been dropped since.
+    grantor   TEXT,
+    PRIMARY KEY (grantee, kind, schema, name, privilege, part)
+) STRICT, WITHOUT ROWID;
+
+-- So that a new object never inherits the grants of one that had its name.
+CREATE TRIGGER schema_dropped AFTER DELETE ON schemas
+BEGIN DELETE FROM grants WHERE kind = 'schema' AND name = old.name; END;
+
+CREATE TRIGGER secret_dropped AFTER UPDATE OF owner ON secrets WHEN new.owner IS NULL
+BEGIN DELETE FROM grants WHERE kind = 'secret' AND name = old.name; END;
+
+CREATE TRIGGER storage_dropped AFTER DELETE ON storages
+BEGIN DELETE FROM grants WHERE (kind, schema, name) = ('storage', old.schema, old.name); END;
+
+CREATE TRIGGER catalog_dropped AFTER DELETE ON catalogs
+BEGIN DELETE FROM grants WHERE (kind, schema, name) = ('catalog', old.schema, old.name); END;
+
+CREATE TRIGGER table_dropped AFTER DELETE ON native_tables
+BEGIN DELETE FROM grants WHERE (kind, schema, name) = ('table', old.schema, old.name); END;

@@ -26,7 +26,7 @@ fn definitions_survive_reopening() {
     drop(store);
 
     let store = reopen(&directory);
-    assert_eq!(store.schema_names().unwrap(), ["ops", "public"]);
+    assert_eq!(store.schema_names().unwrap(), ["ops", "public", "staging"]);
     assert_eq!(store.schema("public").unwrap(), Some(Schema { name: "public".into(), owner: None }));
     assert_eq!(store.schema("ops").unwrap().unwrap().owner.as_deref(), Some("admin"));
 
@@ -34,12 +34,12 @@ fn definitions_survive_reopening() {
     assert_eq!(format!("{:?}", found.definition), format!("{:?}", storage("ops", "s3")));
     assert_eq!(exposed(&found.definition.options), exposed(&options()));
     assert_eq!(store.storage("ops", "s3").unwrap().unwrap().id, storage_id);
-    assert_eq!(store.storage_names("ops").unwrap(), ["s3"]);
+    assert_eq!(store.storages().unwrap().len(), 1);
 
     let found = store.catalog("bus").unwrap().unwrap();
     assert_eq!((found.id, found.revision), (catalog_id, 1));
     assert_eq!(format!("{:?}", found.definition), format!("{:?}", catalog("ops", "bus", Some(storage_id))));
-    assert_eq!(store.catalog_names().unwrap(), ["bus"]);
+    assert_eq!(store.catalogs().unwrap().len(), 1);
 
     let found = store.registered_table(catalog_id, &["a".into()], "t").unwrap().unwrap().definition;
     assert_eq!((found.shape, found.declared_columns), (vec![2], Some(vec![0, 255])));

@@ -1,6 +1,7 @@
 //! The metastore through its public API, on temporary directories.
 #![cfg(test)]
 
+mod access;
 mod definitions;
 mod native_tables;
 mod opening;
@@ -20,7 +21,7 @@ fn fresh() -> (TempDir, Metastore) {
     let directory = TempDir::new().unwrap();
     let store = reopen(&directory);
     let verifier = Verifier::new(CREDENTIAL).unwrap();
-    store.create_user(&User { name: "admin".into(), superuser: true, verifier }).unwrap();
+    store.create_user(&User { name: "admin".into(), superuser: true, verifier: Some(verifier) }).unwrap();
     (directory, store)
 }
 

@@ -11,6 +11,7 @@ fn table(name: &str) -> NativeTableDefinition {
         name: name.into(),
         owner: "admin".into(),
         columns: vec![7],
+        view: None,
     }
 }
 

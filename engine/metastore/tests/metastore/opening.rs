@@ -81,7 +81,7 @@ fn a_malformed_key_is_refused_without_being_shown() {
             check_refused(&directory, &text(&key), ErrorKind::Invalid, "not 32 bytes in base64 or hex");
         assert!(!error.to_string().contains(&key));
     }
-    assert_eq!(reopen(&directory).schema_names().unwrap(), ["public"]);
+    assert_eq!(reopen(&directory).schema_names().unwrap(), ["public", "staging"]);
 }
 
 #[test]

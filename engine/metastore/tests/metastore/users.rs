@@ -11,7 +11,7 @@ const RFC_VERIFIER: &str = "SCRAM-SHA-256$4096:W22ZaJ0SNY7soEsUEjb6gQ==$WG5d8oPm
 
 /// The salt, StoredKey and ServerKey of a verifier's text.
 fn fields(text: &str) -> [Vec<u8>; 3] {
-    let fields = text.strip_prefix("SCRAM-SHA-256$4096:").unwrap().split(['$', ':']);
+    let fields = text.split_once(':').unwrap().1.split(['$', ':']);
     fields.map(|field| BASE64_STANDARD.decode(field).unwrap()).collect::<Vec<_>>().try_into().unwrap()
 }
 
@@ -43,7 +43,7 @@ fn a_new_verifier_has_its_own_salt_and_the_key_that_a_scram_client_proves() {
     assert_ne!(first[0], second[0]);
     let [salt, stored_key, _] = first;
     let mut salted = [0; 32];
-    pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, 4096.try_into().unwrap(), &salt, b"pencil", &mut salted);
+    pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, 100_000.try_into().unwrap(), &salt, b"pencil", &mut salted);
     assert_eq!(digest::digest(&digest::SHA256, &sign(&salted, "Client Key")).as_ref(), stored_key);
 }
 
@@ -68,7 +68,10 @@ fn only_the_right_name_and_password_authenticate() {
     drop(store);
     let store = reopen(&directory);
     let admin = store.authenticate("admin", CREDENTIAL).unwrap().unwrap();
-    assert_eq!(format!("{admin:?}"), r#"User { name: "admin", superuser: true, verifier: Verifier { .. } }"#);
+    assert_eq!(
+        format!("{admin:?}"),
+        r#"User { name: "admin", superuser: true, verifier: Some(Verifier { .. }) }"#
+    );
     for (name, password) in [("admin", "wrong"), ("admin", ""), ("Admin", CREDENTIAL)] {
         assert!(store.authenticate(name, password).unwrap().is_none());
     }

@@ -6,12 +6,13 @@ use datafusion::common::TableReference;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, SubqueryAlias};
 use skein_api::{Error, ErrorKind, Result, from_datafusion};
 use skein_dialect::ast::{self, BinaryOperator, JoinConstraint, JoinOperator, TableFactor};
-use skein_dialect::{Name, TableName};
+use skein_dialect::{Name, Span, TableName};
 
 use super::scope::{Column, Relation, Scope, no_such_column};
 use super::{Binder, at, refuse_any, syntax};
 use crate::pick;
 use crate::pin::BoundSource;
+use crate::resolve::Opened;
 use crate::rewrite::without_dependencies;
 
 /// A FROM item, planned but not yet aliased.
@@ -170,7 +171,7 @@ impl Binder<'_> {
                     (args.is_some() && version.is_some(), "AT on a table function"),
                 ])?;
                 match args {
-                    None => match self.plan_table(TableName::of(&name)?, version) {
+                    None => match self.plan_table(&name, version) {
                         Err(error) if error.kind() == ErrorKind::NotFound => {
                             Err(at(error, name.0.first().and_then(|part| part.as_ident())))
                         }
@@ -212,25 +213,36 @@ impl Binder<'_> {
         }
     }
 
-    fn plan_table(&self, name: TableName, version: Option<ast::TableVersion>) -> Result<Item> {
+    fn plan_table(&mut self, written: &ast::ObjectName, version: Option<ast::TableVersion>) -> Result<Item> {
+        let name = TableName::of(written)?;
         if let Some(cte) = self.find_cte(&name) {
             refuse_any(&[(version.is_some(), "AT on a WITH query")])?;
             return Ok(cte.clone());
         }
-        let open = self.tables.get(name, version)?;
-        let columns: Vec<String> =
-            open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
-        let hidden = columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
-        let path = &open.id.path;
+        let (id, plan, columns, hidden) = match self.tables.get(self.reads.within.last(), (name, version))? {
+            Opened::View(open) => {
+                let (plan, columns) = self.plan_view(&open)?;
+                (open.id.clone(), plan, columns, Vec::new())
+            }
+            Opened::Table(open) => {
+                let columns: Vec<String> =
+                    open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
+                let hidden = columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
+                let id = open.id.clone();
+                let plan = LogicalPlanBuilder::scan(
+                    TableReference::bare(id.to_string()),
+                    Arc::new(BoundSource(open)),
+                    None,
+                );
+                (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
+            }
+        };
         let name =
-            [&open.id.catalog].into_iter().chain(&path.namespace).chain([&path.name]).cloned().collect();
-        let plan = LogicalPlanBuilder::scan(
-            TableReference::bare(open.id.to_string()),
-            Arc::new(BoundSource(open)),
-            None,
-        )
-        .and_then(LogicalPlanBuilder::build)
-        .map_err(from_datafusion)?;
+            [&id.catalog].into_iter().chain(&id.path.namespace).chain([&id.path.name]).cloned().collect();
+        if self.reads.within.is_empty() {
+            let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.span));
+            self.reads.named.push((Span::union_iter(parts), id));
+        }
         Ok(Item { plan, name, columns, hidden })
     }
 

@@ -26,6 +26,7 @@ mod syntax;
 mod tables;
 mod unnest;
 mod version;
+mod view;
 mod window;
 
 use std::sync::Arc;
@@ -43,6 +44,7 @@ use self::cte::Cte;
 pub(crate) use self::insert::plan_upload;
 use self::scope::Scope;
 pub(crate) use self::tables::Tables;
+use self::view::Reads;
 
 pub(crate) struct Binder<'a> {
     context: Context<'a>,
@@ -53,6 +55,7 @@ pub(crate) struct Binder<'a> {
     /// The CTEs in sight, innermost last.
     ctes: Vec<Cte>,
     qualifiers: syntax::UniqueNames,
+    reads: Reads,
 }
 
 impl<'a> Binder<'a> {
@@ -64,6 +67,7 @@ impl<'a> Binder<'a> {
             scopes: Vec::new(),
             ctes: Vec::new(),
             qualifiers: syntax::UniqueNames::default(),
+            reads: Reads::default(),
         }
     }
 

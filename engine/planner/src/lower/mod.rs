@@ -25,6 +25,7 @@ pub(crate) use self::interruptible::interruptible;
 pub(crate) use self::scan_exec::ScanExec;
 use self::shared_exec::{Run, SharedExec};
 pub(crate) use self::stable_order::execute_in_stable_order;
+use crate::barrier::{Barrier, BarrierExec};
 use crate::push_down::PinnedSource;
 use crate::rewrite::{Shared, uncover};
 
@@ -71,6 +72,9 @@ impl ExtensionPlanner for OwnOperators {
         _session: &dyn Session,
         _context: &PhysicalPlanningContext,
     ) -> Lowered {
+        if let Some(Barrier { view, .. }) = node.as_any().downcast_ref() {
+            return BarrierExec::over(inputs.to_vec(), view).map(Some);
+        }
         let Some(Shared { name, .. }) = node.as_any().downcast_ref() else { return Ok(None) };
         let run = self.runs.lock().entry(name.clone()).or_default().clone();
         SharedExec::over(inputs.to_vec(), name, run).map(Some)

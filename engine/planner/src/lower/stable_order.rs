@@ -19,6 +19,7 @@ use datafusion::physical_plan::{
 use futures::{StreamExt, stream};
 
 use super::ScanExec;
+use crate::barrier::BarrierExec;
 
 /// How far each waiting split may run ahead.
 const BATCHES_AHEAD: usize = 2;
@@ -57,7 +58,10 @@ fn by_split(plan: &Arc<dyn ExecutionPlan>) -> Result<Option<Arc<dyn ExecutionPla
     }
     match plan.children().as_slice() {
         [input] if plan.is::<RepartitionExec>() => by_split(input),
-        [input] if (plan.is::<FilterExec>() || plan.is::<ProjectionExec>()) && plan.fetch().is_none() => {
+        [input]
+            if (plan.is::<FilterExec>() || plan.is::<ProjectionExec>() || plan.is::<BarrierExec>())
+                && plan.fetch().is_none() =>
+        {
             by_split(input)?
                 .map(|input| replace_children_if_necessary(Arc::clone(plan), vec![input]))
                 .transpose()

@@ -13,10 +13,25 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableSource};
 use skein_api::{FilterSupport, Result, from_datafusion};
 
+use crate::barrier::pass_safe_filters;
 use crate::pin::Pin;
 
 pub(crate) fn push_down(state: &SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
-    state.optimize(plan).and_then(narrow_structs::narrow_structs).map_err(from_datafusion)
+    optimise(state, plan).and_then(narrow_structs::narrow_structs).map_err(from_datafusion)
+}
+
+/// A filter stops at each barrier that it meets, so it takes one more round for each.
+fn optimise(state: &SessionState, plan: &LogicalPlan) -> datafusion::error::Result<LogicalPlan> {
+    const MOST_ROUNDS: usize = 16;
+    let mut plan = state.optimize(plan)?;
+    for _ in 0..MOST_ROUNDS {
+        let passed = pass_safe_filters(plan)?;
+        if !passed.transformed {
+            return Ok(passed.data);
+        }
+        plan = state.optimizer().optimize(passed.data, state, |_, _| {})?;
+    }
+    Ok(plan)
 }
 
 /// A table in a plan, from pinning on.

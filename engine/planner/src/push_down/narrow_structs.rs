@@ -14,6 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
 use skein_api::FieldPath;
 
 use super::PinnedSource;
+use crate::barrier::Barrier;
 
 /// A column, and the fields to follow within it.
 #[derive(Clone)]
@@ -94,6 +95,7 @@ fn needed_of_inputs(plan: &LogicalPlan, used: &[Use]) -> Result<Option<Vec<Use>>
         | LogicalPlan::Window(_)
         | LogicalPlan::Join(_)
         | LogicalPlan::Unnest(_) => needed.extend_from_slice(used),
+        _ if Barrier::of(plan).is_some() => needed.extend_from_slice(used),
         LogicalPlan::Aggregate(_) => {}
         _ => return Ok(None),
     }

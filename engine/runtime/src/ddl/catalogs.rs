@@ -1,44 +1,57 @@
-//! `CREATE ... CATALOG` and `DROP ... CATALOG`, for every connector.
+//! `CREATE`, `ALTER` and `DROP ... CATALOG`, for every connector.
 
-use std::sync::Arc;
-
-use skein_api::{Error, Result};
-use skein_dialect::{CreateCatalog, QualifiedName};
-use skein_metastore::CatalogDefinition;
+use skein_api::{ConnectorSpec, Error, Options, Result};
+use skein_dialect::{AlterCatalog, CreateCatalog, Name, QualifiedName, WhenTaken};
+use skein_metastore::{Catalog, CatalogDefinition, StorageId};
 use skein_planner::NATIVE_CATALOG;
 
-use super::storages;
+use super::{optional, require_source_admin};
 use crate::environment::StatementEnvironment;
-use crate::sources::{NoState, check_options, store_options};
+use crate::sources::{altered, check_options, load_options, refuse_fixed_changes, store_options};
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCatalog) -> Result<()> {
     let (sources, keyword, name) = (&environment.engine().sources, &create.keyword, &create.name.name.text);
-    let connector = sources.connector(keyword)?;
-    let spec = connector.spec();
+    let spec = sources.connector(keyword)?.spec();
+    require_source_admin(environment, spec.catalog_options, &create.options)?;
     if name.eq_ignore_ascii_case(NATIVE_CATALOG) {
         return Err(Error::invalid(format!("catalog name {name:?} is reserved"))
             .with_detail("It names Skein's own tables."));
     }
-    let storage = match (&create.storage, spec.needs_storage) {
-        (Some(storage), true) => Some(storages::find(environment, storage).await?),
-        (None, false) => None,
-        (Some(_), false) => return Err(Error::invalid(format!("{keyword} catalogs take no STORAGE clause"))),
-        (None, true) => {
-            return Err(Error::invalid(format!("{keyword} catalogs need a STORAGE clause"))
-                .with_hint("Define one with CREATE STORAGE, and name it before WITH."));
-        }
-    };
+    let storage = storage(environment, keyword, spec, create.storage.as_ref()).await?;
     let options = check_options(spec.catalog_options, &format!("{keyword} catalogs"), &create.options)?;
+    let schema = environment.schema(create.name.schema.as_ref()).await?;
+    if create.when_taken == WhenTaken::Redefine {
+        let exact = QualifiedName { schema: Some(Name::exact(&schema)), name: Name::exact(name) };
+        if let Some(old) = optional(owned(environment, keyword, &exact).await, true)? {
+            refuse_fixed_changes(&load_options(spec.catalog_options, &old.definition.options)?, &options)?;
+            return redefine(environment, old, storage, &options).await;
+        }
+    }
+    environment.require_create(&schema)?;
     let definition = CatalogDefinition {
-        schema: environment.schema(create.name.schema.as_ref()).await?,
+        schema,
         name: name.clone(),
-        owner: environment.home.user.name.clone(),
+        owner: environment.rights().user.clone(),
         kind: spec.keywords.first().map_or(keyword.as_str(), |stored| stored).to_owned(),
-        storage: storage.as_ref().map(|storage| storage.id),
+        storage,
         options: store_options(&options),
     };
-    sources.open_catalog(connector, name, options, storage.as_ref(), Arc::new(NoState))?;
-    environment.engine().store.call(move |store| store.create_catalog(&definition).map(|_| ())).await
+    sources.check_catalog(&definition).await?;
+    let object = definition.object();
+    environment
+        .store(move |store| store.create_catalog(&definition))
+        .await
+        .map(|_| environment.audit("source_created", object))
+}
+
+pub(super) async fn alter(environment: &StatementEnvironment, alter: &AlterCatalog) -> Result<()> {
+    let AlterCatalog { keyword, name, if_exists, change, .. } = alter;
+    let Some(catalog) = optional(owned(environment, keyword, name).await, *if_exists)? else { return Ok(()) };
+    let spec = environment.engine().sources.connector(keyword)?.spec();
+    require_source_admin(environment, spec.catalog_options, &change.set)?;
+    let storage = storage(environment, keyword, spec, alter.storage.as_ref()).await?;
+    let old = load_options(spec.catalog_options, &catalog.definition.options)?;
+    redefine(environment, catalog, storage, &altered(&old, &format!("{keyword} catalogs"), change)?).await
 }
 
 pub(super) async fn drop(
@@ -46,18 +59,59 @@ pub(super) async fn drop(
     keyword: &str,
     name: &QualifiedName,
 ) -> Result<()> {
-    let sources = &environment.engine().sources;
-    let spec = sources.connector(keyword)?.spec();
-    let catalog = sources.find(name).await?;
-    let (id, kind) = (catalog.id, &catalog.definition.kind);
-    if !spec.keywords.contains(&kind.as_str()) {
-        return Err(Error::invalid(format!(
-            "catalog {:?} is not of kind {keyword}",
-            catalog.definition.name
-        ))
-        .with_hint(format!("Use DROP {kind} CATALOG.")));
-    }
-    environment.engine().store.call(move |store| store.drop_catalog(id)).await?;
-    sources.forget(id);
+    let Catalog { id, definition, .. } = owned(environment, keyword, name).await?;
+    environment.store(move |store| store.drop_catalog(id)).await?;
+    environment.engine().sources.forget(id);
+    environment.audit("source_dropped", definition.object());
     Ok(())
+}
+
+pub(crate) fn require_kind(
+    environment: &StatementEnvironment,
+    catalog: &Catalog,
+    keyword: &str,
+) -> Result<()> {
+    let CatalogDefinition { name, kind, .. } = &catalog.definition;
+    if environment.engine().sources.connector(keyword)?.spec().keywords.contains(&kind.as_str()) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("catalog {name:?} is not of kind {keyword}"))
+        .with_hint(format!("Write {kind} CATALOG.")))
+}
+
+async fn redefine(
+    environment: &StatementEnvironment,
+    mut catalog: Catalog,
+    storage: Option<StorageId>,
+    options: &Options,
+) -> Result<()> {
+    (catalog.definition.storage, catalog.definition.options) = (storage, store_options(options));
+    environment.engine().sources.check_catalog(&catalog.definition).await?;
+    let object = catalog.definition.object();
+    environment
+        .store(move |store| store.alter_catalog(&catalog))
+        .await
+        .map(|()| environment.audit("source_altered", object))
+}
+
+async fn owned(environment: &StatementEnvironment, keyword: &str, name: &QualifiedName) -> Result<Catalog> {
+    environment.engine().sources.connector(keyword)?;
+    let catalog = environment.home.find_catalog(name).await?;
+    environment.rights().require_owner(&catalog.definition.object())?;
+    require_kind(environment, &catalog, keyword).map(|()| catalog)
+}
+
+async fn storage(
+    environment: &StatementEnvironment,
+    keyword: &str,
+    spec: &ConnectorSpec,
+    name: Option<&QualifiedName>,
+) -> Result<Option<StorageId>> {
+    match (name, spec.needs_storage) {
+        (Some(name), true) => Ok(Some(environment.visible_storage(name).await?.id)),
+        (None, false) => Ok(None),
+        (Some(_), false) => Err(Error::invalid(format!("{keyword} catalogs take no STORAGE clause"))),
+        (None, true) => Err(Error::invalid(format!("{keyword} catalogs need a STORAGE clause"))
+            .with_hint("Define one with CREATE STORAGE, and name it before WITH.")),
+    }
 }

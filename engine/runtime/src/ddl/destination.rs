@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use skein_api::{Catalog, Error, Result, TablePath};
-use skein_dialect::{Name, QualifiedName};
-use skein_planner::{Environment, NATIVE_CATALOG, TableId, find_namespace};
+use skein_api::{Error, Result, TablePath};
+use skein_dialect::{Name, Privilege, QualifiedName};
+use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, TableId, find_namespace};
 
 use super::namespaces::no_such_namespace;
 use crate::environment::StatementEnvironment;
-use crate::home::TEMP_SCHEMA;
+use crate::home::{TEMP_SCHEMA, may_drop_table};
 use crate::native::NewNativeTable;
-use crate::sources::Source;
 
 pub(crate) struct Destination {
     /// `None` for a native table, temporary or not.
-    pub(super) source: Option<Arc<Source>>,
+    source: Option<NamedCatalog>,
     pub(super) path: TablePath,
 }
 
@@ -50,8 +49,9 @@ impl Destination {
                 _ => Err(Error::invalid("the name of a native table has only a schema and a table")),
             };
         }
-        let source = environment.source(&catalog).await?;
-        match find_namespace(source.as_ref(), source_namespace).await? {
+        environment.home.visible_catalog(&catalog).await?;
+        let source = environment.catalog(&catalog).await?;
+        match find_namespace(source.catalog.as_ref(), source_namespace).await? {
             Some(found) => at(Some(source), found),
             // The source says best why it wants a namespace.
             None if source_namespace.is_empty() => at(Some(source), Vec::new()),
@@ -69,9 +69,31 @@ impl Destination {
     /// As of now. Creating the table checks again.
     pub(crate) async fn is_taken(&self, environment: &StatementEnvironment) -> Result<bool> {
         match &self.source {
-            Some(source) => Ok(source.list_tables(&self.path.namespace).await?.contains(&self.path.name)),
+            Some(source) => {
+                let is_listed =
+                    source.catalog.list_tables(&self.path.namespace).await?.contains(&self.path.name);
+                // One that is hidden must not pass for one that is missing.
+                if !is_listed {
+                    environment.authorise(Privilege::Insert, &self.id()).await?;
+                }
+                Ok(is_listed)
+            }
             None => environment.home.has_table(&self.path).await,
         }
+    }
+
+    /// For a native table. Anyone may have temporary ones.
+    pub(crate) fn require_create(&self, environment: &StatementEnvironment) -> Result<()> {
+        match self.path.namespace.concat() {
+            schema if schema == TEMP_SCHEMA => Ok(()),
+            schema => environment.require_create(&schema),
+        }
+    }
+
+    /// As of now, to spare an upload. Replacing the table checks again.
+    pub(crate) async fn require_replace(&self, environment: &StatementEnvironment) -> Result<()> {
+        let old = environment.engine().native.find(&self.path).await?;
+        old.map_or(Ok(()), |old| may_drop_table(environment.rights(), &old.definition))
     }
 
     /// Returns the number of rows.
@@ -82,7 +104,9 @@ impl Destination {
     ) -> Result<u64> {
         match self.path.namespace.concat() {
             schema if schema == TEMP_SCHEMA => environment.home.temporary.create(table).await,
-            schema => environment.engine().native.create(schema, environment.user().to_owned(), table).await,
+            schema => {
+                environment.engine().native.create(schema, Arc::clone(&environment.home.rights), table).await
+            }
         }
     }
 }

@@ -1,20 +1,21 @@
-//! `CREATE TABLE`, `DROP TABLE` and `REFRESH`, wherever the table lives.
+//! `CREATE`, `ALTER` and `DROP TABLE`, and `REFRESH`, wherever the table lives.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
 use futures::{StreamExt, stream};
 use skein_api::{
-    Catalog, Error, NewTable, OptionSpec, PartitionTerm, Registration, Result, TableHome, TablePath,
-    TableRequest, Transform,
+    Catalog, Error, ErrorKind, NewTable, OptionSpec, PartitionTerm, Registered, Registration, Result,
+    TableHome, TablePath, TableRequest, Transform,
 };
-use skein_dialect::{self as dialect, CreateTable, Name, TableName};
+use skein_dialect::{self as dialect, CreateTable, Name, OptionChange, TableName, WhenTaken};
+use skein_metastore::Metastore;
 use skein_planner::{Parameters, TableId, TableKind, column_type, find_table, split_name};
 
-use super::{Destination, already_exists, properties};
+use super::{Destination, already_exists, optional, properties};
 use crate::environment::StatementEnvironment;
 use crate::native::NewNativeTable;
-use crate::sources::{Source, check_options};
+use crate::sources::{Source, altered, check_options, refuse_fixed_changes};
 
 pub(super) async fn create(
     environment: &StatementEnvironment,
@@ -23,9 +24,11 @@ pub(super) async fn create(
 ) -> Result<u64> {
     let (catalog, namespace, name) = split_name(&create.table)?;
     let destination = Destination::of(environment, catalog, namespace, &name.text, create.temporary).await?;
-    let Some(source) = &destination.source else {
+    let id = destination.id();
+    if id.is_native() {
         return create_native(environment, &destination, create, parameters).await;
-    };
+    }
+    let source = &source_of(environment, &id).await?;
     if create.query.is_some() {
         return Err(Error::unsupported(format!(
             "CREATE TABLE ... AS is not supported in catalog {:?}",
@@ -34,7 +37,11 @@ pub(super) async fn create(
     }
     match source.spec.tables {
         TableHome::Engine(specs) => register(source, specs, destination.path.clone(), create).await?,
-        TableHome::Source => create_in_source(source, destination.path.clone(), create).await?,
+        TableHome::Source => {
+            refuse_or_alter(create)?;
+            create_in_source(source, destination.path.clone(), create).await?;
+            note(environment, source, id.path).await?;
+        }
     }
     Ok(0)
 }
@@ -45,6 +52,8 @@ async fn create_native(
     create: &CreateTable,
     parameters: &Parameters,
 ) -> Result<u64> {
+    destination.require_create(environment)?;
+    refuse_or_alter(create)?;
     if !create.options.is_empty() || !create.partition_by.is_empty() {
         return Err(Error::unsupported("a native table takes neither WITH nor PARTITION BY")
             .with_hint("To create a table in a catalog, name it catalog=>table."));
@@ -83,12 +92,48 @@ async fn register(
         )));
     }
     let options = check_options(specs, &format!("the tables of catalog {:?}", source.name), &create.options)?;
-    // Checked first so that IF NOT EXISTS works while the source is down.
-    if source.registered(&path).await?.is_some() {
-        return Err(already_exists(&TableId { catalog: source.name.clone(), path }));
+    let new = Registration { options, declared_columns: columns(create, TableKind::Native)? };
+    // Checked first so that IF NOT EXISTS, and an OR ALTER that changes nothing, work while the source is down.
+    match source.registered(&path).await? {
+        None => source.register(path, new).await,
+        Some((id, Registered { registration: old, .. })) if create.when_taken == WhenTaken::Redefine => {
+            let is_same = |spec| old.options.exposed(spec) == new.options.exposed(spec);
+            if specs.iter().all(is_same) && old.declared_columns == new.declared_columns {
+                return Ok(());
+            }
+            refuse_fixed_changes(&old.options, &new.options)?;
+            let shape = source.remote.shape(&path, &new).await?;
+            source.alter(id, path, Registered { registration: new, shape }).await
+        }
+        Some(_) => Err(already_exists(&TableId { catalog: source.name.clone(), path })),
     }
-    let declared_columns = columns(create, TableKind::Native)?;
-    source.register(path, Registration { options, declared_columns }).await
+}
+
+fn refuse_or_alter(create: &CreateTable) -> Result<()> {
+    if create.when_taken == WhenTaken::Redefine {
+        return Err(Error::unsupported("CREATE OR ALTER is not supported for a table that holds rows")
+            .with_hint("Use CREATE TABLE IF NOT EXISTS."));
+    }
+    Ok(())
+}
+
+/// Keeps the shape that the table has.
+pub(super) async fn alter(
+    environment: &StatementEnvironment,
+    name: &TableName,
+    if_exists: bool,
+    change: &OptionChange,
+) -> Result<()> {
+    let Some(table) = optional(find_table(environment, name).await, if_exists)? else { return Ok(()) };
+    let no_options = || Error::unsupported(format!("table {:?} has no options to alter", table.to_string()));
+    if table.is_native() {
+        return Err(no_options());
+    }
+    let source = source_of(environment, &table).await?;
+    let (id, mut registered) = source.registered(&table.path).await?.ok_or_else(no_options)?;
+    let subject = format!("the tables of catalog {:?}", source.name);
+    registered.registration.options = altered(&registered.registration.options, &subject, change)?;
+    source.alter(id, table.path, registered).await
 }
 
 async fn create_in_source(source: &Source, path: TablePath, create: &CreateTable) -> Result<()> {
@@ -101,7 +146,12 @@ async fn create_in_source(source: &Source, path: TablePath, create: &CreateTable
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, purge: bool) -> Result<()> {
-    let table = find_table(environment, name).await?;
+    let table = match find_table(environment, name).await {
+        Err(missing) if missing.kind() == ErrorKind::NotFound => {
+            return forget_missing(environment, name, missing).await;
+        }
+        found => found?,
+    };
     if table.is_native() {
         return environment.home.drop_table(&table.path, purge).await;
     }
@@ -111,13 +161,45 @@ pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, p
             Err(Error::unsupported(format!("table {:?} cannot be purged", table.to_string()))
                 .with_detail("Dropping it leaves its source alone."))
         }
-        Some((id, _)) => environment.engine().store.call(move |store| store.drop_registered_table(id)).await,
-        None => source.remote.drop_table(&table.path, purge).await,
+        Some((id, _)) => environment.store(move |store| store.drop_registered_table(id)).await,
+        None => {
+            source.remote.drop_table(&table.path, purge).await?;
+            let (catalog, path) = (source.id, levels(table.path));
+            environment.store(move |store| store.forget_table(catalog, &path).map(|_| ())).await
+        }
     }
 }
 
+/// A table that another client dropped stays in `system.iceberg_tables` until it is dropped here.
+async fn forget_missing(environment: &StatementEnvironment, name: &TableName, missing: Error) -> Result<()> {
+    let (Some(catalog), namespace, name) = split_name(name)? else { return Err(missing) };
+    let Ok(source) = environment.owned_source(&catalog).await else { return Err(missing) };
+    let written: Vec<Name> = namespace.iter().chain([name]).cloned().collect();
+    let means = |name: &Name, level: &String| {
+        *level == name.text || !name.quoted && level.eq_ignore_ascii_case(&name.text)
+    };
+    let forget = move |store: &Metastore| {
+        let mut noted = store.noted_tables(source.id)?.into_iter().map(|(_, path)| path);
+        let path = noted.find(|path| {
+            path.len() == written.len() && written.iter().zip(path).all(|(name, level)| means(name, level))
+        });
+        store.forget_table(source.id, &path.ok_or(missing)?).map(|_| ())
+    };
+    environment.store(forget).await
+}
+
+async fn note(environment: &StatementEnvironment, source: &Source, path: TablePath) -> Result<()> {
+    let (catalog, path) = (source.id, levels(path));
+    environment.store(move |store| store.note_table(catalog, &path)).await
+}
+
+fn levels(TablePath { mut namespace, name }: TablePath) -> Vec<String> {
+    namespace.push(name);
+    namespace
+}
+
 /// Stores a registered table's shape afresh. Any other table is read afresh by every statement, so
-/// this only checks that it opens.
+/// this only checks that it opens, and notes it for the listings.
 pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
     let table = find_table(environment, name).await?;
     if table.is_native() {
@@ -130,17 +212,20 @@ pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName
     match source.registered(&table.path).await? {
         Some((id, registered)) => {
             let shape = source.remote.shape(&table.path, &registered.registration).await?;
-            environment.engine().store.call(move |store| store.set_shape(id, &shape.0)).await
+            environment.store(move |store| store.set_shape(id, &shape.0)).await
         }
-        None => source
-            .open_table(TableRequest { path: table.path, registered: None, version: None })
-            .await
-            .map(|_| ()),
+        None => {
+            source
+                .open_table(TableRequest { path: table.path.clone(), registered: None, version: None })
+                .await?;
+            note(environment, &source, table.path).await
+        }
     }
 }
 
+/// Only its owner may define a catalog's tables: `topic = ...` would defeat a grant on a pattern.
 async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Result<Arc<Source>> {
-    environment.source(&Name::exact(&table.catalog).into()).await
+    environment.owned_source(&Name::exact(&table.catalog).into()).await
 }
 
 fn columns(create: &CreateTable, kind: TableKind) -> Result<Option<Arc<Schema>>> {

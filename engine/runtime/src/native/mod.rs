@@ -22,6 +22,8 @@ use skein_planner::conform;
 use self::folder::Folder;
 use self::table::{FileList, OpenNativeTable};
 pub(crate) use self::temporary::TemporaryTables;
+use crate::access::Rights;
+use crate::home::may_drop_table;
 use crate::store::Store;
 
 /// A table that is about to be created, with the rows that it holds from its first moment.
@@ -60,15 +62,27 @@ impl NativeTables {
     }
 
     /// Returns the number of rows.
-    pub(crate) async fn create(&self, schema: String, owner: String, table: NewNativeTable) -> Result<u64> {
+    pub(crate) async fn create(
+        &self,
+        schema: String,
+        creator: Arc<Rights>,
+        table: NewNativeTable,
+    ) -> Result<u64> {
         let NewNativeTable { name, columns, mapping, rows, replaces } = table;
-        let definition =
-            NativeTableDefinition { schema, name, owner, columns: encode_schema(&columns, &mapping)? };
+        let definition = NativeTableDefinition {
+            schema,
+            name,
+            owner: creator.user.clone(),
+            columns: encode_schema(&columns, &mapping)?,
+            view: None,
+        };
         let folder = Arc::clone(&self.folder);
         let publish = move |store: &Metastore, files: &[DataFile]| {
             if !replaces {
                 store.create_native_table(&definition, files)?;
-            } else if let Some((replaced, its_files)) = store.replace_native_table(&definition, files)? {
+            } else if let Some((replaced, its_files)) =
+                store.replace_native_table(&definition, files, |old| may_drop_table(&creator, old))?
+            {
                 folder.lease(replaced).delete_when_released(its_files);
             }
             Ok(())
@@ -89,7 +103,8 @@ impl NativeTables {
     }
 
     pub(crate) async fn open_table(&self, path: &TablePath) -> Result<Option<Arc<dyn Table>>> {
-        let Some(NativeTable { id, definition }) = self.find(path).await? else { return Ok(None) };
+        let found = self.find(path).await?.filter(|table| table.definition.view.is_none());
+        let Some(NativeTable { id, definition }) = found else { return Ok(None) };
         let (columns, mapping) = decode_schema(&definition.columns)?;
         let files = FileList::Durable {
             store: self.store.clone(),
@@ -105,9 +120,14 @@ impl NativeTables {
         skein_files::reader(recipe, self.folder.storage())
     }
 
-    /// Returns whether there was such a table.
-    pub(crate) async fn drop_table(&self, path: &TablePath) -> Result<bool> {
-        let Some(NativeTable { id, .. }) = self.find(path).await? else { return Ok(false) };
+    /// Drops a table or a view that `may_drop` passes. Returns whether there was one.
+    pub(crate) async fn drop_table(
+        &self,
+        path: &TablePath,
+        may_drop: impl FnOnce(&NativeTableDefinition) -> Result<()>,
+    ) -> Result<bool> {
+        let Some(NativeTable { id, definition }) = self.find(path).await? else { return Ok(false) };
+        may_drop(&definition)?;
         let lease = self.folder.lease(id);
         self.store
             .call(move |store| store.drop_native_table(id).map(|files| lease.delete_when_released(files)))

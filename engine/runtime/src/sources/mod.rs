@@ -1,6 +1,10 @@
 //! The catalogs and storages that users have defined, opened on first use and then kept.
 
+mod find;
+mod granted;
 mod options;
+mod secret_types;
+mod secrets;
 mod source;
 mod state;
 
@@ -8,28 +12,72 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use skein_api::{CatalogConfig, CatalogState, Connector, Error, Gauge, Options, Result, Storage};
-use skein_dialect::QualifiedName;
-use skein_metastore::{self as stored, CatalogId};
-use skein_planner::pick;
-use skein_storage::{Policy, StorageType};
+use skein_api::{Catalog, CatalogConfig, CatalogState, Connector, Error, Gauge, Result, Storage};
+use skein_metastore::{self as stored, CatalogDefinition, CatalogId, Metastore, StorageDefinition};
+use skein_storage::{Allowance, Policy, StorageType};
 
-use self::options::load_options;
-pub(crate) use self::options::{check_options, store_options};
+pub(crate) use self::find::StatementCatalogs;
+pub(crate) use self::granted::GrantedCatalog;
+pub(crate) use self::options::{altered, check_options, load_options, refuse_fixed_changes, store_options};
+pub(crate) use self::secret_types::{SecretType, addresses};
+pub(crate) use self::secrets::is_named;
+use self::secrets::{Completed, complete};
 pub(crate) use self::source::Source;
-pub(crate) use self::state::NoState;
-use self::state::StoredState;
+use self::state::{NoState, StoredState};
+use crate::access::Rights;
 use crate::store::Store;
 
 pub(crate) struct Sources {
     store: Store,
     connectors: Vec<Arc<dyn Connector>>,
     policy: Policy,
-    opened: Mutex<HashMap<CatalogId, (Revisions, Arc<Source>)>>,
+    opened: Mutex<HashMap<CatalogId, (Stamp, Arc<Source>)>>,
 }
 
-/// Of a catalog and of its storage.
-type Revisions = (i64, Option<i64>);
+/// All that can change under an open catalog. Each statement compares it, so that a new secret or a
+/// revoked grant holds at once.
+#[derive(PartialEq)]
+struct Stamp {
+    revisions: (i64, Option<i64>),
+    secrets: [Option<(String, i64)>; 2],
+    storage_limits: Option<(Allowance, bool)>,
+}
+
+/// A definition runs with its owner's rights, whoever asks.
+struct ReadyCatalog {
+    options: Completed,
+    storage: Option<(i64, ReadyStorage)>,
+}
+
+struct ReadyStorage {
+    name: String,
+    kind: &'static StorageType,
+    options: Completed,
+    allowance: Allowance,
+    is_superusers: bool,
+}
+
+impl ReadyStorage {
+    fn load(store: &Metastore, storage: &StorageDefinition, allowance: Allowance) -> Result<Self> {
+        let (kind, owner) = (StorageType::named(&storage.kind)?, Rights::of(store, &storage.owner)?);
+        let options = complete(store, load_options(kind.options, &storage.options)?, &owner)?;
+        Ok(Self { name: storage.name.clone(), kind, options, allowance, is_superusers: owner.superuser })
+    }
+
+    fn open(self, policy: &Policy) -> Result<Arc<dyn Storage>> {
+        let Self { name, kind, options: Completed { options, whole_scope, .. }, allowance, is_superusers } =
+            self;
+        let policy = Policy { trusts_endpoint: is_superusers, ..policy.clone() };
+        if let Some((scope, url)) = whole_scope.zip(options.text("url"))
+            && skein_storage::open(&name, kind, scope, &policy)?.locate(url).is_err()
+        {
+            return Err(Error::permission_denied(format!(
+                "the url of storage {name:?} is outside the SCOPE of its secret"
+            )));
+        }
+        skein_storage::open(&name, kind, options, &Policy { allowance, ..policy })
+    }
+}
 
 impl Sources {
     pub(crate) fn new(store: Store, connectors: Vec<Arc<dyn Connector>>, policy: Policy) -> Self {
@@ -46,87 +94,77 @@ impl Sources {
         })
     }
 
-    /// The definition that a name means.
-    pub(crate) async fn find(&self, name: &QualifiedName) -> Result<stored::Catalog> {
-        let QualifiedName { schema, name } = name.clone();
-        let find = move |store: &stored::Metastore| {
-            let names = store.catalog_names()?;
-            let found = pick("catalog", &name, &names, |name| name)?
-                .map(|name| store.catalog(name))
-                .transpose()?
-                .flatten();
-            let missing = || Error::not_found(format!("catalog {:?} does not exist", name.text));
-            let catalog = found.ok_or_else(|| missing().suggest(&name.text, &names))?;
-            match schema {
-                Some(schema)
-                    if pick("schema", &schema, [&catalog.definition.schema], |own| own)?.is_none() =>
-                {
-                    Err(missing().with_detail(format_args!("It is not in schema {:?}.", schema.text)))
-                }
-                _ => Ok(catalog),
-            }
-        };
-        self.store.call(find).await
-    }
-
-    pub(crate) async fn get(&self, name: &QualifiedName) -> Result<Arc<Source>> {
-        self.open(self.find(name).await?).await
-    }
-
     pub(crate) fn gauges(&self) -> impl Iterator<Item = &'static Gauge> {
         self.connectors.iter().flat_map(|connector| connector.gauges())
     }
 
-    async fn open(&self, catalog: stored::Catalog) -> Result<Arc<Source>> {
+    pub(crate) async fn open(&self, catalog: stored::Catalog) -> Result<Arc<Source>> {
         let stored::Catalog { id, revision, definition } = catalog;
-        let storage = match definition.storage {
-            Some(storage) => self.store.call(move |store| store.storage_by_id(storage)).await?,
-            None => None,
+        let unusable = |error: Error| error.context(format!("could not open catalog {:?}", definition.name));
+        let ready = self.load(&definition).await.map_err(unusable)?;
+        let storage = ready.storage.as_ref();
+        let stamp = Stamp {
+            revisions: (revision, storage.map(|(revision, _)| *revision)),
+            secrets: [
+                ready.options.secret.clone(),
+                storage.and_then(|(_, storage)| storage.options.secret.clone()),
+            ],
+            storage_limits: storage.map(|(_, storage)| (storage.allowance.clone(), storage.is_superusers)),
         };
-        let revisions = (revision, storage.as_ref().map(|storage| storage.revision));
-        if let Some((_, source)) = self.opened.lock().get(&id).filter(|(opened, _)| *opened == revisions) {
+        if let Some((_, source)) = self.opened.lock().get(&id).filter(|(opened, _)| *opened == stamp) {
             return Ok(Arc::clone(source));
         }
 
-        let connector = self.connector(&definition.kind)?;
-        let options = load_options(connector.spec().catalog_options, &definition.options)?;
         let state = Arc::new(StoredState::new(self.store.clone(), id));
-        let catalog = self.open_catalog(connector, &definition.name, options, storage.as_ref(), state)?;
-        let source =
-            Arc::new(Source::new(id, definition.name, connector.spec(), catalog, self.store.clone()));
-        self.opened.lock().insert(id, (revisions, Arc::clone(&source)));
+        let catalog = self.connect(&definition, ready, state).map_err(unusable)?;
+        let spec = self.connector(&definition.kind)?.spec();
+        let source = Arc::new(Source::new(id, definition.name, spec, catalog, self.store.clone()));
+        self.forget(id);
+        self.opened.lock().insert(id, (stamp, Arc::clone(&source)));
         Ok(source)
     }
 
-    pub(crate) fn open_catalog(
+    /// Whether a definition could be opened, before it is stored. Dials nothing.
+    pub(crate) async fn check_catalog(&self, definition: &CatalogDefinition) -> Result<()> {
+        self.connect(definition, self.load(definition).await?, Arc::new(NoState)).map(drop)
+    }
+
+    /// The whole of a storage, as its owner has it. Dials nothing.
+    pub(crate) async fn open_storage(&self, definition: StorageDefinition) -> Result<Arc<dyn Storage>> {
+        self.store
+            .call(move |store| ReadyStorage::load(store, &definition, Allowance::Whole))
+            .await?
+            .open(&self.policy)
+    }
+
+    async fn load(&self, definition: &CatalogDefinition) -> Result<ReadyCatalog> {
+        let options =
+            load_options(self.connector(&definition.kind)?.spec().catalog_options, &definition.options)?;
+        let (owner, storage) = (definition.owner.clone(), definition.storage);
+        let load = move |store: &Metastore| {
+            let owner = Rights::of(store, &owner)?;
+            let storage = storage.map(|id| store.storage_by_id(id)).transpose()?.flatten().map(|storage| {
+                let allowance = owner.allowance(&storage.definition.object())?;
+                Ok::<_, Error>((storage.revision, ReadyStorage::load(store, &storage.definition, allowance)?))
+            });
+            Ok(ReadyCatalog { storage: storage.transpose()?, options: complete(store, options, &owner)? })
+        };
+        self.store.call(load).await
+    }
+
+    fn connect(
         &self,
-        connector: &dyn Connector,
-        name: &str,
-        options: Options,
-        storage: Option<&stored::Storage>,
+        definition: &CatalogDefinition,
+        ready: ReadyCatalog,
         state: Arc<dyn CatalogState>,
-    ) -> Result<Arc<dyn skein_api::Catalog>> {
-        let storage = storage.map(|storage| {
-            let kind = StorageType::named(&storage.definition.kind)?;
-            self.open_storage(
-                &storage.definition.name,
-                kind,
-                load_options(kind.options, &storage.definition.options)?,
-            )
-        });
-        connector.open(CatalogConfig { name: name.to_owned(), options, storage: storage.transpose()?, state })
+    ) -> Result<Arc<dyn Catalog>> {
+        let storage = ready.storage.map(|(_, storage)| storage.open(&self.policy)).transpose()?;
+        let config =
+            CatalogConfig { name: definition.name.clone(), options: ready.options.options, storage, state };
+        self.connector(&definition.kind)?.open(config)
     }
 
-    pub(crate) fn open_storage(
-        &self,
-        name: &str,
-        kind: &StorageType,
-        options: Options,
-    ) -> Result<Arc<dyn Storage>> {
-        skein_storage::open(name, kind, options, &self.policy)
-    }
-
-    /// Lets go of a dropped catalog's connections, which may block as they close.
+    /// Lets go of a catalog's connections, which may block as they close.
     pub(crate) fn forget(&self, id: CatalogId) {
         let opened = self.opened.lock().remove(&id);
         tokio::task::spawn_blocking(move || drop(opened));

@@ -15,7 +15,7 @@ use super::options::{load_options, store_options};
 use crate::store::Store;
 
 pub(crate) struct Source {
-    id: CatalogId,
+    pub(crate) id: CatalogId,
     pub(crate) name: String,
     pub(crate) spec: &'static ConnectorSpec,
     /// The connector's own view, without the registered tables.
@@ -36,18 +36,32 @@ impl Source {
 
     /// Asks the source for the table's shape, and stores nothing if it cannot say.
     pub(crate) async fn register(&self, path: TablePath, registration: Registration) -> Result<()> {
-        let Shape(shape) = self.remote.shape(&path, &registration).await?;
-        let declared =
-            registration.declared_columns.map(|columns| encode_schema(&columns, &Mapping::fresh(&columns)));
-        let definition = RegisteredTableDefinition {
+        let shape = self.remote.shape(&path, &registration).await?;
+        let definition = self.definition(path, Registered { registration, shape })?;
+        self.store.call(move |store| store.register_table(&definition).map(drop)).await
+    }
+
+    /// Stores nothing if the table would not open.
+    pub(crate) async fn alter(&self, id: RegisteredTableId, path: TablePath, new: Registered) -> Result<()> {
+        self.remote
+            .open_table(TableRequest { path: path.clone(), registered: Some(new.clone()), version: None })
+            .await?;
+        let definition = self.definition(path, new)?;
+        self.store.call(move |store| store.alter_registered_table(id, &definition)).await
+    }
+
+    fn definition(&self, path: TablePath, table: Registered) -> Result<RegisteredTableDefinition> {
+        let Registered { registration: Registration { options, declared_columns }, shape: Shape(shape) } =
+            table;
+        let declared = declared_columns.map(|columns| encode_schema(&columns, &Mapping::fresh(&columns)));
+        Ok(RegisteredTableDefinition {
             catalog: self.id,
             namespace: path.namespace,
             name: path.name,
-            options: store_options(&registration.options),
+            options: store_options(&options),
             declared_columns: declared.transpose()?,
             shape,
-        };
-        self.store.call(move |store| store.register_table(&definition).map(drop)).await
+        })
     }
 
     pub(crate) async fn registered(

@@ -41,7 +41,7 @@ impl CatalogState for StoredState {
 }
 
 /// For a catalog that is opened only to check its definition, before it is stored.
-pub(crate) struct NoState;
+pub(super) struct NoState;
 
 #[async_trait]
 impl CatalogState for NoState {

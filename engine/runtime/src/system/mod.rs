@@ -1,13 +1,14 @@
 //! The tables in which Skein describes itself. Each is worked out as its scan is planned.
 
-mod counters;
+pub(crate) mod access;
 mod information_schema;
+mod server;
+pub(crate) mod sources;
 
 use std::io::Cursor;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -24,34 +25,52 @@ use skein_api::{
 use self::information_schema::Narrowing;
 use crate::browse::TableFilter;
 use crate::home::Home;
+use crate::text_rows::{self, Column, Row};
 
-pub(crate) const SCHEMAS: &[&str] = &["information_schema", "system"];
+pub(crate) const SCHEMAS: &[&str] = &[INFORMATION_SCHEMA, SYSTEM];
+const INFORMATION_SCHEMA: &str = "information_schema";
+const SYSTEM: &str = "system";
 
 const TABLES: &[Definition] = &[
     information_schema::COLUMNS,
     information_schema::SCHEMATA,
     information_schema::TABLES,
-    counters::COUNTERS,
+    access::PATTERN_GRANTS,
+    access::TABLE_GRANTS,
+    access::GRANTS,
+    access::SECRETS,
+    access::TOKENS,
+    access::USERS,
+    server::COUNTERS,
+    server::EXECS,
+    server::NODES,
+    server::QUERIES,
+    sources::CATALOGS,
+    sources::ICEBERG_CATALOGS,
+    sources::ICEBERG_TABLES,
+    sources::KAFKA_CONNECTIONS,
+    sources::KAFKA_SOURCES,
+    sources::STORAGES,
 ];
 
 /// No protobuf message starts with a zero, so no other recipe is this.
 const RECIPE: &[u8] = &[0];
 
-struct Definition {
+pub(crate) struct Definition {
     schema: &'static str,
     name: &'static str,
-    columns: &'static [(&'static str, DataType)],
-    /// One array for each column. The filter is a hint.
-    rows: fn(Home, TableFilter) -> BoxFuture<'static, Result<Vec<ArrayRef>>>,
+    pub(crate) columns: &'static [Column],
+    /// Only what the user may see. The filter is a hint.
+    pub(crate) rows: fn(Home, TableFilter) -> BoxFuture<'static, Result<Vec<Row>>>,
 }
 
 pub(crate) fn names(schema: &str) -> Vec<String> {
     TABLES.iter().filter(|table| table.schema == schema).map(|table| table.name.to_owned()).collect()
 }
 
-pub(crate) fn open_table(home: &Home, schema: &str, name: &str) -> Option<Arc<dyn Table>> {
+pub(crate) fn open_table(home: Home, schema: &str, name: &str) -> Option<Arc<dyn Table>> {
     let definition = TABLES.iter().find(|table| table.schema == schema && table.name == name)?;
-    Some(Arc::new(SystemTable { definition, home: home.clone() }))
+    Some(Arc::new(SystemTable { definition, home }))
 }
 
 pub(crate) fn reader(recipe: &[u8]) -> Option<Arc<dyn SplitReader>> {
@@ -67,12 +86,7 @@ struct SystemTable {
 #[async_trait]
 impl Table for SystemTable {
     fn schema(&self) -> SchemaRef {
-        let fields = self
-            .definition
-            .columns
-            .iter()
-            .map(|(name, data_type)| Field::new(*name, data_type.clone(), true));
-        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+        text_rows::schema(self.definition.columns)
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
@@ -93,9 +107,11 @@ impl PinnedTable for SystemTable {
     async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {
         let filter =
             request.filters.iter().filter_map(Narrowing::of).fold(TableFilter::default(), Narrowing::apply);
-        let columns = (self.definition.rows)(self.home.clone(), filter).await?;
+        let all = text_rows::batch(
+            self.definition.columns,
+            &(self.definition.rows)(self.home.clone(), filter).await?,
+        )?;
         let encode = || {
-            let all = RecordBatch::try_new(self.schema(), columns)?;
             let wanted = request.schema.fields().iter().map(|field| all.schema_ref().index_of(field.name()));
             let batch = all.project(&wanted.collect::<Result<Vec<_>, _>>()?)?;
             let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;

@@ -6,9 +6,9 @@ use chrono::Utc;
 use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result};
 use skein_dialect::Name;
-use skein_metastore::{Token, TokenId};
+use skein_metastore::{Metastore, Token, TokenId};
 
-use crate::admin::random_secret;
+use super::random_secret;
 use crate::environment::StatementEnvironment;
 use crate::store::Store;
 
@@ -22,7 +22,8 @@ pub(crate) async fn create(
     user: &Name,
     valid_until: Option<&str>,
 ) -> Result<SecretString> {
-    environment.require_superuser("create a token")?;
+    environment.rights().require_superuser("create a token")?;
+    environment.require_private_connection()?;
     let instant = |text| {
         let time =
             environment.settings.time_zone.parse::<Tz>().and_then(|zone| string_to_datetime(&zone, text));
@@ -33,17 +34,24 @@ pub(crate) async fn create(
     };
     let valid_until = valid_until.map(instant).transpose()?;
     let secret = SecretString::from(format!("{PREFIX}{}", random_secret()?.expose_secret()));
-    let (name, user) = (name.text.clone(), user.text.clone());
-    environment
-        .engine()
-        .store
-        .call(move |store| {
-            store.create_token(&name, &user, secret.expose_secret(), valid_until).map(|()| secret)
-        })
-        .await
+    let (name, user) = (name.text.clone(), environment.user_named(user).await?);
+    let detail = format!("token {name:?} for user {user:?}");
+    let create = move |store: &Metastore| {
+        store.create_token(&name, &user, secret.expose_secret(), valid_until).map(|()| secret)
+    };
+    environment.store(create).await.inspect(|_| environment.audit("token_created", detail))
 }
 
-pub(crate) async fn find(store: &Store, secret: &SecretString) -> Result<Option<Token>> {
+pub(crate) async fn drop(environment: &StatementEnvironment, name: &Name) -> Result<()> {
+    environment.rights().require_superuser("drop a token")?;
+    let (detail, name) = (format!("token {:?}", name.text), name.text.clone());
+    environment
+        .store(move |store| store.drop_token(&name))
+        .await
+        .map(|()| environment.audit("token_dropped", detail))
+}
+
+pub(super) async fn find(store: &Store, secret: &SecretString) -> Result<Option<Token>> {
     if !secret.expose_secret().starts_with(PREFIX) {
         return Ok(None);
     }
@@ -52,11 +60,8 @@ pub(crate) async fn find(store: &Store, secret: &SecretString) -> Result<Option<
 }
 
 /// A session lasts no longer than the token that started it.
-pub(crate) async fn check(store: &Store, id: TokenId) -> Result<()> {
-    match store.call(move |store| store.token_by_id(id)).await?.filter(is_current) {
-        Some(_) => Ok(()),
-        None => Err(Error::unauthenticated("the token of this session has expired or was dropped")),
-    }
+pub(super) fn is_valid(store: &Metastore, id: TokenId) -> Result<bool> {
+    Ok(store.token_by_id(id)?.as_ref().is_some_and(is_current))
 }
 
 fn is_current(token: &Token) -> bool {

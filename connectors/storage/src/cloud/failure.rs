@@ -1,14 +1,25 @@
-//! Words what S3 answered. Only the status and the error code are repeated: the rest of an error
+//! Words what a store answered. Only the status and the error code are repeated: the rest of an error
 //! body can hold the access key and the session token.
 
 use object_store::Error as StoreError;
 use object_store::client::HttpError;
 use skein_api::{Error, ErrorKind};
 
-use super::Bucket;
+use super::{Bounds, Bucket};
+
+pub(super) const IDENTITY_HINT: &str = "Check the storage's credentials.";
+const POLICY_HINT: &str = "Check the storage's keys, and that their policy covers this object.";
+
+/// Whether the credentials themselves were refused, as against what they asked for.
+pub(super) fn refuses_identity(error: &Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied && error.hint().is_some_and(|hint| hint != POLICY_HINT)
+}
 
 pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Error {
-    let Bucket { storage, endpoint, .. } = bucket;
+    let Bounds { storage, endpoint, .. } = bucket.bounds.as_ref();
+    if let Some(ours) = Error::find_in(failure) {
+        return ours.clone().context(format!("could not use storage {storage:?}"));
+    }
     let causes = || std::iter::successors(Some(failure as &dyn std::error::Error), |error| error.source());
     if causes().any(|cause| cause.is::<HttpError>()) {
         let root_cause = causes().last().unwrap_or(failure);
@@ -45,10 +56,10 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
             denied("Give the storage a current session_token and its keys.")
         }
         (_, "RequestTimeTooSkewed") => denied("Correct the server's clock."),
-        (Some(401 | 403), _) | (_, "AccessDenied") => {
-            denied("Check the storage's keys, and that their policy covers this object.")
-        }
-        (_, "NoSuchBucket") => {
+        (Some(401), _) | (_, "AuthenticationFailed" | "InvalidAuthenticationInfo") => denied(IDENTITY_HINT),
+        (Some(400..=499), _) if text.contains("token request") => denied(IDENTITY_HINT),
+        (Some(403), _) | (_, "AccessDenied") => denied(POLICY_HINT),
+        (_, "NoSuchBucket" | "ContainerNotFound") => {
             Error::not_found(format!("bucket {:?} of storage {storage:?} does not exist", bucket.name))
                 .with_detail(format!("It was to hold {object:?}."))
         }

@@ -10,7 +10,9 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::rand::{SecureRandom, SystemRandom};
 use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result};
-use skein_metastore::{Metastore, User, Verifier};
+use skein_metastore::{MasterKey, Metastore, User, Verifier};
+
+use super::{Origin, audit};
 
 pub const ADMIN: &str = "admin";
 
@@ -24,19 +26,51 @@ pub(crate) fn ensure_admin(
     chosen: Option<&SecretString>,
 ) -> Result<()> {
     if let Some(admin) = metastore.user(ADMIN)? {
-        if chosen.is_some_and(|password| !admin.verifier.matches(password.expose_secret())) {
+        if chosen
+            .zip(admin.verifier)
+            .is_some_and(|(password, verifier)| !verifier.matches(password.expose_secret()))
+        {
             tracing::warn!(
                 "SKEIN_ADMIN_PASSWORD is ignored: it sets only the first password of a data directory"
             );
         }
         return Ok(());
     }
-    let password = match chosen {
-        Some(password) => password.clone(),
-        None => generate_password(&data_dir.join(ADMIN_PASSWORD_FILE))?,
-    };
-    let verifier = Verifier::new(password.expose_secret())?;
+    let verifier = Some(verifier(data_dir, chosen)?);
     metastore.create_user(&User { name: ADMIN.to_owned(), superuser: true, verifier })
+}
+
+/// For an operator who is locked out. The server must be stopped. With no password chosen, a random
+/// one is saved as [`ADMIN_PASSWORD_FILE`].
+pub fn reset_admin_password(data_dir: &Path, key: &MasterKey, chosen: Option<&SecretString>) -> Result<()> {
+    if !Metastore::exists_in(data_dir) {
+        return Err(Error::not_found(format!("{data_dir:?} is not a data directory"))
+            .with_hint("Name it with --data-dir."));
+    }
+    let metastore = Metastore::open(data_dir, key)?;
+    metastore.alter_user(ADMIN, Some(verifier(data_dir, chosen)?), None)?;
+    if chosen.is_some() {
+        forget_first_password(data_dir);
+    }
+    audit("password_reset", Some(ADMIN), Origin::default(), "by the operator");
+    Ok(())
+}
+
+/// Once the password has changed, the file would only mislead `skein sql`.
+pub(crate) fn forget_first_password(data_dir: &Path) {
+    let file = data_dir.join(ADMIN_PASSWORD_FILE);
+    if let Err(error) = std::fs::remove_file(&file)
+        && error.kind() != std::io::ErrorKind::NotFound
+    {
+        tracing::warn!(?file, %error, "could not delete an old password");
+    }
+}
+
+fn verifier(data_dir: &Path, chosen: Option<&SecretString>) -> Result<Verifier> {
+    match chosen {
+        Some(password) => Verifier::new(password.expose_secret()),
+        None => Verifier::new(generate_password(&data_dir.join(ADMIN_PASSWORD_FILE))?.expose_secret()),
+    }
 }
 
 /// The file is durable before the user exists, so a crash cannot lock the operator out.

@@ -1,0 +1,83 @@
+//! Google Cloud Storage.
+
+use std::sync::Arc;
+
+use object_store::ObjectStore;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use secrecy::ExposeSecret;
+use skein_api::{Error, OptionSpec, Options, Result, Storage};
+
+use super::credentials::allow_ambient;
+use super::transport::{RETRIES, Transport, parse_endpoint};
+use super::{Provider, given};
+use crate::Policy;
+
+const SUBJECT: &str = "a GCS storage";
+const KEY: &str = "service_account_key";
+
+pub(crate) const OPTIONS: &[OptionSpec] = &[
+    OptionSpec::text("url", "The bucket and prefix that bound the storage: gs://bucket/prefix.")
+        .in_secret_as("scope"),
+    OptionSpec::text("endpoint", "The address of a store other than Google's.")
+        .address()
+        .in_secret_as("endpoint"),
+    OptionSpec::secret_name("GCS"),
+    OptionSpec::secret("service_account_key", "The text of a service account's JSON key file.")
+        .in_secret_as(KEY),
+];
+
+pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<dyn Storage>> {
+    let key = options.secret(KEY).map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
+    let builder = GoogleCloudStorageBuilder::new();
+    let builder = match key {
+        Some(key) => builder.with_service_account_key(key),
+        None => {
+            allow_ambient(SUBJECT, "option \"service_account_key\"", &options, policy)?;
+            let file = std::env::var("GOOGLE_APPLICATION_CREDENTIALS");
+            file.into_iter().fold(builder, GoogleCloudStorageBuilder::with_application_credentials)
+        }
+    };
+    // The keys that emulators hand out name their address.
+    let fields = key.and_then(|key| serde_json::from_str::<serde_json::Value>(key).ok()).unwrap_or_default();
+    let endpoint = given(&options, "endpoint").or(fields["gcs_base_url"].as_str());
+    let endpoint = parse_endpoint(endpoint.unwrap_or("storage.googleapis.com"), "https")?;
+
+    let transport = Transport::new()?;
+    let template = builder
+        .with_base_url(endpoint.as_str().trim_end_matches('/'))
+        .with_retry(RETRIES)
+        .with_http_connector(transport.clone());
+    let gcs = Gcs { template, has_key: key.is_some() };
+    gcs.client("bucket")?;
+    super::open(name, &options, policy, &endpoint, transport, gcs)
+}
+
+struct Gcs {
+    template: GoogleCloudStorageBuilder,
+    has_key: bool,
+}
+
+impl Provider for Gcs {
+    fn subject(&self) -> &'static str {
+        SUBJECT
+    }
+
+    fn schemes(&self) -> &'static [&'static str] {
+        &["gs", "gcs"]
+    }
+
+    fn origin(&self, bucket: &str) -> String {
+        format!("gs://{bucket}")
+    }
+
+    fn client(&self, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
+        // The library's message quotes the key.
+        match self.template.clone().with_bucket_name(bucket).build() {
+            Ok(client) => Ok(Arc::new(client)),
+            Err(_) if self.has_key => Err(Error::invalid(format!("invalid value for option {KEY:?}"))
+                .with_hint("Give the whole text of the key file, not its path.")),
+            Err(_) => Err(Error::invalid("the server's Application Default Credentials cannot be used")
+                .with_hint("They must be a service account's key or a user's login, in a file that the server can read.")),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The rights that a result rests on, so that one that waits to be fetched can be refused.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use skein_api::{Error, Result};
+use skein_dialect::{Name, Privilege};
+use skein_planner::TableId;
+
+use super::Rights;
+use crate::home::Home;
+
+#[derive(Default)]
+pub(crate) struct Needs(Mutex<Vec<Need>>);
+
+enum Need {
+    /// The user is the caller, or the owner of a view.
+    Table { user: String, privilege: Privilege, table: TableId },
+    /// A listing shows whatever these let it.
+    Listing(Arc<Rights>),
+}
+
+impl Needs {
+    pub(crate) fn add_table(&self, user: &str, privilege: Privilege, table: &TableId) {
+        self.0.lock().push(Need::Table { user: user.to_owned(), privilege, table: table.clone() });
+    }
+
+    pub(crate) fn add_listing(&self, rights: &Arc<Rights>) {
+        self.0.lock().push(Need::Listing(Arc::clone(rights)));
+    }
+
+    /// `now` is the caller, freshly loaded.
+    pub(crate) async fn check_again(&self, now: &Home) -> Result<()> {
+        let needs = std::mem::take(&mut *self.0.lock());
+        for need in needs {
+            match need {
+                Need::Listing(then) if now.rights.keeps_all_of(&then) => {}
+                Need::Listing(_) => {
+                    return Err(Error::permission_denied(
+                        "privileges were revoked after this result was made",
+                    )
+                    .with_hint("Run the statement again."));
+                }
+                Need::Table { user, privilege, table } => {
+                    let home = now.as_owner(user).await?;
+                    home.authorise(privilege, &table).await?;
+                    if !table.is_native() {
+                        // Its secret, or its owner's grant on its storage, may be what has gone.
+                        let catalog = home.find_catalog(&Name::exact(table.catalog).into()).await?;
+                        home.engine.sources.open(catalog).await?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! What one user may do, as of one moment. Everything not found here is denied.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+
+use skein_api::{Error, Result, TablePath, matches_pattern};
+use skein_dialect::Privilege;
+use skein_metastore::{Grant, Holdings, Metastore, Object, ObjectKind, Part};
+use skein_planner::schema_name;
+use skein_storage::Allowance;
+
+pub(crate) struct Rights {
+    pub(crate) user: String,
+    pub(crate) superuser: bool,
+    /// The user's own name too.
+    roles: Vec<String>,
+    grants: Vec<Grant>,
+    owned: HashSet<Object>,
+}
+
+impl Rights {
+    pub(super) fn new(Holdings { user, roles, grants, owned }: Holdings) -> Self {
+        Self { user: user.name, superuser: user.superuser, roles, grants, owned: owned.into_iter().collect() }
+    }
+
+    /// Those of an object's owner, who need not be logged in.
+    pub(crate) fn of(store: &Metastore, user: &str) -> Result<Self> {
+        let missing = || Error::permission_denied(format!("user {user:?} does not exist"));
+        store.holdings(user)?.map(Self::new).ok_or_else(missing)
+    }
+
+    pub(crate) fn acts_as(&self, role: &str) -> bool {
+        self.superuser || self.roles.iter().any(|own| own == role)
+    }
+
+    pub(crate) fn may_use_schema(&self, schema: &str) -> bool {
+        self.holds(Privilege::Usage, &Object::schema(schema))
+    }
+
+    /// Nothing that is owned or granted counts without USAGE on its schema.
+    pub(crate) fn reaches(&self, object: &Object) -> bool {
+        object.schema.is_empty() || self.may_use_schema(&object.schema)
+    }
+
+    pub(crate) fn owns(&self, object: &Object) -> bool {
+        self.superuser || self.owned.contains(object) && self.reaches(object)
+    }
+
+    /// On the whole of the object.
+    pub(crate) fn holds(&self, privilege: Privilege, object: &Object) -> bool {
+        self.owns(object) || self.parts(privilege, object).any(|part| *part == Part::Whole)
+    }
+
+    /// Whether listings show it.
+    pub(crate) fn sees(&self, object: &Object) -> bool {
+        self.owns(object) || self.grants.iter().any(|grant| grant.object == *object) && self.reaches(object)
+    }
+
+    pub(crate) fn holds_in_catalog(&self, privilege: Privilege, catalog: &Object, path: &TablePath) -> bool {
+        let namespace = schema_name(&path.namespace);
+        let covers = |part: &Part| match part {
+            Part::Whole => true,
+            Part::Pattern(pattern) => matches_pattern(pattern, &path.to_string()),
+            Part::Table(table) => {
+                *table == format!("{namespace}.{}", path.name) && self.may_use_namespace(catalog, &namespace)
+            }
+            Part::Namespace(_) => false,
+        };
+        self.owns(catalog) || self.parts(privilege, catalog).any(covers)
+    }
+
+    pub(crate) fn sees_in_catalog(&self, catalog: &Object, path: &TablePath) -> bool {
+        [Privilege::Select, Privilege::Insert]
+            .into_iter()
+            .any(|privilege| self.holds_in_catalog(privilege, catalog, path))
+    }
+
+    /// Whether some table that it could hold would be seen.
+    pub(crate) fn sees_namespace(&self, catalog: &Object, namespace: &[String]) -> bool {
+        let prefix = TablePath { namespace: namespace.to_vec(), name: String::new() }.to_string();
+        let reaches_in = |part: &Part| match part {
+            Part::Whole => true,
+            Part::Pattern(pattern) => pattern.starts_with(&prefix) || matches_pattern(pattern, &prefix),
+            Part::Namespace(_) | Part::Table(_) => false,
+        };
+        self.owns(catalog)
+            || self.may_use_namespace(catalog, &schema_name(namespace))
+            || self
+                .parts(Privilege::Select, catalog)
+                .chain(self.parts(Privilege::Insert, catalog))
+                .any(reaches_in)
+    }
+
+    /// How much of a storage may be used. None of it is a refusal.
+    pub(crate) fn allowance(&self, storage: &Object) -> Result<Allowance> {
+        if self.owns(storage) {
+            return Ok(Allowance::Whole);
+        }
+        let patterns = |privilege| -> Vec<String> {
+            let pattern = |part: &Part| match part {
+                Part::Whole => Some("*".to_owned()),
+                Part::Pattern(pattern) => Some(pattern.clone()),
+                Part::Namespace(_) | Part::Table(_) => None,
+            };
+            self.parts(privilege, storage).filter_map(pattern).collect()
+        };
+        match (patterns(Privilege::Select), patterns(Privilege::Insert)) {
+            (read, write) if read.is_empty() && write.is_empty() => {
+                Err(denied(&self.user, Privilege::Select, storage))
+            }
+            (read, write) => Ok(Allowance::Granted { user: self.user.clone(), read, write }),
+        }
+    }
+
+    /// Whether every role and grant of `earlier` is still held.
+    pub(super) fn keeps_all_of(&self, earlier: &Self) -> bool {
+        self.superuser
+            || !earlier.superuser
+                && earlier.roles.iter().all(|role| self.acts_as(role))
+                && earlier.grants.iter().all(|grant| self.grants.contains(grant))
+                && earlier.owned.is_subset(&self.owned)
+    }
+
+    pub(crate) fn require(&self, privilege: Privilege, object: &Object) -> Result<()> {
+        match object.kind {
+            _ if self.holds(privilege, object) => Ok(()),
+            ObjectKind::Server => {
+                Err(Error::permission_denied(format!("permission denied without {privilege}"))
+                    .with_detail(format_args!("User {:?} lacks it. A superuser can grant it.", self.user)))
+            }
+            _ => Err(denied(&self.user, privilege, object)),
+        }
+    }
+
+    pub(crate) fn require_owner(&self, object: &Object) -> Result<()> {
+        if self.owns(object) {
+            return Ok(());
+        }
+        Err(Error::permission_denied(format!("permission denied for {object}"))
+            .with_detail(format_args!("User {:?} is not its owner.", self.user)))
+    }
+
+    /// `action` completes "permission denied to".
+    pub(crate) fn require_superuser(&self, action: &str) -> Result<()> {
+        if self.superuser {
+            return Ok(());
+        }
+        Err(Error::permission_denied(format!("permission denied to {action}"))
+            .with_detail(format_args!("User {:?} is not a superuser.", self.user)))
+    }
+
+    fn may_use_namespace(&self, catalog: &Object, namespace: &str) -> bool {
+        self.holds(Privilege::Usage, catalog)
+            && self
+                .parts(Privilege::Usage, catalog)
+                .any(|part| matches!(part, Part::Namespace(its) if its == namespace))
+    }
+
+    fn parts<'a>(&'a self, privilege: Privilege, object: &'a Object) -> impl Iterator<Item = &'a Part> {
+        let applies = move |grant: &&Grant| {
+            grant.object == *object && grant.privilege == privilege.keyword() && self.reaches(object)
+        };
+        self.grants.iter().filter(applies).map(|grant| &grant.part)
+    }
+}
+
+pub(crate) fn denied(user: &str, privilege: Privilege, object: impl Display) -> Error {
+    Error::permission_denied(format!("permission denied for {object}"))
+        .with_detail(format_args!("User {user:?} lacks {privilege} on it."))
+}

@@ -1,0 +1,93 @@
+//! `CREATE VIEW` and `DROP VIEW`.
+
+use std::collections::HashSet;
+
+use skein_api::{Error, Result};
+use skein_dialect::{CreateView, TableName, WhenTaken};
+use skein_metastore::{NativeTableDefinition, Object, View};
+use skein_planner::{BoundView, TableId, find_table, split_name};
+
+use super::{Destination, already_exists};
+use crate::environment::StatementEnvironment;
+use crate::home::TEMP_SCHEMA;
+
+pub(super) async fn create(environment: &StatementEnvironment, create: &CreateView) -> Result<()> {
+    let (catalog, namespace, name) = split_name(&create.view)?;
+    let id = Destination::of(environment, catalog, namespace, &name.text, false).await?.id();
+    if !id.is_native() || is_temporary(&id) {
+        return Err(Error::invalid(format!("view {:?} must be in a schema of Skein's own", id.to_string())));
+    }
+    let (schema, name) = (id.path.namespace.concat(), id.path.name.clone());
+    let old = environment.engine().native.find(&id.path).await?;
+    match &old {
+        Some(old) if create.when_taken == WhenTaken::Redefine => may_change(environment, &old.definition)?,
+        Some(_) => return environment.require_create(&schema).and(Err(already_exists(&id))),
+        None => environment.require_create(&schema)?,
+    }
+
+    let view =
+        definition(create, &id, environment.engine().planner.bind_view(environment, &create.query).await?)?;
+    let owner = environment.rights().user.clone();
+    environment
+        .store(move |store| match old {
+            Some(old) => store.replace_view(old.id, &view),
+            None => {
+                let definition =
+                    NativeTableDefinition { schema, name, owner, columns: Vec::new(), view: Some(view) };
+                store.create_native_table(&definition, &[]).map(|_| ())
+            }
+        })
+        .await
+}
+
+pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
+    let id = find_table(environment, name).await?;
+    if id.is_native()
+        && environment.engine().native.drop_table(&id.path, |view| may_change(environment, view)).await?
+    {
+        return Ok(());
+    }
+    Err(not_a_view(&id.to_string()))
+}
+
+fn definition(create: &CreateView, id: &TableId, bound: BoundView) -> Result<View> {
+    let BoundView { columns: outputs, tables, views } = bound;
+    if let Some((_, table)) = tables.iter().find(|(_, table)| is_temporary(table)) {
+        return Err(Error::invalid(format!("a view cannot read temporary table {:?}", table.path.name)));
+    }
+    if views.contains(id) {
+        return Err(Error::invalid(format!("view {:?} would read itself", id.to_string())));
+    }
+    if create.columns.len() > outputs.len() {
+        return Err(Error::invalid(format!(
+            "the query has {} column(s), but {} names were given",
+            outputs.len(),
+            create.columns.len()
+        )));
+    }
+    let renamed = create.columns.iter().map(|name| &name.text);
+    let columns: Vec<String> = renamed.chain(&outputs[create.columns.len()..]).cloned().collect();
+    let mut seen = HashSet::new();
+    if let Some(repeated) = columns.iter().find(|column| !seen.insert(*column)) {
+        return Err(Error::invalid(format!("column {repeated:?} appears more than once"))
+            .with_hint("Give one an alias."));
+    }
+    let query =
+        create.text.renaming(tables.into_iter().map(|(span, table)| (span, table.full_name())).collect());
+    Ok(View { query, outputs, columns })
+}
+
+fn may_change(environment: &StatementEnvironment, view: &NativeTableDefinition) -> Result<()> {
+    if !environment.rights().acts_as(&view.owner) {
+        environment.rights().require_owner(&Object::table(&view.schema, &view.name))?;
+    }
+    view.view.as_ref().map(|_| ()).ok_or_else(|| not_a_view(&view.name))
+}
+
+fn is_temporary(table: &TableId) -> bool {
+    table.is_native() && table.path.namespace == [TEMP_SCHEMA]
+}
+
+fn not_a_view(name: &str) -> Error {
+    Error::invalid(format!("{name:?} is a table, not a view"))
+}

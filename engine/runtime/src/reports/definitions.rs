@@ -1,0 +1,126 @@
+//! `DESCRIBE` and `SHOW CREATE` of one object. Sensitive values are masked.
+
+use arrow::datatypes::{FieldRef, Schema};
+use skein_api::{Error, Options, Result};
+use skein_dialect::{Name, TableName};
+use skein_metastore::{Catalog, Object, Storage};
+use skein_planner::find_table;
+use skein_storage::StorageType;
+
+use crate::environment::StatementEnvironment;
+use crate::home::Home;
+use crate::sources::load_options;
+use crate::system::sources::{ICEBERG, catalog_options};
+use crate::text_rows::{Row, row};
+use crate::type_names::declared_type;
+
+pub(super) async fn describe_table(environment: &StatementEnvironment, name: &TableName) -> Result<Vec<Row>> {
+    let (id, columns) = environment.columns(name).await?;
+    let table = if id.is_native() { id.path.name.clone() } else { id.path.to_string() };
+    let describe = |field: &FieldRef| {
+        row![id.catalog, table, field.name(), declared_type(field.data_type()), field.is_nullable()]
+    };
+    Ok(columns.fields().iter().map(describe).collect())
+}
+
+pub(super) fn describe_storage(storage: &Storage) -> Result<Vec<Row>> {
+    let mut rows = vec![row!["type", storage.definition.kind], row!["owner", storage.definition.owner]];
+    rows.extend(storage_options(storage)?.masked().map(|(key, value)| row![key, value]));
+    Ok(rows)
+}
+
+pub(super) async fn describe_catalog(home: &Home, catalog: &Catalog) -> Result<Vec<Row>> {
+    let (definition, options) = (&catalog.definition, catalog_options(home, &catalog.definition)?);
+    let mut rows = vec![row!["type", definition.kind], row!["owner", definition.owner]];
+    rows.extend(storage_name(home, catalog).await?.map(|storage| row!["storage", storage]));
+    rows.extend(options.masked().map(|(key, value)| row![key, value]));
+    let always: &[&str] = if definition.kind == ICEBERG { &["warehouse", "auth_type"] } else { &[] };
+    rows.extend(
+        always
+            .iter()
+            .filter(|name| options.masked().all(|(key, _)| key != **name))
+            .map(|name| row![name, ""]),
+    );
+    Ok(rows)
+}
+
+pub(super) fn create_storage(storage: &Storage) -> Result<Vec<Row>> {
+    let (definition, with) = (&storage.definition, with_clause(&storage_options(storage)?));
+    Ok(vec![row![
+        definition.name,
+        format!("CREATE STORAGE {} TYPE = {}{with}", qualified(&definition.object()), definition.kind)
+    ]])
+}
+
+pub(super) async fn create_catalog(home: &Home, catalog: &Catalog) -> Result<Vec<Row>> {
+    let definition = &catalog.definition;
+    let storage =
+        storage_name(home, catalog).await?.map(|name| format!(" STORAGE {name}")).unwrap_or_default();
+    let (name, with) = (qualified(&definition.object()), with_clause(&catalog_options(home, definition)?));
+    Ok(vec![row![definition.name, format!("CREATE {} CATALOG {name}{storage}{with}", definition.kind)]])
+}
+
+/// Of a view too.
+pub(super) async fn create_table(environment: &StatementEnvironment, name: &TableName) -> Result<Vec<Row>> {
+    let (home, id) = (&environment.home, find_table(environment, name).await?);
+    let path: Vec<_> = id
+        .path
+        .namespace
+        .iter()
+        .chain([&id.path.name])
+        .map(|part| Name::spelling(part).to_string())
+        .collect();
+    let path = path.join(".");
+    let statement = if !id.is_native() {
+        let source =
+            home.engine.sources.open(home.find_catalog(&Name::exact(&id.catalog).into()).await?).await?;
+        let (_, table) = source.registered(&id.path).await?.ok_or_else(|| {
+            Error::unsupported(format!("table {:?} is defined in its source", id.to_string()))
+                .with_hint("Use DESCRIBE.")
+        })?;
+        let columns = table.registration.declared_columns.as_deref().map(column_list).unwrap_or_default();
+        format!(
+            "CREATE TABLE {}=>{path}{columns}{}",
+            Name::spelling(&id.catalog),
+            with_clause(&table.registration.options)
+        )
+    } else if let Some(view) =
+        home.engine.native.find(&id.path).await?.and_then(|found| found.definition.view)
+    {
+        // Its text tells what it hides.
+        home.rights.require_owner(&Object::table(&id.path.namespace.concat(), &id.path.name))?;
+        let columns: Vec<_> = view.columns.iter().map(|column| Name::spelling(column).to_string()).collect();
+        format!("CREATE VIEW {path} ({}) AS {}", columns.join(", "), view.query)
+    } else {
+        format!("CREATE TABLE {path}{}", column_list(&environment.columns(name).await?.1))
+    };
+    Ok(vec![row![id.path.name, statement]])
+}
+
+fn storage_options(storage: &Storage) -> Result<Options> {
+    load_options(StorageType::named(&storage.definition.kind)?.options, &storage.definition.options)
+}
+
+async fn storage_name(home: &Home, catalog: &Catalog) -> Result<Option<String>> {
+    let Some(id) = catalog.definition.storage else { return Ok(None) };
+    let storage = home.engine.store.call(move |store| store.storage_by_id(id)).await?;
+    Ok(storage.map(|storage| qualified(&storage.definition.object())))
+}
+
+fn qualified(object: &Object) -> String {
+    format!("{}.{}", Name::spelling(&object.schema), Name::spelling(&object.name))
+}
+
+fn column_list(columns: &Schema) -> String {
+    let declare = |field: &FieldRef| {
+        let constraint = if field.is_nullable() { "" } else { " NOT NULL" };
+        format!("{} {}{constraint}", Name::spelling(field.name()), declared_type(field.data_type()))
+    };
+    format!(" ({})", columns.fields().iter().map(declare).collect::<Vec<_>>().join(", "))
+}
+
+fn with_clause(options: &Options) -> String {
+    let pairs: Vec<_> =
+        options.masked().map(|(key, value)| format!("{key} = '{}'", value.replace('\'', "''"))).collect();
+    if pairs.is_empty() { String::new() } else { format!(" WITH ({})", pairs.join(", ")) }
+}

@@ -1,0 +1,94 @@
+//! Filling a definition's options in from the secret that it names.
+
+use secrecy::ExposeSecret;
+use skein_api::{Error, OptionKind, Options, Result};
+use skein_dialect::Privilege;
+use skein_metastore::{Metastore, Object, Secret, StoredOption};
+
+use crate::access::Rights;
+
+const SECRET_OPTION: &str = "secret";
+const SCOPE: &str = "scope";
+
+pub(super) struct Completed {
+    pub(super) options: Options,
+    /// The name and version that were used.
+    pub(super) secret: Option<(String, i64)>,
+    /// The same options with the secret's SCOPE for their `url`, if they have one of their own.
+    pub(super) whole_scope: Option<Options>,
+}
+
+pub(super) fn complete(store: &Metastore, options: Options, owner: &Rights) -> Result<Completed> {
+    let named = options.given().find_map(|(spec, name)| match spec.kind {
+        OptionKind::SecretName(secret_type) => Some((secret_type, name.expose_secret())),
+        _ => None,
+    });
+    let Some((secret_type, name)) = named else {
+        return Ok(Completed { options, secret: None, whole_scope: None });
+    };
+    if let Some((inline, _)) = options.given().find(|(spec, _)| spec.sensitive) {
+        return Err(Error::invalid(format!(
+            "options {SECRET_OPTION:?} and {:?} cannot both be given",
+            inline.name
+        ))
+        .with_hint("Keep the credentials in one place. In an ALTER, set the others to NULL."));
+    }
+    let secret = usable(store, name, secret_type, owner)?;
+
+    let mut pairs: Vec<(&str, &str)> =
+        options.given().map(|(spec, value)| (spec.name, value.expose_secret())).collect();
+    let mut scope = None;
+    for StoredOption { key, value, .. } in &secret.values {
+        let Some(spec) = options.specs().iter().find(|spec| spec.secret_key == Some(key)) else { continue };
+        let supplied = (spec.name, value.expose_secret());
+        if !options.is_given(spec.name) {
+            pairs.push(supplied);
+        } else if key == SCOPE {
+            scope = Some(supplied);
+        } else if spec.is_address && !pairs.contains(&supplied) {
+            return Err(Error::invalid(format!(
+                "option {:?} differs from that of secret {:?}",
+                spec.name, secret.name
+            ))
+            .with_hint("Leave the option out. The secret's credentials go only to its own address."));
+        }
+    }
+    let check = |pairs| Options::check(options.specs(), "a definition with a secret", pairs);
+    let with_scope = |scope: (_, _)| {
+        check(pairs.iter().copied().filter(|pair| pair.0 != scope.0).chain([scope]).collect::<Vec<_>>())
+    };
+    let whole_scope = scope.map(with_scope).transpose()?;
+    Ok(Completed { options: check(pairs)?, whole_scope, secret: Some((secret.name.clone(), secret.version)) })
+}
+
+/// Whether any storage or catalog names a secret.
+pub(crate) fn is_named(store: &Metastore, secret: &str) -> Result<bool> {
+    let of_storages = store.storages()?.into_iter().flat_map(|storage| storage.definition.options);
+    let of_catalogs = store.catalogs()?.into_iter().flat_map(|catalog| catalog.definition.options);
+    let names_it = |option: StoredOption| {
+        option.key == SECRET_OPTION && option.value.expose_secret().eq_ignore_ascii_case(secret)
+    };
+    Ok(of_storages.chain(of_catalogs).any(names_it))
+}
+
+fn usable(store: &Metastore, name: &str, secret_type: &str, owner: &Rights) -> Result<Secret> {
+    // An unquoted name was folded when the secret was made, and a string is not.
+    let found = match store.secret(name)? {
+        None => store.secret(&name.to_ascii_lowercase())?,
+        exact => exact,
+    };
+    if found.as_ref().is_some_and(|secret| secret.owner.is_none()) {
+        return Err(Error::permission_denied(format!("secret {name:?} was dropped"))
+            .with_hint("Create it again, or ALTER whatever names it."));
+    }
+    owner.require(Privilege::Usage, &Object::secret(found.as_ref().map_or(name, |secret| &secret.name)))?;
+    match found {
+        Some(secret) if secret.kind == secret_type => Ok(secret),
+        Some(secret) => {
+            Err(Error::invalid(format!("secret {name:?} is of type {}, not {secret_type}", secret.kind)))
+        }
+        // The name is not repeated: someone may have taken the option for the credential itself.
+        None => Err(Error::invalid(format!("option {SECRET_OPTION:?} is not the name of a secret"))
+            .with_hint("Make one with CREATE PERSISTENT SECRET. SHOW SECRETS lists them.")),
+    }
+}
