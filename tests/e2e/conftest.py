@@ -10,19 +10,34 @@ import pytest
 
 from harness import java
 from harness.errors import InstallError
+from harness.servers.minio import PUBLIC_BUCKET
 from harness.supervisor import variable
 from support import jdbc
 from support.bare_grpc import BareGrpc, basic
+from support.certificates import Authority
+from support.cloud_doubles import APPLICATION, GoogleDoor, Identities
 from support.common import unique
 from support.flight import FlightSql
 from support.jvm import Jvm
 from support.kafka import Kafka
 from support.lake import Lake
 from support.skein import ADMIN_PASSWORD, Skein
+from support.stores import S3Bucket, Store, azurite_with_tls
 
+# Whoever runs the tests may be logged in to a cloud.
+for inherited in list(os.environ):
+    if inherited.startswith(("AWS_", "AZURE_", "GOOGLE_", "GCE_", "IDENTITY_")):
+        del os.environ[inherited]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-SERVICES_BY_FIXTURE = {"kafka": ("kafka", "registry"), "lake": ("iceberg", "s3")}
+SERVICES_BY_FIXTURE = {
+    "kafka": ("kafka", "registry"),
+    "lake": ("iceberg", "s3"),
+    "s3": ("s3",),
+    "minio_url": ("gcs",),
+    "azure": ("azure",),
+    "azure_tls_url": ("azure",),
+}
 JAVA_FIXTURES = {"jvm", "replay_jvm"}
 LEFT_OUT = pytest.StashKey[str]()
 
@@ -227,3 +242,82 @@ def ns(lake, lake_catalog):
     lake.catalog.create_namespace(namespace)
     yield namespace
     lake.drop_namespace(namespace)
+
+
+@pytest.fixture
+def s3():
+    """An empty prefix on S3."""
+    return Store.s3(os.environ[variable("s3")], "lake")
+
+
+@pytest.fixture(scope="session")
+def minio_url():
+    return os.environ[variable("gcs")]
+
+
+@pytest.fixture
+def strict_s3(minio_url):
+    """An empty prefix on an S3 that knows temporary keys."""
+    return Store.s3(minio_url, "private")
+
+
+@pytest.fixture(scope="session")
+def google_door(minio_url):
+    with GoogleDoor(minio_url) as door:
+        yield door
+
+
+@pytest.fixture
+def gcs(minio_url, google_door):
+    """An empty prefix on GCS, reached with a service account's key."""
+    return Store(
+        "GCS",
+        f"gs://{PUBLIC_BUCKET}",
+        {"endpoint": google_door.url},
+        {"service_account_key": google_door.account.key_file},
+        S3Bucket(minio_url, PUBLIC_BUCKET),
+        unique("p"),
+    )
+
+
+@pytest.fixture
+def azure():
+    """An empty prefix on Azure, reached with the account's key."""
+    return Store.azure(os.environ[variable("azure")])
+
+
+@pytest.fixture(scope="session")
+def cloud_authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("cloud"), "authority")
+
+
+@pytest.fixture(scope="session")
+def azure_tls_url(tmp_path_factory, cloud_authority):
+    with azurite_with_tls(tmp_path_factory.mktemp("azurite"), cloud_authority) as url:
+        yield url
+
+
+@pytest.fixture
+def azure_tls(azure_tls_url, cloud_authority):
+    """An empty prefix on Azure, reached over TLS with an application's secret."""
+    return Store.azure(azure_tls_url, cloud_authority.certificate).using(**APPLICATION)
+
+
+@pytest.fixture(scope="session")
+def shared_identities(minio_url):
+    with Identities(minio_url) as double:
+        yield double
+
+
+@pytest.fixture
+def identities(shared_identities):
+    """The double of the clouds' identity services, which has had no request yet."""
+    shared_identities.requests.clear()
+    return shared_identities
+
+
+@pytest.fixture(scope="session")
+def cloud_variables(tmp_path_factory, shared_identities, cloud_authority):
+    """For a server that must find no real cloud, and trusts `azure_tls`."""
+    variables = shared_identities.variables(home=tmp_path_factory.mktemp("home"))
+    return {**variables, "SSL_CERT_FILE": str(cloud_authority.certificate)}
