@@ -88,7 +88,10 @@ ROWS = [
         "DROP SCHEMA",
         "DROP SCHEMA {s}_new",
         OWNERS,
-        after="CREATE SCHEMA {s}_new; ALTER SCHEMA {s}_new OWNER TO {owner}; GRANT ALL ON SCHEMA {s}_new TO {grantee}",
+        after=(
+            "CREATE SCHEMA {s}_new; ALTER SCHEMA {s}_new OWNER TO {owner}; "
+            "GRANT ALL ON SCHEMA {s}_new TO {grantee}"
+        ),
     ),
     Row("CREATE STORAGE", "CREATE STORAGE {s}.new TYPE = LOCAL WITH (url = '{folder}')", OWNERS),
     Row(
@@ -184,7 +187,8 @@ WAYS_IN = [
     "EXPLAIN SELECT * FROM {table}",
     "DESCRIBE TABLE {table}",
     "CREATE TEMP TABLE {new} AS SELECT * FROM {table}",
-    "CREATE TEMP TABLE {new} (bird TEXT); INSERT INTO {new} VALUES ((SELECT max(bird) FROM {table}))",
+    "CREATE TEMP TABLE {new} (bird TEXT); "
+    "INSERT INTO {new} VALUES ((SELECT max(bird) FROM {table}))",
     "CREATE VIEW open.{new} AS SELECT * FROM {table}",
 ]
 SYSTEM_TABLES_OF_THE_SERVER = {"counters", "execs", "nodes", "queries"}
@@ -310,7 +314,8 @@ def test_flight_metadata(stage, fill):
 def test_no_system_table_tells_an_outsider_of_anything(stage, fill):
     outsider, admin = stage.users["outsider"], stage.team.admin
     tables = admin.rows(
-        "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'SYSTEM TABLE'"
+        "SELECT table_schema, table_name FROM information_schema.tables "
+        "WHERE table_type = 'SYSTEM TABLE'"
     )
     assert len(tables) > len(SYSTEM_TABLES_OF_THE_SERVER)
     admin.run(fill("GRANT SELECT ON EXTERNAL SOURCE {s}_bus => 't*' TO {grantee}"))

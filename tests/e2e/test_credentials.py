@@ -75,7 +75,7 @@ class Echo(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(reply)
 
-    do_GET = do_PUT = do_POST = do_HEAD = refuse
+    do_GET = do_PUT = do_POST = do_HEAD = refuse  # noqa: N815
 
     def log_message(self, *_arguments):
         pass
@@ -151,7 +151,8 @@ def test_the_marker_is_found_nowhere(tmp_path, echo, dead_address):
         seen += [db.failure(sql) for sql in MISTAKES]
         for n in range(len(storages)):
             db.run(
-                f"CREATE ICEBERG CATALOG c{n} STORAGE s{n} WITH (uri = 'local:'); CREATE NAMESPACE c{n}=>ns"
+                f"CREATE ICEBERG CATALOG c{n} STORAGE s{n} WITH (uri = 'local:'); "
+                f"CREATE NAMESPACE c{n}=>ns"
             )
             seen.append(db.failure(f"CREATE TABLE c{n}=>ns.t (n INT)"))
             seen += [

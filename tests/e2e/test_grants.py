@@ -222,7 +222,8 @@ def test_a_view_runs_with_the_rights_that_its_owner_has_now(team, birds):
         ("SELECT id FROM {v} JOIN (VALUES (7)) k (n) ON code::INT = n", [7]),
         ("SELECT n FROM (VALUES (7), (8)) k (n) WHERE n IN (SELECT code::INT FROM {v})", [7]),
         (
-            "SELECT n FROM (VALUES (7), (8)) k (n) WHERE EXISTS (SELECT 1 FROM {v} WHERE code::INT = n)",
+            "SELECT n FROM (VALUES (7), (8)) k (n) "
+            "WHERE EXISTS (SELECT 1 FROM {v} WHERE code::INT = n)",
             [7],
         ),
         ("SELECT id FROM {v} ORDER BY code::INT DESC LIMIT 1", [7]),
@@ -235,7 +236,8 @@ def test_a_readers_expressions_never_meet_the_rows_that_a_view_leaves_out(
     team.admin.run(
         f"CREATE TABLE {name} (id INT, code TEXT, team TEXT)",
         f"INSERT INTO {name} VALUES (2, 'classified', 'b'), (7, '7', 'a'), (9, 'secret', 'b')",
-        f"CREATE VIEW {name}_v AS SELECT id, code, code::INT AS number FROM {name} WHERE upper(team) = 'A'",
+        f"CREATE VIEW {name}_v AS SELECT id, code, code::INT AS number "
+        f"FROM {name} WHERE upper(team) = 'A'",
     )
     ada = team.member(f"SELECT ON {name}_v")
 

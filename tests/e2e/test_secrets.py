@@ -23,7 +23,10 @@ def query(lake, ns):
 
 
 def secret_sql(key=SECRET_KEY, more=""):
-    return f"CREATE OR REPLACE PERSISTENT SECRET keys (TYPE S3, PROVIDER CONFIG, KEY_ID '{ACCESS_KEY}', SECRET '{key}', REGION '{REGION}'{more})"
+    return (
+        "CREATE OR REPLACE PERSISTENT SECRET keys (TYPE S3, PROVIDER CONFIG, "
+        f"KEY_ID '{ACCESS_KEY}', SECRET '{key}', REGION '{REGION}'{more})"
+    )
 
 
 def lake_sql(lake):

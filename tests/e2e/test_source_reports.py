@@ -61,7 +61,8 @@ def test_each_service_of_a_kafka_catalog_is_tested_by_itself(db, kafka, name, de
     assert checks(db, name) == [("brokers", False), ("schema_registry", True)]
 
     db.run(
-        f"ALTER KAFKA CATALOG {name} WITH (initial_brokers = '{kafka.brokers}', schema_registry_url = 'http://{dead_address}')"
+        f"ALTER KAFKA CATALOG {name} WITH (initial_brokers = '{kafka.brokers}', "
+        f"schema_registry_url = 'http://{dead_address}')"
     )
     assert checks(db, name) == [("brokers", True), ("schema_registry", False)]
 

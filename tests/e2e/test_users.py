@@ -115,7 +115,8 @@ def test_an_operator_resets_the_password_of_admin(tmp_path):
 def test_callers_with_no_login_act_as_the_anonymous_user(tmp_path):
     script = tmp_path / "init.sql"
     script.write_text(
-        "CREATE USER guest PASSWORD 'unused'; CREATE TABLE shown AS SELECT 1 AS n; CREATE TABLE kept (n INT); GRANT SELECT ON shown TO guest"
+        "CREATE USER guest PASSWORD 'unused'; CREATE TABLE shown AS SELECT 1 AS n; "
+        "CREATE TABLE kept (n INT); GRANT SELECT ON shown TO guest"
     )
     with (
         Skein(tmp_path, ["--init", script, "--anonymous-user", "guest"]) as skein,
@@ -143,10 +144,12 @@ def test_an_init_file_can_be_edited_and_run_again_and_grants_stay(tmp_path, kafk
     def configure(policy):
         script.write_text(f"""
             CREATE OR ALTER USER ada PASSWORD env('ADA');
-            CREATE OR ALTER STORAGE s TYPE = S3 WITH (region = '{policy}', access_key_id = 'k', secret_access_key = env('ADA'));
+            CREATE OR ALTER STORAGE s TYPE = S3
+              WITH (region = '{policy}', access_key_id = 'k', secret_access_key = env('ADA'));
             CREATE OR ALTER KAFKA CATALOG bus WITH (initial_brokers = file('{brokers}'));
             CREATE OR ALTER TABLE bus=>t (n INT)
-              WITH (topic = '{topic.name}', value_decode_mode = 'json', error_handling_policy = {policy});
+              WITH (topic = '{topic.name}', value_decode_mode = 'json',
+                    error_handling_policy = {policy});
         """)
 
     configure("FAIL")

@@ -141,7 +141,9 @@ class BareGrpc:
         )
         return map(Message.parse, stream)
 
-    def upload(self, command: bytes, schema: pa.Schema, timeout: float = PATIENCE_SECONDS) -> Upload:
+    def upload(
+        self, command: bytes, schema: pa.Schema, timeout: float = PATIENCE_SECONDS
+    ) -> Upload:
         do_put = self._channel.stream_stream(_FLIGHT + "DoPut")
         upload = Upload(partial(do_put, metadata=self._headers, timeout=timeout))
         upload.send(protobuf.encode({1: _descriptor(command)}) + _flight_data(schema.serialize()))
