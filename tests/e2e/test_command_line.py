@@ -2,15 +2,19 @@
 
 import csv
 import json
+import os
 import re
 import signal
 import subprocess
+import sys
+import textwrap
 from decimal import Decimal
 
 import pytest
 
 from support.certificates import Authority
-from support.common import PATIENCE_SECONDS
+from support.client import Client
+from support.common import PATIENCE_SECONDS, wait_until
 from support.skein import ADMIN_PASSWORD, BINARY, Skein, run_skein
 
 BIRDS = """SELECT * FROM (VALUES (1, 'goose, "grey"'), (2, 'swan')) AS t (id, name) ORDER BY id"""
@@ -302,3 +306,31 @@ def test_the_demo_prints_its_join_the_result_and_how_to_connect():
     assert f"jdbc:arrow-flight-sql://{python[1]}" in output
     assert "adbc_driver_flightsql" in output
     assert "DBeaver" in output
+
+
+def test_the_demo_serves_a_growing_topic_to_its_own_example_until_ctrl_c(tmp_path):
+    screen, scratch = tmp_path / "screen", tmp_path / "scratch"
+    scratch.mkdir()
+    command = [BINARY, "demo", "--listen", "127.0.0.1:0"]
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+
+    with screen.open("w") as out, subprocess.Popen(command, stdout=out, env=environment) as demo:
+        try:
+            wait_until(lambda: "Ctrl-C" in screen.read_text(), "the demo is serving")
+            (example,) = re.findall(r"(?ms)^ +from adbc_driver.+?\n\n", screen.read_text())
+            python = [sys.executable, "-c", textwrap.dedent(example)]
+            assert b"order_id" in subprocess.check_output(python, timeout=5 * PATIENCE_SECONDS)
+
+            ((url, password),) = re.findall(r'"(grpc://.+?)".+"password": "(.+?)"', example)
+            with Client(url, {"username": "admin", "password": password}) as db:
+                count = "SELECT count(*) FROM bus=>orders"
+                before = db.value(count)
+                wait_until(lambda: db.value(count) > before, "more orders arrive")
+            assert list(scratch.iterdir())
+
+            demo.send_signal(signal.SIGINT)
+            assert demo.wait(PATIENCE_SECONDS) == 0
+        finally:
+            demo.kill()
+
+    assert list(scratch.iterdir()) == []

@@ -116,3 +116,18 @@ def test_one_page_of_a_large_topic_is_read_and_the_scan_stops(db, dbeaver, kafka
 
     assert page == [("goose" * 200,)] * PAGE_ROWS
     db.wait_until_all_is_freed()
+
+
+def test_scrolling_meets_the_rows_of_a_topic_in_the_same_order(db, dbeaver, kafka, create_topic):
+    """To scroll, it runs the query again and skips the rows that it has shown."""
+    topic = create_topic(partitions=4)
+    for partition in range(4):
+        topic.send([f"{partition}:{offset:02}".encode() for offset in range(60)], partition)
+    db.run(
+        kafka.catalog_sql("bus"),
+        f"CREATE TABLE bus=>log WITH (topic = '{topic.name}', value_decode_mode = 'string')",
+    )
+    rows = [(f"{partition}:{offset:02}",) for partition in range(4) for offset in range(60)]
+
+    for _ in range(3):
+        assert dbeaver.view("bus", "public", "log") == rows[:PAGE_ROWS]

@@ -100,6 +100,15 @@ def test_adbc_finds_the_stream_as_nullable_as_was_promised(db, birds, columns, r
     assert db.rows(f"SELECT {columns} FROM {birds}") == [row]
 
 
+def test_an_empty_table_still_has_one_endpoint(db, wire, name):
+    db.run(f"CREATE TABLE {name} (id INT)")
+
+    info = wire.query(wire.prepare(f"SELECT * FROM {name}").handle)
+
+    assert len(info.endpoints) == 1
+    assert wire.fetch(info).read_all() == pa.schema({"id": pa.int32()}).empty_table()
+
+
 def test_a_result_of_no_rows_still_sends_its_schema(bare, birds):
     first, *_ = bare.messages(f"SELECT * FROM {birds} WHERE false")
 

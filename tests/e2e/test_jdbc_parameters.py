@@ -78,11 +78,16 @@ def test_numbered_parameters_are_in_the_order_of_their_numbers(connection):
         assert jdbc.rows(statement.executeQuery()) == [tuple(reversed(numbers))]
 
 
-def test_a_parameter_before_in_takes_the_type_of_the_subquery(connection, birds):
-    sql = f"SELECT 'found' WHERE ? IN (SELECT name FROM {birds})"
+@pytest.mark.parametrize(
+    ("column", "setter", "value"), [("name", "setString", "swan"), ("id", "setInt", 2)]
+)
+def test_a_parameter_before_in_takes_the_type_of_the_subquery(
+    connection, birds, column, setter, value
+):
+    sql = f"SELECT 'found' WHERE ? IN (SELECT {column} FROM {birds})"
 
     with connection.prepareStatement(sql) as statement:
-        statement.setString(1, "swan")
+        getattr(statement, setter)(1, value)
         assert jdbc.rows(statement.executeQuery()) == [("found",)]
 
 

@@ -82,6 +82,16 @@ def test_json_survives_as_text(db, name):
     assert db.arrow(f"SELECT * FROM {name} ORDER BY id").to_pydict() == rows.to_pydict()
 
 
+def test_a_uuid_survives_as_text(db, name):
+    values = ["00000000-0000-0000-0000-000000000000", "ffffffff-ffff-ffff-ffff-ffffffffffff"]
+    rows = nested(pa.string(), values).select(["id", "alone", "list", "struct"])
+    db.run(f'CREATE TABLE {name} (id INT, alone UUID, list UUID[], "struct" STRUCT<v UUID>)')
+
+    db.ingest(name, rows, "append")
+
+    assert db.arrow(f"SELECT * FROM {name} ORDER BY id") == rows
+
+
 @pytest.mark.parametrize(
     ("sent", "values", "returned"),
     [

@@ -9,7 +9,7 @@ from support import jdbc
 from support.certificates import Authority
 from support.client import Client
 from support.jvm import JavaError
-from support.skein import ADMIN_PASSWORD, Skein
+from support.skein import ADMIN_PASSWORD, Skein, run_skein
 
 
 @pytest.fixture
@@ -147,3 +147,11 @@ def test_a_key_of_another_certificate_stops_the_start(tmp_path, authority):
 
     with pytest.raises(RuntimeError, match=r"(?s)did not start.*key"):
         Skein(tmp_path, ["--tls-cert", certificate, "--tls-key", key])
+
+
+def test_an_address_beyond_loopback_is_not_served_without_tls(tmp_path):
+    refused = run_skein("serve", "--listen", "0.0.0.0:0", "--data-dir", tmp_path / "data")
+
+    assert refused.returncode == 1
+    assert "without TLS" in refused.stderr
+    assert "--allow-plaintext" in refused.stderr
