@@ -179,6 +179,17 @@ class TestWithTheFlag:
         assert round_trip(serve(FLAG, HOME=str(tmp_path), AWS_PROFILE="lake"), strict_s3) == BIRDS
         assert identities.requests == []
 
+    def test_an_aws_credential_process(self, serve, strict_s3, identities, tmp_path):
+        keys, config = tmp_path / "keys.json", tmp_path / "config"
+        keys.write_text(
+            f'{{"Version": 1, "AccessKeyId": "{ACCESS_KEY}", "SecretAccessKey": "{SECRET_KEY}"}}'
+        )
+        config.write_text(f"[profile lake]\ncredential_process = cat {keys}\n")
+        server = serve(FLAG, AWS_PROFILE="lake", AWS_CONFIG_FILE=str(config))
+
+        assert round_trip(server, strict_s3) == BIRDS
+        assert identities.requests == []
+
     def test_an_aws_web_identity(self, serve, strict_s3, identities, tmp_path):
         token = tmp_path / "token"
         token.write_text("token-of-the-pod")

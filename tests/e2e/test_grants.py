@@ -1,5 +1,6 @@
 """What each form of grant gives, and how soon it is taken away."""
 
+import pyarrow as pa
 import pytest
 from pyarrow import flight
 
@@ -54,6 +55,8 @@ def test_a_pattern_gives_the_tables_that_match_and_is_revoked_only_whole(crm):
             "never in part"
             in crm.admin.failure(f"REVOKE {source} => '{inexact}' FROM {ada}").message
         )
+    for other_form in ("SELECT ON disk.crm.orders_eu", "USAGE ON SCHEMA disk.crm"):
+        assert "no such grant" in crm.admin.failure(f"REVOKE {other_form} FROM {ada}").message
     crm.admin.run(f"REVOKE {source} => 'crm.Payroll' FROM {ada}")
     assert readable(ada) == {"orders_eu", "orders_us"}
     assert "Payroll" not in ada.failure("SELECT * FROM disk=>crm.payrol").message
@@ -129,13 +132,13 @@ def test_without_usage_a_catalog_is_the_same_whether_or_not_it_exists(team, name
     assert [ada.failure(sql) for sql in attempts] == while_missing
 
 
-def test_members_have_what_their_roles_hold_and_own_but_are_never_superusers(team, birds):
+def test_members_have_what_their_roles_hold_and_own(team, birds):
     inner, outer = unique("r"), unique("r")
     team.admin.run(f"CREATE ROLE {inner}; CREATE ROLE {outer}; GRANT {outer} TO {inner}")
     team.admin.run(f"ALTER TABLE {birds} OWNER TO {outer}")
-    ada = team.member(inner, "admin")
-    assert ada.is_denied("CREATE ROLE another")
-    team.admin.run(f"REVOKE admin FROM {ada}")
+    ada = team.member(inner)
+    for sql in (f"GRANT admin TO {ada}", f"ALTER ROLE {inner} PASSWORD 'p' SUPERUSER"):
+        assert "superuser and have members" in team.admin.failure(sql).message
     assert ada.value(f"SELECT count(*) FROM {birds}") == 3
     assert "member of itself" in team.admin.failure(f"GRANT {inner} TO {outer}").message
 
@@ -256,3 +259,64 @@ def test_explain_stops_at_anothers_view_and_plain_filters_do_not(team, topic, ta
     assert ada.column(query) == [1]
     assert table in str(team.admin.column(f"EXPLAIN {query}"))
     assert [line.strip() for line in ada.column(f"EXPLAIN {query}")][-1] == f"View public.{name}"
+
+
+def test_a_view_does_not_trust_whoever_takes_the_name_of_a_dropped_table(team, birds, name):
+    allowed, view = f"{name}_allowed", f"{name}_view"
+    team.admin.run(
+        f"CREATE TABLE {allowed} AS SELECT 1 AS id",
+        f"CREATE VIEW {view} AS SELECT name FROM {birds} JOIN {allowed} USING (id)",
+    )
+    ada, loader = (
+        team.member(f"SELECT ON {view}", "CREATE ON SCHEMA public"),
+        team.member("CREATE ON SCHEMA public"),
+    )
+    team.admin.run(f"ALTER TABLE {allowed} OWNER TO {loader}")
+    loader.run(f"DROP TABLE {allowed}", f"CREATE TABLE {allowed} AS SELECT 1 AS id")
+    assert ada.column(f"SELECT * FROM {view}") == ["goose"]
+
+    loader.run(f"DROP TABLE {allowed}")
+    ada.run(f"CREATE TABLE {allowed} AS SELECT 2 AS id")
+    assert ada.is_denied(f"SELECT * FROM {view}")
+
+
+def test_only_its_owner_is_told_why_a_view_fails(team, birds, name):
+    view = f"{name}_view"
+    team.admin.run(f"CREATE VIEW {view} AS SELECT name::INT AS n FROM {birds}")
+    ada, query = team.member(f"SELECT ON {view}"), f"SELECT * FROM {view}"
+
+    for change, cause in (("COMMIT", "goose"), (f"DROP TABLE {birds}", birds)):
+        team.admin.run(change)
+        assert cause in team.admin.failure(query).message
+        assert cause not in ada.failure(query).message
+
+
+def test_a_replaced_view_must_suit_its_owner_and_spoils_unfetched_tickets(team, birds, name):
+    view = f"{name}_view"
+    ada = team.member("CREATE ON SCHEMA public")
+    ada.run(f"CREATE VIEW {view} AS SELECT 1 AS n")
+    assert (
+        ada.name
+        in team.admin.failure(f"CREATE OR REPLACE VIEW {view} AS SELECT * FROM {birds}").message
+    )
+    wire = team.wire(ada)
+    unfetched = wire.query(wire.prepare(f"SELECT * FROM {view}").handle)
+
+    team.admin.run(f"CREATE OR REPLACE VIEW {view} AS SELECT 1 AS n WHERE false")
+
+    with pytest.raises(pa.ArrowException, match="a view was changed"):
+        wire.fetch(unfetched).read_all()
+
+
+def test_views_cannot_be_stacked_past_what_can_be_planned(team, name):
+    def stacked(level):
+        query = f"SELECT n FROM {name}_{level - 1}"
+        for _ in range(20):
+            query = f"SELECT n FROM ({query})"
+        return f"CREATE VIEW {name}_{level} AS {query}"
+
+    failure = team.admin.failure(
+        f"CREATE VIEW {name}_0 AS SELECT 1 AS n", *map(stacked, range(1, 16))
+    )
+
+    assert failure.code == "RESOURCE_EXHAUSTED"

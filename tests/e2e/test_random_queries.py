@@ -122,7 +122,9 @@ class Queries:
         nested = (
             lambda: f"({negation}EXISTS {self.subquery(scope, depth)})",
             lambda: f"({self.column(scope)} {negation}IN {self.subquery(scope, depth)})",
-            lambda: f"({self.column(scope)} {self.operator()} {self.subquery(scope, depth, scalar=True)})",
+            lambda: (
+                f"({self.column(scope)} {self.operator()} {self.subquery(scope, depth, scalar=True)})"
+            ),
             lambda: f"({negation}({self.condition(scope, depth)} OR {self.condition(scope, 0)}))",
             lambda: f"({self.condition(scope, depth)} AND {self.condition(scope, 0)})",
         )
@@ -137,12 +139,17 @@ class Queries:
             lambda: self.subquery(scope, 1, scalar=True),
             lambda: self.condition(scope, 1),
         )
-        rest = f"FROM {tables} WHERE {self.condition(scope, 2) if self.rng.random() < 0.8 else 'true'}"
-        keys = (f"{key} {self.rng.choice(('ASC NULLS LAST', 'DESC NULLS FIRST'))}" for key in (1, 2, 3))
+        rest = (
+            f"FROM {tables} WHERE {self.condition(scope, 2) if self.rng.random() < 0.8 else 'true'}"
+        )
+        keys = (
+            f"{key} {self.rng.choice(('ASC NULLS LAST', 'DESC NULLS FIRST'))}" for key in (1, 2, 3)
+        )
         return self.rng.choice(
             (
                 *[f"SELECT {first}, {second}, {third} {rest}"] * 2,
-                *[f"SELECT {first}, {second}, {third} {rest} ORDER BY {', '.join(keys)} LIMIT 3"] * 2,
+                *[f"SELECT {first}, {second}, {third} {rest} ORDER BY {', '.join(keys)} LIMIT 3"]
+                * 2,
                 f"SELECT {first}, count(*), min({second}) {rest} GROUP BY 1",
                 f"SELECT max({first}) {rest}",
                 f"SELECT min({first}), max({second} + 1) {rest}",

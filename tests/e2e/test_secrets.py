@@ -99,6 +99,7 @@ def test_a_secret_with_an_endpoint_goes_nowhere_else(team, lake, query, dead_add
     keeper = team.member("SECRET_ADMIN")
     keeper.run(secret_sql(more=pinned))
     assert "SOURCE_ADMIN" in keeper.failure(secret_sql(more=f", ENDPOINT '{dead_address}'")).message
+    assert keeper.is_denied(secret_sql(more=f"{pinned}, SCOPE 's3://other'"))
     assert team.admin.column(query) == [1]
 
 

@@ -169,7 +169,11 @@ def test_d_finds_the_table_that_a_query_would(shell):
 
     shell.paste(f'{LAKE}\nCREATE SCHEMA s;\nCREATE TABLE s."Birds" (n INT NOT NULL);')
     shell.enter("CREATE TABLE birds (n INT);")
-    assert [nullable(table) for table in ["birds", "s.birds", "default.s.birds"]] == ["yes", "no", "no"]
+    assert [nullable(table) for table in ["birds", "s.birds", "default.s.birds"]] == [
+        "yes",
+        "no",
+        "no",
+    ]
     assert nullable("lake=>crm.customers") == nullable("LAKE.crm.customers") == "yes"
 
     shell.enter("SET search_path = s, public;")

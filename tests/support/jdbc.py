@@ -12,7 +12,9 @@ from support.skein import ADMIN_PASSWORD
 _FROM_JAVA: dict[str, Callable[[Java], object]] = {
     "java.math.BigDecimal": lambda value: Decimal(value.toString()),
     "java.sql.Date": lambda value: date.fromisoformat(value.toString()),
-    "org.apache.arrow.driver.jdbc.ArrowFlightJdbcTime": lambda value: time.fromisoformat(value.toString()),
+    "org.apache.arrow.driver.jdbc.ArrowFlightJdbcTime": lambda value: time.fromisoformat(
+        value.toString()
+    ),
     "java.sql.Timestamp": lambda value: datetime.fromisoformat(value.toString()),
 }
 

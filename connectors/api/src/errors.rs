@@ -22,13 +22,51 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         DataFusionError::Plan(_)
         | DataFusionError::SchemaError(..)
         | DataFusionError::Configuration(_)
-        | DataFusionError::Execution(_) => Error::invalid(message()),
+        | DataFusionError::Execution(_) => reword(&message()).unwrap_or_else(|| Error::invalid(message())),
         DataFusionError::ResourcesExhausted(_) => Error::limit_exceeded(message()),
         DataFusionError::ArrowError(error, _) => from_arrow(error),
         DataFusionError::ParquetError(_) => Error::bad_data(message()),
         DataFusionError::ObjectStore(_) => Error::unavailable(message()),
         _ => Error::internal(message()),
     }
+}
+
+/// The commonest mistakes, which DataFusion describes in its own terms.
+fn reword(message: &str) -> Option<Error> {
+    let between = |start: &str, end: &str| Some(message.split_once(start)?.1.split_once(end)?.0);
+    let cast = "Cast the values to types that it takes.";
+    if let Some(call) = between("No function matches the given name and argument types '", "'") {
+        let error = Error::invalid(format!("function {} does not exist", in_sql_types(call))).with_hint(cast);
+        let cause = between("", ". No function matches").filter(|cause| !cause.contains("Internal error"));
+        return Some(cause.into_iter().fold(error, |error, cause| {
+            error.with_detail(format_args!("{}.", cause.trim_end_matches('.')))
+        }));
+    }
+    if let Some(operation) = between("Cannot coerce arithmetic expression ", " to valid types") {
+        return Some(
+            Error::invalid(format!("operator does not exist: {}", in_sql_types(operation))).with_hint(cast),
+        );
+    }
+    let column = between("While expanding wildcard, column ", " must appear in the GROUP BY")?;
+    Some(Error::invalid(format!(
+        "column {column} must appear in the GROUP BY clause or be used in an aggregate function"
+    )))
+}
+
+fn in_sql_types(text: &str) -> String {
+    #[rustfmt::skip]
+    const NAMES: [(&str, &str); 10] = [
+        ("Utf8", "TEXT"), ("Utf8View", "TEXT"), ("Int32", "INT"), ("Int64", "BIGINT"), ("Float64", "DOUBLE"),
+        ("Decimal128", "NUMERIC"), ("Boolean", "BOOLEAN"), ("Date32", "DATE"), ("Binary", "BYTEA"), ("Null", "NULL"),
+    ];
+    let rename = |piece: &str| {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+        NAMES
+            .iter()
+            .find(|(arrow, _)| *arrow == word)
+            .map_or(piece.to_owned(), |(arrow, sql)| piece.replace(arrow, sql))
+    };
+    text.split_inclusive(|c: char| !c.is_alphanumeric()).map(rename).collect()
 }
 
 fn from_arrow(error: &ArrowError) -> Error {

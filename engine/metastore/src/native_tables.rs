@@ -114,7 +114,11 @@ impl Metastore {
     }
 }
 
-fn insert(db: &Connection, definition: &NativeTableDefinition, files: &[DataFile]) -> Outcome<NativeTableId> {
+pub(crate) fn insert(
+    db: &Connection,
+    definition: &NativeTableDefinition,
+    files: &[DataFile],
+) -> Outcome<NativeTableId> {
     let NativeTableDefinition { schema, name, owner, columns, view } = definition;
     schemas::require(db, schema)?;
     users::require(db, owner)?;

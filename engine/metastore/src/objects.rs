@@ -104,6 +104,10 @@ impl Metastore {
             require(db, object)?;
             users::require(db, owner)?;
             db.execute(sql, [owner, &object.schema, &object.name])?;
+            db.execute(
+                "UPDATE view_reads SET owner = ? WHERE kind = ? AND schema = ? AND name = ?",
+                [owner, object.kind.word(), &object.schema, &object.name],
+            )?;
             Ok(())
         })
     }

@@ -14,6 +14,9 @@ impl Metastore {
             if of(db, role)?.iter().any(|above| above == member) {
                 return Err(Error::invalid(format!("role {member:?} would be a member of itself")).into());
             }
+            if users::find(db, role)?.is_some_and(|role| role.superuser) {
+                return Err(superuser_with_members(role).into());
+            }
             Ok(db.execute("INSERT OR IGNORE INTO memberships (role, member) VALUES (?, ?)", [role, member])?)
         })
     }
@@ -52,4 +55,10 @@ pub(crate) fn of(db: &Connection, user: &str) -> Outcome<Vec<String>> {
          SELECT name FROM above",
         [user],
     )
+}
+
+/// Members may alter what their role owns, which then runs with the role's rights.
+pub(crate) fn superuser_with_members(role: &str) -> Error {
+    Error::invalid(format!("role {role:?} cannot both be a superuser and have members"))
+        .with_hint("Make each of them a superuser, or grant what they need to a group.")
 }

@@ -6,7 +6,7 @@ use skein_error::{Error, Result};
 
 use crate::database::Select;
 use crate::failure::{Outcome, damaged, first_few};
-use crate::{Metastore, Verifier, grants, objects};
+use crate::{Metastore, Verifier, grants, objects, roles};
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -48,9 +48,9 @@ impl Metastore {
                 .collect();
             if !ties.is_empty() {
                 return Err(Error::conflict(format!(
-                    "cannot drop user {name:?}, who owns objects or holds grants"
+                    "cannot drop role {name:?}, which owns objects or holds grants"
                 ))
-                .with_detail(format_args!("The user {}.", first_few(ties)))
+                .with_detail(format_args!("It {}.", first_few(ties)))
                 .with_hint(
                     "Revoke the grants, and drop the objects or give them away with ALTER ... OWNER TO.",
                 )
@@ -85,8 +85,11 @@ fn save(db: &Connection, old: Option<&User>, user: &User) -> Outcome<()> {
             "role {:?} has no password, so it cannot be a superuser",
             user.name
         ))
-        .with_detail("Members do not inherit SUPERUSER.")
+
         .into());
+    }
+    if user.superuser && db.exists("SELECT 1 FROM memberships WHERE role = ?", [&user.name])? {
+        return Err(roles::superuser_with_members(&user.name).into());
     }
     let verifier = user.verifier.as_ref().map(Verifier::encode);
     db.execute(

@@ -1,11 +1,12 @@
 //! Views. Each is a native table with a query in place of files, and is found and dropped as one.
 
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use skein_error::Result;
 
 use crate::database::Select;
-use crate::failure::require_unchanged;
-use crate::{Metastore, NativeTableId};
+use crate::failure::{Outcome, require_unchanged};
+use crate::{Metastore, NativeTableDefinition, NativeTableId, Object, native_tables};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
@@ -18,11 +19,30 @@ pub struct View {
 }
 
 impl Metastore {
+    /// `reads` are the tables, views and catalogs that its query names.
+    pub fn create_view(&self, definition: &NativeTableDefinition, reads: &[Object]) -> Result<()> {
+        self.write(|db| note_reads(db, native_tables::insert(db, definition, &[])?, reads))
+    }
+
     /// Keeps the view's owner and its grants.
-    pub fn replace_view(&self, id: NativeTableId, view: &View) -> Result<()> {
+    pub fn replace_view(&self, id: NativeTableId, view: &View, reads: &[Object]) -> Result<()> {
         self.write(|db| {
             let sql = "UPDATE native_tables SET view = ? WHERE id = ? AND view IS NOT NULL";
-            require_unchanged("view", db.execute(sql, (serde_json::to_string(view)?, id.0))?)
+            require_unchanged("view", db.execute(sql, (serde_json::to_string(view)?, id.0))?)?;
+            note_reads(db, id, reads)
+        })
+    }
+
+    /// Whether something that a view reads was dropped, and its name taken by a user who is neither
+    /// its old owner, the view's owner nor a superuser.
+    pub fn reads_impostor(&self, view: NativeTableId) -> Result<bool> {
+        self.read(|db| {
+            db.exists(
+                "SELECT 1 FROM view_reads r JOIN objects o USING (kind, schema, name) JOIN users u ON u.name = o.owner
+                 WHERE r.view = ?1 AND o.owner IS NOT r.owner AND NOT u.superuser
+                   AND o.owner <> (SELECT owner FROM native_tables WHERE id = ?1)",
+                [view.0],
+            )
         })
     }
 
@@ -31,4 +51,15 @@ impl Metastore {
             db.column("SELECT name FROM native_tables WHERE schema = ? AND view IS NOT NULL", [schema])
         })
     }
+}
+
+fn note_reads(db: &Connection, view: NativeTableId, reads: &[Object]) -> Outcome<()> {
+    db.execute("DELETE FROM view_reads WHERE view = ?", [view.0])?;
+    for [kind, schema, name] in reads.iter().map(Object::key) {
+        db.execute(
+            "INSERT OR IGNORE INTO view_reads SELECT ?, * FROM objects WHERE kind = ? AND schema = ? AND name = ?",
+            (view.0, kind, schema, name),
+        )?;
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{ScalarValue, internal_err};
@@ -42,7 +42,12 @@ impl Parameters {
             return Ok(Self::default());
         }
         let convert = |(index, (column, inferred)): (usize, (&ArrayRef, &Option<DataType>))| {
-            as_literals(column, inferred.as_ref()).map_err(|error| {
+            let is_uuid = values.schema_ref().field(index).extension_type_name() == Some("arrow.uuid");
+            as_literals(
+                uuids_as_text(column).filter(|_| is_uuid).as_ref().unwrap_or(column),
+                inferred.as_ref(),
+            )
+            .map_err(|error| {
                 from_datafusion(error).context(format!("invalid value for parameter ${}", index + 1))
             })
         };
@@ -77,6 +82,13 @@ impl Parameters {
         }
         Ok(plans)
     }
+}
+
+/// Our UUIDs are text.
+fn uuids_as_text(column: &ArrayRef) -> Option<ArrayRef> {
+    let uuids = column.as_fixed_size_binary_opt().filter(|uuids| uuids.value_length() == 16)?;
+    let texts = uuids.iter().map(|bytes| Some(uuid::Uuid::from_slice(bytes?).ok()?.to_string()));
+    Some(Arc::new(texts.collect::<StringArray>()))
 }
 
 fn as_literals(column: &ArrayRef, inferred: Option<&DataType>) -> datafusion::error::Result<ArrayRef> {

@@ -53,6 +53,17 @@ impl Address {
         Some(self.id(namespace, &self.name.text))
     }
 
+    /// Hints at the nearest of `tables` or, if the namespace had none, at the nearest namespace.
+    async fn suggest(&self, error: Error, tables: Vec<String>) -> Error {
+        let Some(written) = self.as_written().filter(|_| tables.is_empty()) else {
+            return error.suggest(&self.name.text, tables);
+        };
+        let wanted = schema_name(&written.path.namespace);
+        let listed = self.source.catalog.list_namespaces().await.unwrap_or_default();
+        let names: Vec<_> = listed.iter().map(|namespace| schema_name(namespace)).collect();
+        if names.contains(&wanted) { error } else { error.suggest(&wanted, names) }
+    }
+
     /// Looks through the catalog's listings. `Err(names)` inside holds the tables that it does have.
     async fn search(&self) -> Result<Result<TableId, Vec<String>>> {
         let catalog = self.source.catalog.as_ref();
@@ -120,7 +131,7 @@ pub async fn find_table(environment: &dyn Environment, name: &TableName) -> Resu
     {
         return Err(refusal);
     }
-    Err(no_such_table(name).suggest(&address.name.text, others))
+    Err(address.suggest(no_such_table(name), others).await)
 }
 
 pub(crate) async fn open(
@@ -157,7 +168,7 @@ pub(crate) async fn open(
         Ok(Ok(_)) => Err(failure),
         Ok(Err(others)) => {
             let error = failure.hint().into_iter().fold(no_such_table(name), Error::with_hint);
-            Err(error.suggest(&address.name.text, others))
+            Err(address.suggest(error, others).await)
         }
         Err(error) => Err(error),
     }

@@ -27,6 +27,12 @@ impl TableKind {
     }
 }
 
+#[rustfmt::skip]
+const COMMON_TYPES: [&str; 16] = [
+    "BIGINT", "BOOLEAN", "BYTEA", "DATE", "DECIMAL", "DOUBLE", "FLOAT", "INT", "INTEGER", "INTERVAL", "NUMERIC",
+    "SMALLINT", "TEXT", "TIMESTAMP", "TIMESTAMPTZ", "VARCHAR",
+];
+
 pub fn column_type(sql: &ast::DataType, kind: TableKind) -> Result<DataType> {
     use ast::DataType as Sql;
     Ok(match sql {
@@ -85,7 +91,10 @@ pub fn column_type(sql: &ast::DataType, kind: TableKind) -> Result<DataType> {
             }
             DataType::Struct(fields.into())
         }
-        other => return Err(Error::unsupported(format!("type {other} is not supported"))),
+        other => {
+            return Err(Error::unsupported(format!("type {other} is not supported"))
+                .suggest(&other.to_string(), COMMON_TYPES));
+        }
     })
 }
 

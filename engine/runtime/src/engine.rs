@@ -134,7 +134,12 @@ impl Engine {
     /// Fails if there is to be an anonymous user, and it could not log in.
     pub async fn check_anonymous_user(&self) -> Result<()> {
         let Some(login) = self.anonymous_login() else { return Ok(()) };
-        self.0.store.call(move |store| login.rights(store).map(drop)).await
+        let outcome = self.0.store.call(move |store| login.rights(store).map(drop)).await;
+        outcome.map_err(|error| {
+            error.with_hint(
+                "Name a user who has CONNECT and is not a superuser. An --init file can create one.",
+            )
+        })
     }
 
     /// A session for the process that opened the data directory, which needs no password.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Error, Result};
-use skein_dialect::{Name, QualifiedName, Statement};
-use skein_metastore::{Metastore, Object, STAGING_SCHEMA};
+use skein_dialect::{Name, QualifiedName, Statement, ast};
+use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, Privilege, TableId, View, pick};
 use tokio_util::sync::CancellationToken;
 
@@ -119,6 +119,13 @@ impl StatementEnvironment {
     }
 }
 
+pub(crate) fn parse_view(query: &str) -> Result<Box<ast::Query>> {
+    match skein_dialect::parse(query)?.pop() {
+        Some(Statement::Query(query)) => Ok(query),
+        _ => Err(Error::internal("the stored query of a view is damaged")),
+    }
+}
+
 pub(crate) fn refuse_reserved_schema(name: &Name) -> Result<()> {
     if is_reserved_schema(&name.text) {
         return Err(Error::invalid(format!("schema {:?} is reserved", name.text))
@@ -179,19 +186,19 @@ impl Environment for StatementEnvironment {
 
     async fn view(&self, table: &TableId) -> Result<Option<View>> {
         let found = if table.is_native() { self.engine().native.find(&table.path).await? } else { None };
-        let Some((owner, view)) =
-            found.and_then(|found| Some((found.definition.owner, found.definition.view?)))
+        let Some(NativeTable { id, definition: NativeTableDefinition { owner, view: Some(view), .. } }) =
+            found
         else {
             return Ok(None);
         };
-        let Some(Statement::Query(query)) = skein_dialect::parse(&view.query)?.pop() else {
-            return Err(Error::internal(format!(
-                "the stored query of view {:?} is damaged",
-                table.to_string()
-            )));
-        };
+        if self.store(move |store| store.reads_impostor(id)).await? {
+            return Err(Error::permission_denied(format!("could not read view {:?}", table.to_string()))
+                .with_detail("Something that it reads was dropped, and created again by another user.")
+                .with_hint("Its owner can accept that with CREATE OR REPLACE VIEW."));
+        }
+        self.home.needs.add_view(table, &view);
         Ok(Some(View {
-            query,
+            query: parse_view(&view.query)?,
             columns: view.outputs.into_iter().zip(view.columns).collect(),
             is_guarded: !self.home.caller.acts_as(&owner),
             owner: Arc::new(Self::plain(self.home.as_owner(owner).await?)),

@@ -162,6 +162,7 @@ impl Session {
         for (statement, piece) in
             skein_dialect::parse_with(sql, fetch)?.into_iter().zip(skein_dialect::split(sql)?)
         {
+            refuse_unseen_tokens(std::slice::from_ref(&statement))?;
             let failed = format!("the {} at line {} failed", statement.kind(), piece.line);
             let script = Script::new(piece.text, vec![statement]);
             let run = async { drain(self.launch(move || Ok(script), Parameters::default()).await?).await };
@@ -261,6 +262,7 @@ impl Session {
         cancellation: &CancellationToken,
         needs: Arc<Needs>,
     ) -> Result<Outcome> {
+        refuse_unseen_tokens(script.split_last().map_or(&[], |(_, earlier)| earlier))?;
         let (mut outcome, mut written) = (Outcome::Done(0), 0);
         for (later, statement) in (0..script.len()).rev().zip(script) {
             drain(outcome).await?;
@@ -304,6 +306,15 @@ impl Session {
             self.audit_denial(&error.paragraph());
         }
     }
+}
+
+/// For statements whose rows nobody will see.
+fn refuse_unseen_tokens(statements: &[Statement]) -> Result<()> {
+    if statements.iter().any(|statement| matches!(statement, Statement::CreateToken { .. })) {
+        return Err(Error::invalid("the token would never be shown")
+            .with_hint("Send CREATE TOKEN by itself, from a client."));
+    }
+    Ok(())
 }
 
 async fn drain(outcome: Outcome) -> Result<()> {

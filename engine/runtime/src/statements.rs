@@ -160,7 +160,12 @@ pub(crate) async fn find_schema(
         environment.catalog(&Name::exact(visible_catalog(environment, catalog).await?).into()).await?;
     match find_namespace(found.catalog.as_ref(), namespace).await? {
         Some(namespace) => Ok((found.name, schema_name(&namespace))),
-        None => Err(no_such_namespace(&found.name, namespace)),
+        None => {
+            let others = found.catalog.list_namespaces().await?;
+            let written = namespace.iter().map(|level| level.text.clone()).collect::<Vec<_>>();
+            Err(no_such_namespace(&found.name, namespace)
+                .suggest(&written.join("."), others.iter().map(|other| schema_name(other))))
+        }
     }
 }
 
@@ -178,6 +183,11 @@ async fn attach(
     catalog: &QualifiedName,
     alias: &Name,
 ) -> Result<()> {
+    if catalog.name.text == NATIVE_CATALOG {
+        return Err(Error::invalid(format!(
+            "catalog {NATIVE_CATALOG:?} is always attached, and takes no alias"
+        )));
+    }
     let catalog = environment.home.visible_catalog(catalog).await?.definition.name;
     // A registered name would win over the alias.
     let names_another =

@@ -72,9 +72,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<ExitCode> {
 fn script(arguments: &Arguments) -> Result<Option<String>> {
     match (&arguments.command, &arguments.file) {
         (Some(command), _) => Ok(Some(command.clone())),
-        (None, Some(file)) => read_script(file).map(Some),
+        (None, Some(file)) if file != Path::new("-") => read_script(file).map(Some),
         (None, None) if stdin().is_terminal() => Ok(None),
-        (None, None) => std::io::read_to_string(stdin())
+        (None, _) => std::io::read_to_string(stdin())
             .map(Some)
             .map_err(|error| Error::invalid("could not read standard input").with_detail(error)),
     }

@@ -16,6 +16,8 @@ pub(super) fn describe_column(sent: Field, own_type: &DataType) -> Field {
         ("TYPE_NAME", type_name(own_type)),
         ("IS_AUTO_INCREMENT", flag(false)),
         ("IS_CASE_SENSITIVE", flag(own_type.is_string())),
+        // No table has a key by which a tool could edit a row in place.
+        ("IS_READ_ONLY", flag(true)),
         ("IS_SEARCHABLE", flag(true)),
     ];
     if let Some((precision, scale)) = precision_and_scale(sent.data_type()) {

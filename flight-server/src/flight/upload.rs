@@ -29,11 +29,10 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) async fn open(mut messages: Streaming<FlightData>) -> Result<Self> {
-        let first = messages
-            .message()
-            .await
-            .map_err(from_status)?
-            .ok_or_else(|| malformed("The upload is empty."))?;
+        let first = messages.message().await.map_err(from_status)?.ok_or_else(|| {
+            malformed("The upload is empty.")
+                .with_hint("ADBC sends nothing for a table with no rows. Use CREATE TABLE.")
+        })?;
         let descriptor =
             first.flight_descriptor.clone().ok_or_else(|| malformed("The upload has no descriptor."))?;
         // tonic shows a cancelled upload as one that has ended, which would commit half of it. But

@@ -1,6 +1,7 @@
 //! AWS credentials that are looked up and renewed: the default chain, and assumed roles.
 
 use std::fmt;
+use std::process::Output;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,8 +9,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
-use reqsign_aws_v4::{AssumeRoleCredentialProvider, Credential, RequestSigner};
-use reqsign_core::{Context, FileRead, HttpSend, OsEnv, ProvideCredential, ProvideCredentialDyn, Signer};
+use reqsign_aws_v4::{AssumeRoleCredentialProvider, Credential, DefaultCredentialProvider, RequestSigner};
+use reqsign_core::{
+    CommandExecute, CommandOutput, Context, FileRead, HttpSend, OsEnv, ProvideCredential,
+    ProvideCredentialDyn, Signer,
+};
 use skein_api::Error;
 use tokio::sync::Mutex;
 
@@ -18,6 +22,23 @@ use super::transport::Transport;
 
 /// How long before their end credentials are renewed, and how long those with no end are kept.
 const MARGIN: Duration = Duration::from_secs(5 * 60);
+
+/// The library's chain goes on after a failure. An identity that was chosen must not give way to the
+/// machine's, which on Kubernetes would be the node's role in place of the pod's.
+pub(super) fn servers_own() -> DefaultCredentialProvider {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let chain = DefaultCredentialProvider::builder();
+    if ["AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE"].iter().any(is_set) {
+        chain.no_ecs().no_imds().build()
+    } else if ["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"]
+        .iter()
+        .any(is_set)
+    {
+        chain.no_imds().build()
+    } else {
+        chain.build()
+    }
+}
 
 pub(super) struct AwsChain {
     context: Context,
@@ -33,7 +54,11 @@ impl AwsChain {
         region: &str,
         transport: &Transport,
     ) -> Self {
-        let context = Context::new().with_env(OsEnv).with_file_read(Disk).with_http_send(transport.clone());
+        let context = Context::new()
+            .with_env(OsEnv)
+            .with_file_read(Machine)
+            .with_command_execute(Machine)
+            .with_http_send(transport.clone());
         let provider: Box<dyn ProvideCredentialDyn<Credential = Credential>> = match role {
             None => Box::new(base),
             Some(role) => {
@@ -95,9 +120,23 @@ fn unobtainable(detail: impl fmt::Display) -> object_store::Error {
 }
 
 #[derive(Debug)]
-struct Disk;
+struct Machine;
 
-impl FileRead for Disk {
+impl CommandExecute for Machine {
+    /// For a profile's `credential_process`.
+    async fn command_execute(
+        &self,
+        program: &str,
+        arguments: &[&str],
+    ) -> reqsign_core::Result<CommandOutput> {
+        let output = tokio::process::Command::new(program).args(arguments).kill_on_drop(true).output().await;
+        let Output { status, stdout, stderr } =
+            output.map_err(|error| failed("could not run a program").with_source(error))?;
+        Ok(CommandOutput { status: status.code().unwrap_or(-1), stdout, stderr })
+    }
+}
+
+impl FileRead for Machine {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         tokio::fs::read(path).await.map_err(|error| failed("could not read a file").with_source(error))
     }

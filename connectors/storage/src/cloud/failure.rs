@@ -8,11 +8,13 @@ use skein_api::{Error, ErrorKind};
 use super::{Bounds, Bucket};
 
 pub(super) const IDENTITY_HINT: &str = "Check the storage's credentials.";
+const LOGIN_SERVICE_HINT: &str = "Check that the server can reach its cloud's identity provider.";
 const POLICY_HINT: &str = "Check the storage's keys, and that their policy covers this object.";
 
-/// Whether the credentials themselves were refused, as against what they asked for.
+/// Whether logging in failed, as against what was then asked for.
 pub(super) fn refuses_identity(error: &Error) -> bool {
-    error.kind() == ErrorKind::PermissionDenied && error.hint().is_some_and(|hint| hint != POLICY_HINT)
+    let is_denial = error.kind() == ErrorKind::PermissionDenied;
+    error.hint().is_some_and(|hint| hint == LOGIN_SERVICE_HINT || is_denial && hint != POLICY_HINT)
 }
 
 pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Error {
@@ -20,16 +22,24 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
     if let Some(ours) = Error::find_in(failure) {
         return ours.clone().context(format!("could not use storage {storage:?}"));
     }
+    // The client keeps its error types private, so they are read from their text.
+    let text = failure.to_string();
+    let is_login = text.contains("token request");
     let causes = || std::iter::successors(Some(failure as &dyn std::error::Error), |error| error.source());
     if causes().any(|cause| cause.is::<HttpError>()) {
         let root_cause = causes().last().unwrap_or(failure);
+        if is_login {
+            return Error::unavailable(format!("could not reach the login service of storage {storage:?}"))
+                .with_detail(format!("The request failed: {root_cause}."))
+                .with_hint(LOGIN_SERVICE_HINT);
+        }
         return Error::unavailable(format!("could not reach storage {storage:?} at {endpoint}"))
             .with_detail(format!("The request for {object:?} failed: {root_cause}."))
-            .with_hint("Check that the store is running, and the storage's endpoint and use_http options.");
+            .with_hint(
+                "Check that the store is running, and the scheme and address of the storage's endpoint.",
+            );
     }
 
-    // The client keeps its response type private, so the answer is read from its text.
-    let text = failure.to_string();
     let status = word_after(&text, "status code: ").and_then(|status| status.parse::<u16>().ok());
     let code = word_after(&text, "<Code>").or_else(|| word_after(&text, "(code: "));
     let answer = match (status, code) {
@@ -57,7 +67,7 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
         }
         (_, "RequestTimeTooSkewed") => denied("Correct the server's clock."),
         (Some(401), _) | (_, "AuthenticationFailed" | "InvalidAuthenticationInfo") => denied(IDENTITY_HINT),
-        (Some(400..=499), _) if text.contains("token request") => denied(IDENTITY_HINT),
+        (Some(400..=499), _) if is_login => denied(IDENTITY_HINT),
         (Some(403), _) | (_, "AccessDenied") => denied(POLICY_HINT),
         (_, "NoSuchBucket" | "ContainerNotFound") => {
             Error::not_found(format!("bucket {:?} of storage {storage:?} does not exist", bucket.name))

@@ -8,7 +8,7 @@ use reqsign_aws_v4::StaticCredentialProvider;
 use skein_api::{Error, OptionSpec, Options, Result, Storage};
 use url::{Host, Url};
 
-use super::aws_chain::AwsChain;
+use super::aws_chain::{AwsChain, servers_own};
 use super::credentials::{allow_ambient, key};
 use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
@@ -113,6 +113,10 @@ fn credentials(
     transport: &Transport,
 ) -> Result<AmazonS3Builder> {
     let (builder, role) = (AmazonS3Builder::new(), given(options, "role_arn"));
+    if let Some(role) = role.filter(|role| !(role.starts_with("arn:") && role.contains(":role/"))) {
+        return Err(Error::invalid(format!("invalid value {role:?} for option \"role_arn\""))
+            .with_hint("Write it as arn:aws:iam::account:role/name."));
+    }
     let keys =
         (key(options, "access_key_id")?, key(options, "secret_access_key")?, key(options, "session_token")?);
     let chain = match (keys, role) {
@@ -127,7 +131,7 @@ fn credentials(
         }
         ((None, None, None), role) => {
             allow_ambient(SUBJECT, "options \"access_key_id\" and \"secret_access_key\"", options, policy)?;
-            AwsChain::new(reqsign_aws_v4::DefaultCredentialProvider::new(), role, region, transport)
+            AwsChain::new(servers_own(), role, region, transport)
         }
         _ => {
             return Err(Error::invalid(

@@ -134,6 +134,8 @@ fn create(cursor: &mut Cursor<'_>) -> Result<Statement> {
     let when_taken = |word: &str, allowed: Option<&str>| match (redefine, allowed) {
         (None, _) => Ok(WhenTaken::Fail),
         (Some(_), _) if redefine == allowed => Ok(WhenTaken::Redefine),
+        (Some(OR_REPLACE), _) if word == "TABLE" => Err(errors::unsupported("CREATE OR REPLACE TABLE")
+            .with_hint("Use DROP TABLE IF EXISTS, then CREATE TABLE.")),
         (Some(written), None) => Err(errors::unsupported(format_args!("CREATE {written} {word}"))),
         (Some(written), Some(allowed)) => Err(errors::unsupported(format_args!("CREATE {written} {word}"))
             .with_hint(format!("To redefine one in place, use CREATE {allowed}."))),

@@ -8,10 +8,12 @@ use super::{drop_behaviour, if_exists, when_taken};
 use crate::cursor::Cursor;
 use crate::{Statement, UserAttributes, WhenTaken, errors};
 
+const ATTRIBUTES: &str = "PASSWORD, SUPERUSER or NOSUPERUSER";
+
 #[rustfmt::skip]
 const UNSUPPORTED_ATTRIBUTES: &[&str] = &[
-    "BYPASSRLS", "CONNECTION LIMIT", "CREATEDB", "CREATEROLE", "IDENTIFIED", "IN ROLE", "NOINHERIT", "RENAME",
-    "REPLICATION", "RESET", "SET", "VALID UNTIL",
+    "BYPASSRLS", "CONNECTION LIMIT", "CREATEDB", "CREATEROLE", "IN ROLE", "NOINHERIT", "RENAME",
+    "REPLICATION", "VALID UNTIL",
 ];
 
 pub(super) fn create_user(cursor: &mut Cursor<'_>, so_far: WhenTaken) -> Result<Statement> {
@@ -30,6 +32,9 @@ pub(super) fn create_role(cursor: &mut Cursor<'_>, so_far: WhenTaken) -> Result<
 pub(super) fn alter(cursor: &mut Cursor<'_>) -> Result<Statement> {
     let is_oneself = ["CURRENT_USER", "CURRENT_ROLE", "SESSION_USER"].iter().any(|word| cursor.eat(word));
     let name = (!is_oneself).then(|| cursor.name("a user name")).transpose()?;
+    if *cursor.peek(0) == Token::EOF {
+        return Err(cursor.expected(ATTRIBUTES));
+    }
     Ok(Statement::AlterUser { name, attributes: attributes(cursor)? })
 }
 
@@ -61,6 +66,9 @@ fn attributes(cursor: &mut Cursor<'_>) -> Result<UserAttributes> {
         cursor.refuse("a user with ", UNSUPPORTED_ATTRIBUTES)?;
         let start = cursor.location();
         let is_repeated = if cursor.eat("PASSWORD") {
+            if matches!(cursor.peek(0), Token::Word(_)) && *cursor.peek(1) != Token::LParen {
+                return Err(cursor.expected("a password in single quotes"));
+            }
             attributes.password.replace(credential(cursor)?).is_some()
         } else if let Some(word) = ["SUPERUSER", "NOSUPERUSER"].into_iter().find(|word| cursor.eat(word)) {
             attributes.superuser.replace(word == "SUPERUSER").is_some()
@@ -68,7 +76,7 @@ fn attributes(cursor: &mut Cursor<'_>) -> Result<UserAttributes> {
             // It says what a password implies.
             false
         } else {
-            return Err(cursor.expected("PASSWORD, SUPERUSER or NOSUPERUSER"));
+            return Err(cursor.expected(ATTRIBUTES));
         };
         if is_repeated {
             return Err(errors::syntax(start, "an attribute is given more than once"));

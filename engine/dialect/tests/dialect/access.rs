@@ -1,4 +1,5 @@
 //! Users, grants, secrets and views.
+#![cfg(test)]
 
 use secrecy::ExposeSecret;
 use skein_dialect::{Grant, Name, Outside, Privilege, Statement, TableName, Target, parse, parse_with};

@@ -134,6 +134,16 @@ UNION ALL SELECT 'storage', schema, name, owner FROM storages
 UNION ALL SELECT 'catalog', schema, name, owner FROM catalogs
 UNION ALL SELECT 'table', schema, name, owner FROM native_tables;
 
+-- What each view names, and who owned it then. It outlives the object, whose name may be taken again.
+CREATE TABLE view_reads (
+    view   INTEGER NOT NULL REFERENCES native_tables ON DELETE CASCADE,
+    kind   TEXT NOT NULL,
+    schema TEXT NOT NULL,
+    name   TEXT NOT NULL,
+    owner  TEXT REFERENCES users ON DELETE SET NULL,
+    PRIMARY KEY (view, kind, schema, name)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE grants (
     grantee   TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
     -- A row of `objects`, or 'server' with no name.

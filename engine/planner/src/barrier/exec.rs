@@ -1,4 +1,5 @@
-//! The operator of a barrier. It does nothing, and no rule knows how to move anything past it.
+//! The operator of a barrier. It passes rows on and holds errors back, and no rule knows how to
+//! move anything past it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,9 +9,14 @@ use datafusion::common::{Statistics, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs,
 };
+use futures::TryStreamExt;
+use skein_api::{from_datafusion, to_datafusion};
+
+use super::conceal;
 
 #[derive(Debug)]
 pub(crate) struct BarrierExec {
@@ -82,7 +88,12 @@ impl ExecutionPlan for BarrierExec {
     }
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        self.input.execute(partition, task)
+        let view = self.view.clone();
+        let batches = self
+            .input
+            .execute(partition, task)?
+            .map_err(move |error| to_datafusion(conceal(from_datafusion(error), &view)));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }
 

@@ -13,7 +13,7 @@ use datafusion::common::{Column, DFSchemaRef, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, Extension, Filter, LogicalPlan, UserDefinedLogicalNodeCore};
-use skein_api::Predicate;
+use skein_api::{Error, ErrorKind, Predicate};
 
 pub(crate) use self::exec::BarrierExec;
 
@@ -32,6 +32,15 @@ impl Barrier {
     pub(crate) fn of(plan: &LogicalPlan) -> Option<&Self> {
         let LogicalPlan::Extension(extension) = plan else { return None };
         extension.node.as_any().downcast_ref()
+    }
+}
+
+/// Takes out of a failure within a view what may tell of its tables or its rows.
+pub(crate) fn conceal(error: Error, view: &str) -> Error {
+    match error.kind() {
+        ErrorKind::Cancelled | ErrorKind::LimitExceeded | ErrorKind::Internal => error,
+        kind => Error::new(kind, format!("could not read view {view:?}"))
+            .with_hint("Its owner is told the cause on reading it."),
     }
 }
 

@@ -42,7 +42,7 @@ impl Binder<'_> {
             return self.within(Scope::default(), |binder| binder.plan_insert_values(values, &targets));
         }
         let (plan, _) = self.plan_query(source)?;
-        targets.project(plan)
+        targets.project(targets.type_parameters(plan).map_err(from_datafusion)?)
     }
 
     /// Casts each value straight to its column. A common type for each column of the list might not
@@ -127,6 +127,23 @@ impl Targets {
             }
         }
         Ok(Self { fields, named })
+    }
+
+    /// Gives a parameter that is selected bare the type of the column that it fills.
+    fn type_parameters(&self, plan: LogicalPlan) -> datafusion::error::Result<LogicalPlan> {
+        let LogicalPlan::Projection(mut select) = plan else { return Ok(plan) };
+        for (position, mut value) in select.expr.iter_mut().enumerate() {
+            if let Expr::Alias(alias) = value {
+                value = &mut alias.expr;
+            }
+            let column = self.fields.get(self.named.get(position).copied().unwrap_or(position));
+            if let (Expr::Placeholder(placeholder), Some(column)) = (value, column)
+                && placeholder.field.as_ref().is_none_or(|field| field.data_type().is_null())
+            {
+                placeholder.field = Some(Arc::new(Field::new("", column.data_type().clone(), true)));
+            }
+        }
+        LogicalPlan::Projection(select).recompute_schema()
     }
 
     fn project(&self, plan: LogicalPlan) -> Result<LogicalPlan> {

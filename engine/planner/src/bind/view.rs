@@ -1,17 +1,20 @@
 //! Binding a view: its query stands in for its name.
 
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use skein_api::{Error, Result, from_datafusion};
 use skein_dialect::Span;
 
 use super::Binder;
 use crate::TableId;
-use crate::barrier::Barrier;
+use crate::barrier::{Barrier, conceal};
 use crate::resolve::OpenView;
 
 const MAX_DEPTH: usize = 16;
 /// Each view may name the one below it many times, so depth alone does not bound the plan.
 const MAX_MENTIONS: usize = 1000;
+/// The dialect bounds the depth of one query. Views would multiply it, and the time to plan with it.
+const MAX_OPERATORS_DEEP: usize = 128;
 
 /// What a statement has been found to read.
 #[derive(Default)]
@@ -33,6 +36,7 @@ impl Binder<'_> {
             )));
         }
         self.reads.views.push(id.clone());
+        let mentions = self.reads.views.len();
 
         // Nothing of the statement is in sight from the view.
         let outside = (std::mem::take(&mut self.scopes), std::mem::take(&mut self.ctes));
@@ -41,11 +45,19 @@ impl Binder<'_> {
         self.reads.within.pop();
         (self.scopes, self.ctes) = outside;
 
+        let name = id.to_string();
         let plan =
             planned.and_then(|(plan, outputs)| select(plan, outputs, &view.columns)).map_err(|error| {
-                error.without_position().context(format!("could not read view {:?}", id.to_string()))
+                let error = error.without_position().context(format!("could not read view {name:?}"));
+                if view.is_guarded { conceal(error, &name) } else { error }
             })?;
-        let plan = if view.is_guarded { Barrier::over(id.to_string(), plan) } else { plan };
+        if self.reads.views.len() > mentions && depth(&plan) > MAX_OPERATORS_DEEP {
+            return Err(Error::limit_exceeded(format!(
+                "view {name:?} and the views that it reads are too deeply nested"
+            ))
+            .with_hint("Keep the rows of one of them in a table."));
+        }
+        let plan = if view.is_guarded { Barrier::over(name, plan) } else { plan };
         Ok((plan, view.columns.iter().map(|(_, name)| name.clone()).collect()))
     }
 
@@ -67,4 +79,14 @@ fn select(plan: LogicalPlan, outputs: Vec<String>, columns: &[(String, String)])
         kept.push(Expr::Column(unused.remove(position).1));
     }
     LogicalPlanBuilder::from(plan).project(kept).and_then(LogicalPlanBuilder::build).map_err(from_datafusion)
+}
+
+fn depth(plan: &LogicalPlan) -> usize {
+    let mut deepest = plan.inputs().into_iter().map(depth).max().unwrap_or(0);
+    // The visit cannot fail.
+    _ = plan.apply_subqueries(|subquery| {
+        deepest = deepest.max(depth(subquery));
+        Ok(TreeNodeRecursion::Continue)
+    });
+    deepest + 1
 }

@@ -11,10 +11,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::Session;
+use datafusion::common::tree_node::Transformed;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{LogicalPlan, TableScan, UserDefinedLogicalNode};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 use parking_lot::Mutex;
@@ -31,8 +32,24 @@ use crate::rewrite::{Shared, uncover};
 
 pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators::default())]);
-    let plan = plan.clone().transform_up_with_subqueries(|node| Ok(uncover(node)));
+    let plan = plan
+        .clone()
+        .transform_up_with_subqueries(|node| uncover(node).transform_data(|node| Ok(name_join_keys(node))));
     planner.create_physical_plan(&plan.map_err(from_datafusion)?.data, state).await.map_err(from_datafusion)
+}
+
+/// A computed key becomes a column beside those that it is made of, and a cast has the name of its
+/// operand. DataFusion knows that only of its own casts.
+fn name_join_keys(plan: LogicalPlan) -> Transformed<LogicalPlan> {
+    let LogicalPlan::Join(mut join) = plan else { return Transformed::no(plan) };
+    for (position, (left, right)) in join.on.iter_mut().enumerate() {
+        for (side, key) in [("left", left), ("right", right)] {
+            if !matches!(key, Expr::Column(_)) {
+                *key = std::mem::take(key).unalias().alias(format!("{side} key {position}"));
+            }
+        }
+    }
+    Transformed::yes(LogicalPlan::Join(join))
 }
 
 #[derive(Default)]

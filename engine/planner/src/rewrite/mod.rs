@@ -6,6 +6,7 @@ mod build;
 mod check;
 mod dependencies;
 mod field_access;
+mod interval_keys;
 mod multiset;
 mod nested_order;
 mod opaque;
@@ -30,10 +31,11 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
         let node = values::compute_rows(multiset::count_duplicates(node, &names)?, &names)?;
         subquery::join_subqueries(node, &names)
     })?;
-    bottom_up(shared::settle(plan)?, |node| {
+    let plan = bottom_up(shared::settle(plan)?, |node| {
         check::check_resolved(&node)?;
-        dependencies::cover_grouping(rewrite_expressions(node)?)
-    })
+        interval_keys::by_length(rewrite_expressions(node)?, &names)
+    })?;
+    bottom_up(plan, dependencies::cover_grouping)
 }
 
 fn bottom_up(plan: LogicalPlan, rule: impl Fn(LogicalPlan) -> Result<LogicalPlan>) -> Result<LogicalPlan> {

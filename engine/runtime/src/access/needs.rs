@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use skein_api::{Error, Result};
 use skein_dialect::{Name, Privilege};
+use skein_metastore::View;
 use skein_planner::TableId;
 
 use super::Rights;
@@ -16,6 +17,8 @@ pub(crate) struct Needs(Mutex<Vec<Need>>);
 enum Need {
     /// The user is the caller, or the owner of a view.
     Table { user: String, privilege: Privilege, table: TableId },
+    /// Narrowing a view takes rows away as a revoke does.
+    View(TableId, View),
     /// A listing shows whatever these let it.
     Listing(Arc<Rights>),
 }
@@ -23,6 +26,10 @@ enum Need {
 impl Needs {
     pub(crate) fn add_table(&self, user: &str, privilege: Privilege, table: &TableId) {
         self.0.lock().push(Need::Table { user: user.to_owned(), privilege, table: table.clone() });
+    }
+
+    pub(crate) fn add_view(&self, name: &TableId, view: &View) {
+        self.0.lock().push(Need::View(name.clone(), view.clone()));
     }
 
     pub(crate) fn add_listing(&self, rights: &Arc<Rights>) {
@@ -40,6 +47,14 @@ impl Needs {
                         "privileges were revoked after this result was made",
                     )
                     .with_hint("Run the statement again."));
+                }
+                Need::View(name, then) => {
+                    if now.engine.native.find(&name.path).await?.and_then(|found| found.definition.view)
+                        != Some(then)
+                    {
+                        return Err(Error::conflict("a view was changed after this result was made")
+                            .with_hint("Run the statement again."));
+                    }
                 }
                 Need::Table { user, privilege, table } => {
                     let home = now.as_owner(user).await?;

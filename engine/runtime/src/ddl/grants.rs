@@ -53,12 +53,13 @@ pub(super) async fn revoke(environment: &StatementEnvironment, written: &dialect
                 .filter(|grant| subject(&object, &grant.part).eq_ignore_ascii_case(&subject(&object, &part)))
                 .collect();
         }
-        if let (Part::Pattern(pattern), []) = (&part, found.as_slice()) {
+        if part != Part::Whole && found.is_empty() {
             return Err(Error::not_found(format!(
-                "user {grantee:?} holds no such grant for pattern {pattern:?} of {object}"
+                "user {grantee:?} holds no such grant on {}",
+                subject(&object, &part)
             ))
             .with_hint(
-                "A pattern is revoked exactly as it was granted, never in part. SHOW GRANTS lists them.",
+                "A grant is revoked exactly as it was given, never in part. SHOW GRANTS lists them.",
             ));
         }
         // USAGE on a namespace is a grant of its own, which is no use without that on the catalog.

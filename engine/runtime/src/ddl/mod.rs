@@ -124,6 +124,8 @@ fn may_revoke(statement: &Statement) -> bool {
         statement,
         Revoke(_)
             | RevokeRole { .. }
+            | CreateView(_)
+            | DropView { .. }
             | AlterOwner { .. }
             | CreateUser { .. }
             | AlterUser { .. }

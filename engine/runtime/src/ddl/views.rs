@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use skein_api::{Error, Result};
-use skein_dialect::{CreateView, TableName, WhenTaken};
-use skein_metastore::{NativeTableDefinition, Object, View};
+use skein_dialect::{CreateView, Name, Span, TableName, WhenTaken};
+use skein_metastore::{Metastore, NativeTableDefinition, Object, View};
 use skein_planner::{BoundView, TableId, find_table, split_name};
 
 use super::{Destination, already_exists};
-use crate::environment::StatementEnvironment;
+use crate::environment::{StatementEnvironment, parse_view};
 use crate::home::TEMP_SCHEMA;
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateView) -> Result<()> {
@@ -25,19 +25,28 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateVi
         None => environment.require_create(&schema)?,
     }
 
-    let view =
-        definition(create, &id, environment.engine().planner.bind_view(environment, &create.query).await?)?;
-    let owner = environment.rights().user.clone();
-    environment
-        .store(move |store| match old {
-            Some(old) => store.replace_view(old.id, &view),
-            None => {
-                let definition =
-                    NativeTableDefinition { schema, name, owner, columns: Vec::new(), view: Some(view) };
-                store.create_native_table(&definition, &[]).map(|_| ())
-            }
-        })
-        .await
+    let planner = &environment.engine().planner;
+    let BoundView { columns, tables, views } = planner.bind_view(environment, &create.query).await?;
+    if views.contains(&id) {
+        return Err(Error::invalid(format!("view {:?} would read itself", id.to_string())));
+    }
+    let (columns, reads) = (column_names(create, columns)?, reads(environment, &tables).await?);
+    let query =
+        create.text.renaming(tables.into_iter().map(|(span, table)| (span, table.full_name())).collect());
+
+    // Again, as it will be read: with its owner's rights, and with columns named after the new text.
+    let owner = old.as_ref().map_or(&environment.rights().user, |old| &old.definition.owner).clone();
+    let as_owner = StatementEnvironment::plain(environment.home.as_owner(owner.clone()).await?);
+    let outputs = planner.bind_view(&as_owner, &*parse_view(&query)?).await?.columns;
+    let view = View { query, outputs, columns };
+    let store = move |store: &Metastore| match old {
+        Some(old) => store.replace_view(old.id, &view, &reads),
+        None => store.create_view(
+            &NativeTableDefinition { schema, name, owner, columns: Vec::new(), view: Some(view) },
+            &reads,
+        ),
+    };
+    environment.store(store).await
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
@@ -50,14 +59,22 @@ pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName) -
     Err(not_a_view(&id.to_string()))
 }
 
-fn definition(create: &CreateView, id: &TableId, bound: BoundView) -> Result<View> {
-    let BoundView { columns: outputs, tables, views } = bound;
-    if let Some((_, table)) = tables.iter().find(|(_, table)| is_temporary(table)) {
-        return Err(Error::invalid(format!("a view cannot read temporary table {:?}", table.path.name)));
+async fn reads(environment: &StatementEnvironment, tables: &[(Span, TableId)]) -> Result<Vec<Object>> {
+    let mut reads = Vec::new();
+    for (_, table) in tables {
+        if is_temporary(table) {
+            return Err(Error::invalid(format!("a view cannot read temporary table {:?}", table.path.name)));
+        }
+        reads.push(if table.is_native() {
+            Object::table(&table.path.namespace.concat(), &table.path.name)
+        } else {
+            environment.home.find_catalog(&Name::exact(&table.catalog).into()).await?.definition.object()
+        });
     }
-    if views.contains(id) {
-        return Err(Error::invalid(format!("view {:?} would read itself", id.to_string())));
-    }
+    Ok(reads)
+}
+
+fn column_names(create: &CreateView, outputs: Vec<String>) -> Result<Vec<String>> {
     if create.columns.len() > outputs.len() {
         return Err(Error::invalid(format!(
             "the query has {} column(s), but {} names were given",
@@ -72,9 +89,7 @@ fn definition(create: &CreateView, id: &TableId, bound: BoundView) -> Result<Vie
         return Err(Error::invalid(format!("column {repeated:?} appears more than once"))
             .with_hint("Give one an alias."));
     }
-    let query =
-        create.text.renaming(tables.into_iter().map(|(span, table)| (span, table.full_name())).collect());
-    Ok(View { query, outputs, columns })
+    Ok(columns)
 }
 
 fn may_change(environment: &StatementEnvironment, view: &NativeTableDefinition) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The databases, schemas and tables that a session can name.
 
 use skein_api::{ErrorKind, Result};
-use skein_dialect::Name;
+use skein_dialect::{Name, QualifiedName};
 use skein_planner::NATIVE_CATALOG;
 
 use crate::browse::{ListedTable, Pattern, TableFilter, TableKind};
@@ -33,7 +33,8 @@ pub(super) async fn all_tables(home: &Home) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// One name is a catalog, or failing that a schema of the current catalog.
+/// One name is a catalog, or failing that a schema of the current catalog. Two are
+/// `catalog.schema`, or failing that `schema.catalog`.
 pub(super) async fn tables(environment: &StatementEnvironment, from: &[Name]) -> Result<Vec<Row>> {
     let (settings, one) = (&environment.settings, |name| Pattern::OneOf(vec![name]));
     let (catalog, schema) = match from {
@@ -45,9 +46,17 @@ pub(super) async fn tables(environment: &StatementEnvironment, from: &[Name]) ->
             }
             catalog => (catalog?, Pattern::Any),
         },
-        [catalog, namespace @ ..] => find_schema(environment, catalog, namespace)
-            .await
-            .map(|(catalog, schema)| (catalog, one(schema)))?,
+        [first, rest @ ..] => match (find_schema(environment, first, rest).await, rest) {
+            (Ok((catalog, schema)), _) => (catalog, one(schema)),
+            (Err(missing), [name]) if missing.kind() == ErrorKind::NotFound => {
+                let in_schema = QualifiedName { schema: Some(first.clone()), name: name.clone() };
+                (
+                    environment.home.visible_catalog(&in_schema).await.map_err(|_| missing)?.definition.name,
+                    Pattern::Any,
+                )
+            }
+            (Err(error), _) => return Err(error),
+        },
     };
     // A listing would leave a dead source out, which is no answer when it is the one asked about.
     environment.home.catalog(&Name::exact(&catalog).into()).await?.catalog.list_namespaces().await?;

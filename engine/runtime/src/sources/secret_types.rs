@@ -18,7 +18,7 @@ const fn key(name: &'static str) -> OptionSpec {
 }
 
 const ENDPOINT: OptionSpec = key("endpoint").address();
-const SCOPE: OptionSpec = key("scope");
+const SCOPE: OptionSpec = key("scope").address();
 
 const DATABASE: &[OptionSpec] = &[
     key("host").required().address(),
@@ -115,6 +115,15 @@ impl SecretType {
             return Err(Error::invalid(format!("{subject} needs exactly one login"))
                 .with_hint(format!("Give {}.", logins.join(", or "))));
         }
+        let is_prefix = |scope: &str| {
+            scope.split_once("://").is_some_and(|(_, rest)| {
+                !rest.contains('?') && !rest.split('/').next().unwrap_or_default().contains(':')
+            })
+        };
+        if values.given().any(|(key, scope)| key.name == SCOPE.name && !is_prefix(scope.expose_secret())) {
+            return Err(Error::invalid("invalid value for option \"scope\"")
+                .with_hint("Give a bucket or a prefix, such as 's3://lake/sales'."));
+        }
         if written.is_empty() {
             return Err(Error::invalid(format!("{subject} needs at least one value")));
         }
@@ -122,7 +131,7 @@ impl SecretType {
     }
 }
 
-/// The values that say where a secret's credentials are sent.
+/// The values that say where a secret's credentials are used.
 pub(crate) fn addresses(values: &Options) -> Vec<(&'static str, &str)> {
     let given = values.given().map(|(spec, value)| (spec, value.expose_secret()));
     // A service account's key can name an endpoint too.

@@ -77,12 +77,15 @@ fn usable(store: &Metastore, name: &str, secret_type: &str, owner: &Rights) -> R
         None => store.secret(&name.to_ascii_lowercase())?,
         exact => exact,
     };
-    if found.as_ref().is_some_and(|secret| secret.owner.is_none()) {
-        return Err(Error::permission_denied(format!("secret {name:?} was dropped"))
-            .with_hint("Create it again, or ALTER whatever names it."));
-    }
-    owner.require(Privilege::Usage, &Object::secret(found.as_ref().map_or(name, |secret| &secret.name)))?;
+    let object = Object::secret(found.as_ref().map_or(name, |secret| &secret.name));
+    owner
+        .require(Privilege::Usage, &object)
+        .map_err(|error| error.with_hint("Check that it exists, and has been granted."))?;
     match found {
+        Some(Secret { owner: None, .. }) => {
+            Err(Error::permission_denied(format!("secret {name:?} was dropped"))
+                .with_hint("Create it again, or ALTER whatever names it."))
+        }
         Some(secret) if secret.kind == secret_type => Ok(secret),
         Some(secret) => {
             Err(Error::invalid(format!("secret {name:?} is of type {}, not {secret_type}", secret.kind)))

@@ -16,7 +16,14 @@ const MICROS_PER_SECOND: i64 = 1_000_000;
 
 /// Whether it names a function that is called without brackets.
 pub(crate) fn is_session_keyword(ident: &Ident) -> bool {
-    let keywords = ["current_user", "session_user", "current_schema", "current_catalog", "localtimestamp"];
+    let keywords = [
+        "current_user",
+        "current_role",
+        "session_user",
+        "current_schema",
+        "current_catalog",
+        "localtimestamp",
+    ];
     ident.quote_style.is_none() && keywords.iter().any(|keyword| ident.value.eq_ignore_ascii_case(keyword))
 }
 
@@ -31,7 +38,7 @@ pub(in crate::scalar) fn functions(
         constant("now", ScalarValue::TimestampMicrosecond(Some(now), Some(UTC.into())))
             .with_aliases(["current_timestamp"]),
         constant("localtimestamp", ScalarValue::TimestampMicrosecond(local, None)),
-        constant("current_user", environment.user().into()).with_aliases(["session_user"]),
+        constant("current_user", environment.user().into()).with_aliases(["current_role", "session_user"]),
         constant("current_schema", schema.into()),
         constant("current_catalog", catalog.into()).with_aliases(["current_database"]),
         constant("version", concat!("Skein ", env!("CARGO_PKG_VERSION")).into()),

@@ -32,6 +32,7 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
                 convert(moment, &TIMESTAMP, schema);
             }
         }
+        ("round" | "trunc", [_, digits]) if is_untyped(digits) => convert(digits, &DataType::Int32, schema),
         ("character_length", [value]) if value.get_type(schema).is_ok_and(|given| given.is_binary()) => {
             *func = ByteLength.function();
         }
@@ -75,8 +76,9 @@ fn type_parameters(call: &mut ScalarFunction, schema: &DFSchema) {
         let is_taken = |candidate: &DataType| {
             let mut trial = fields.clone();
             trial[position] = field(candidate.clone());
+            let is_same = |taken: &DataType| taken == candidate || taken.is_string() && candidate.is_string();
             fields_with_udf(&trial, call.func.as_ref())
-                .is_ok_and(|taken| taken.get(position).is_some_and(|taken| taken.data_type() == candidate))
+                .is_ok_and(|taken| taken.get(position).is_some_and(|taken| is_same(taken.data_type())))
         };
         if let Some(wanted) = [DataType::Utf8, DataType::Float64, DataType::Int64].into_iter().find(is_taken)
         {

@@ -20,7 +20,7 @@ use datafusion::logical_expr::expr::{InList, InSubquery, SetComparison};
 use datafusion::logical_expr::{Between, Case, Expr, LogicalPlan};
 
 use self::common_type::Purpose;
-use self::operands::{unify, unify_with_subquery};
+use self::operands::{as_condition, unify, unify_with_subquery};
 pub(super) use self::operators::OperatorPlanner;
 use super::walk::rewrite_expressions;
 use crate::parameters;
@@ -33,6 +33,10 @@ pub(crate) fn settle_types(plan: LogicalPlan, parameter_types: &[DataType]) -> R
             LogicalPlan::Values(values) => LogicalPlan::Values(rows::settle_values(values)?),
             LogicalPlan::Union(union) => LogicalPlan::Union(rows::settle_union(union)?),
             LogicalPlan::Join(join) => LogicalPlan::Join(rows::settle_join_keys(join)),
+            LogicalPlan::Filter(mut filter) => {
+                as_condition(&mut filter.predicate, filter.input.schema());
+                LogicalPlan::Filter(filter)
+            }
             other => other,
         };
         node.recompute_schema().map(Transformed::yes)
@@ -48,10 +52,10 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
     match &mut expr {
         // DataFusion forgets the parameters within `ARRAY[...]`.
         Expr::Placeholder(placeholder) => {
-            if let Some(given) =
-                parameters::position(&placeholder.id).and_then(|index| parameter_types.get(index))
-            {
-                placeholder.field = Some(Arc::new(Field::new("", given.clone(), true)));
+            let given = parameters::position(&placeholder.id).and_then(|index| parameter_types.get(index));
+            // With no type at all, it would take that of any column that is named as its alias is.
+            if let Some(data_type) = given.or(placeholder.field.is_none().then_some(&DataType::Null)) {
+                placeholder.field = Some(Arc::new(Field::new("", data_type.clone(), true)));
             }
         }
         Expr::BinaryExpr(binary) => return Ok(operators::settle(binary, schema).unwrap_or(expr)),
@@ -70,6 +74,8 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
                 when_then_expr.iter_mut().map(|(when, then)| (&mut **when, &mut **then)).unzip();
             if let Some(subject) = expr {
                 unify([&mut **subject].into_iter().chain(conditions), Purpose::Compare, schema);
+            } else {
+                conditions.into_iter().for_each(|condition| as_condition(condition, schema));
             }
             unify(results.into_iter().chain(else_expr.as_deref_mut()), Purpose::Merge, schema);
         }

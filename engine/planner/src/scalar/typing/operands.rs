@@ -59,3 +59,9 @@ pub(super) fn unify_with_subquery(expr: &mut Expr, subquery: &mut Subquery, sche
     }
     Ok(())
 }
+
+pub(super) fn as_condition(expr: &mut Expr, schema: &DFSchema) {
+    if is_untyped(expr) {
+        convert(expr, &DataType::Boolean, schema);
+    }
+}

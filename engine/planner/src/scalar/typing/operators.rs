@@ -11,7 +11,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, binary
 use skein_dialect::ast::BinaryOperator;
 
 use super::common_type::{INTERVAL, Operand, Purpose};
-use super::operands::{convert, is_untyped, operand, unify};
+use super::operands::{as_condition, convert, is_untyped, operand, unify};
 use super::settle_expr;
 use crate::scalar::decimal::narrowest_decimal;
 use crate::scalar::functions::decimal_arithmetic::Rounded;
@@ -54,6 +54,10 @@ pub(super) fn settle(binary: &mut BinaryExpr, schema: &DFSchema) -> Option<Expr>
     match binary.op {
         Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom => {
             unify([left, right], Purpose::Compare, schema);
+            None
+        }
+        And | Or => {
+            [left, right].into_iter().for_each(|side| as_condition(side, schema));
             None
         }
         StringConcat => {
