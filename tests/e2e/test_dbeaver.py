@@ -47,7 +47,13 @@ def test_every_native_name_can_be_opened_and_read(db, dbeaver):
     for table in AWKWARD_NAMES:
         db.run(f'CREATE TABLE "SALES".{quoted(table)} AS SELECT \'{table}\' AS "NAME"')
 
-    assert dbeaver.schemas("default") == ["SALES", "information_schema", "public", "system"]
+    assert dbeaver.schemas("default") == [
+        "SALES",
+        "information_schema",
+        "public",
+        "staging",
+        "system",
+    ]
     assert dbeaver.tables("default", "SALES") == sorted(AWKWARD_NAMES)
     for table in AWKWARD_NAMES:
         assert dbeaver.columns("default", "SALES", table) == ["NAME"]

@@ -280,8 +280,8 @@ def test_a_view_does_not_trust_whoever_takes_the_name_of_a_dropped_table(team, b
     assert ada.is_denied(f"SELECT * FROM {view}")
 
 
-def test_only_its_owner_is_told_why_a_view_fails(team, birds, name):
-    view = f"{name}_view"
+def test_only_its_owner_is_told_why_a_view_fails(team, birds):
+    view = unique("v")
     team.admin.run(f"CREATE VIEW {view} AS SELECT name::INT AS n FROM {birds}")
     ada, query = team.member(f"SELECT ON {view}"), f"SELECT * FROM {view}"
 

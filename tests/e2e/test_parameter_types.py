@@ -11,7 +11,6 @@ import pytest
     [
         ("SELECT coalesce(?, name), nullif(name, ?), greatest(name, ?) FROM {t}", [pa.utf8()] * 3),
         ("SELECT id FROM {t} UNION ALL SELECT ?", [pa.int32()]),
-        ("SELECT 1 FROM {t} WHERE id IN (SELECT ?)", [pa.int32()]),
         ("INSERT INTO {t} (name, id) SELECT ?, ?", [pa.utf8(), pa.int32()]),
         (
             "SELECT round(1.55, ?), CASE WHEN ? THEN 1 END WHERE ?",

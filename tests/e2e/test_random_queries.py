@@ -34,7 +34,7 @@ def create_tables(rng, db, oracle):
         for _ in range(3):
             lows = [rng.randint(0, 5) for _ in COLUMNS]
             rows = [tuple(map(value, lows)) for _ in range(rng.randint(1, 3))]
-            nested = (f"({id}, {k}, {v}, {{id: {id}, k: {k}, v: {v}}})" for id, k, v in rows)
+            nested = (f"({i}, {k}, {v}, {{id: {i}, k: {k}, v: {v}}})" for i, k, v in rows)
             db.run(f"INSERT INTO {table} VALUES {', '.join(nested)}")
             for row in rows:
                 oracle.execute(f"INSERT INTO {table} VALUES ({', '.join(row)})")
@@ -69,8 +69,10 @@ class Queries:
                 *[table] * 6,
                 f"(SELECT k AS id, v AS k, id AS v FROM {table})",
                 f"(SELECT k, max(id) AS id, count(v) AS v FROM {table} GROUP BY k)",
-                f"(SELECT * FROM {table} ORDER BY k NULLS LAST, v NULLS LAST, id NULLS LAST LIMIT 4)",
-                f"(SELECT id, k, v FROM {table} UNION ALL SELECT v, id, k FROM {self.rng.choice(TABLES)})",
+                f"(SELECT * FROM {table} ORDER BY k NULLS LAST, v NULLS LAST, "
+                "id NULLS LAST LIMIT 4)",
+                f"(SELECT id, k, v FROM {table} "
+                f"UNION ALL SELECT v, id, k FROM {self.rng.choice(TABLES)})",
             )
         )
         if source == table:
@@ -123,7 +125,8 @@ class Queries:
             lambda: f"({negation}EXISTS {self.subquery(scope, depth)})",
             lambda: f"({self.column(scope)} {negation}IN {self.subquery(scope, depth)})",
             lambda: (
-                f"({self.column(scope)} {self.operator()} {self.subquery(scope, depth, scalar=True)})"
+                f"({self.column(scope)} {self.operator()} "
+                f"{self.subquery(scope, depth, scalar=True)})"
             ),
             lambda: f"({negation}({self.condition(scope, depth)} OR {self.condition(scope, 0)}))",
             lambda: f"({self.condition(scope, depth)} AND {self.condition(scope, 0)})",

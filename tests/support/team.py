@@ -45,4 +45,7 @@ class Team:
         return self._open.enter_context(Member(self._skein.url, name))
 
     def wire(self, member: Member) -> FlightSql:
-        return self._open.enter_context(FlightSql(self._skein.url, member.name, PASSWORD))
+        wire = self._open.enter_context(FlightSql(self._skein.url, member.name, PASSWORD))
+        # An unfetched ticket would go on counting as a running statement.
+        self._open.callback(wire.close_session)
+        return wire

@@ -85,7 +85,6 @@ fn save(db: &Connection, old: Option<&User>, user: &User) -> Outcome<()> {
             "role {:?} has no password, so it cannot be a superuser",
             user.name
         ))
-
         .into());
     }
     if user.superuser && db.exists("SELECT 1 FROM memberships WHERE role = ?", [&user.name])? {

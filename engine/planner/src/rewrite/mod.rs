@@ -33,9 +33,9 @@ pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
     })?;
     let plan = bottom_up(shared::settle(plan)?, |node| {
         check::check_resolved(&node)?;
-        interval_keys::by_length(rewrite_expressions(node)?, &names)
+        interval_keys::by_length(node, &names)
     })?;
-    bottom_up(plan, dependencies::cover_grouping)
+    bottom_up(plan, |node| dependencies::cover_grouping(rewrite_expressions(node)?))
 }
 
 fn bottom_up(plan: LogicalPlan, rule: impl Fn(LogicalPlan) -> Result<LogicalPlan>) -> Result<LogicalPlan> {

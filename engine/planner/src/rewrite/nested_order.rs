@@ -1,6 +1,7 @@
 //! Makes `<` on structs and lists agree with ORDER BY: a NULL within one is above every value.
 //!
-//! DataFusion's comparison puts it below. Nor can it order a window by them with the default frame.
+//! DataFusion's comparison puts it below. Nor can it order a window by them, or by a duration, with the
+//! default frame.
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use datafusion::logical_expr::{
 pub(super) fn order_nested(expr: Expr, input: &DFSchema) -> Result<Transformed<Expr>> {
     use Operator::{Gt, GtEq, Lt, LtEq};
     let is_nested = |operand: &Expr| operand.get_type(input).is_ok_and(|data_type| data_type.is_nested());
+    let is_duration = |key: &Expr| matches!(key.get_type(input), Ok(DataType::Duration(_)));
     Ok(match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Lt | LtEq | Gt | GtEq), right })
             if is_nested(&left) =>
@@ -33,13 +35,15 @@ pub(super) fn order_nested(expr: Expr, input: &DFSchema) -> Result<Transformed<E
         }
         Expr::WindowFunction(mut call)
             if call.params.window_frame.units == WindowFrameUnits::Range
-                && call.params.order_by.iter().any(|key| is_nested(&key.expr)) =>
+                && call.params.order_by.iter().any(|key| is_nested(&key.expr) || is_duration(&key.expr)) =>
         {
             let frame = &call.params.window_frame;
             let has_offset =
                 |bound: &WindowFrameBound| !bound.is_unbounded() && *bound != WindowFrameBound::CurrentRow;
             if has_offset(&frame.start_bound) || has_offset(&frame.end_bound) {
-                return plan_err!("RANGE with an offset cannot be ordered by a struct or a list");
+                return plan_err!(
+                    "RANGE with an offset cannot be ordered by a struct, a list or an interval"
+                );
             }
             // With no offset, the two mean the same.
             call.params.window_frame.units = WindowFrameUnits::Groups;
