@@ -11,7 +11,7 @@ from support.jvm import JavaError
 from support.skein import ADMIN_PASSWORD
 
 BEARER_OPTION = "adbc.flight.sql.authorization_header"
-LONG_VALUE = "x" * 12_000
+LONG_VALUE = "x" * 64_000
 
 
 @pytest.fixture

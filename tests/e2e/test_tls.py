@@ -155,3 +155,10 @@ def test_an_address_beyond_loopback_is_not_served_without_tls(tmp_path):
     assert refused.returncode == 1
     assert "without TLS" in refused.stderr
     assert "--allow-plaintext" in refused.stderr
+
+
+def test_the_audit_log_has_the_address_behind_a_tls_connection(server, authority):
+    with adbc(server, authority) as db:
+        db.run("CREATE USER ada PASSWORD 'p'")
+
+    assert 'event=user_created user="admin" from=127.0.0.1 ' in server.log.read_text()

@@ -10,10 +10,10 @@ use skein_dialect::{Name, Span, TableName};
 
 use super::scope::{Column, Relation, Scope, no_such_column};
 use super::{Binder, at, refuse_any, syntax};
-use crate::pick;
 use crate::pin::BoundSource;
 use crate::resolve::Opened;
 use crate::rewrite::without_dependencies;
+use crate::{TableId, pick};
 
 /// A FROM item, planned but not yet aliased.
 #[derive(Clone)]
@@ -219,26 +219,27 @@ impl Binder<'_> {
             refuse_any(&[(version.is_some(), "AT on a WITH query")])?;
             return Ok(cte.clone());
         }
-        let (id, plan, columns, hidden) = match self.tables.get(self.reads.within.last(), (name, version))? {
-            Opened::View(open) => {
-                let (plan, columns) = self.plan_view(&open)?;
-                (open.id.clone(), plan, columns, Vec::new())
-            }
-            Opened::Table(open) => {
-                let columns: Vec<String> =
-                    open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
-                let hidden = columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
-                let id = open.id.clone();
-                let plan = LogicalPlanBuilder::scan(
-                    TableReference::bare(id.to_string()),
-                    Arc::new(BoundSource(open)),
-                    None,
-                );
-                (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
-            }
-        };
-        let name =
-            [&id.catalog].into_iter().chain(&id.path.namespace).chain([&id.path.name]).cloned().collect();
+        let (id, plan, columns, hidden) =
+            match self.tables.get(self.reads.within.last(), (name.clone(), version))? {
+                Opened::View(open) => {
+                    let (plan, columns) = self.plan_view(&open)?;
+                    (open.id.clone(), plan, columns, Vec::new())
+                }
+                Opened::Table(open) => {
+                    let columns: Vec<String> =
+                        open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
+                    let hidden =
+                        columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
+                    let id = open.id.clone();
+                    let plan = LogicalPlanBuilder::scan(
+                        TableReference::bare(id.to_string()),
+                        Arc::new(BoundSource(open)),
+                        None,
+                    );
+                    (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
+                }
+            };
+        let name = qualifier_parts(&name, &id);
         if self.reads.within.is_empty() {
             let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.span));
             self.reads.named.push((Span::union_iter(parts), id));
@@ -260,6 +261,24 @@ impl Binder<'_> {
         };
         Ok(Item { plan, name: vec![function], columns, hidden: Vec::new() })
     }
+}
+
+/// What may stand before a column: the table's own name or, where that is written through an alias
+/// or with a namespace as one part, the name as written.
+fn qualifier_parts(written: &TableName, id: &TableId) -> Vec<String> {
+    let own: Vec<String> = [&id.catalog].into_iter().chain(&id.path.namespace).cloned().collect();
+    let mut parts = match written {
+        TableName::Dotted(parts) if parts.len() > 2 => {
+            let parents: Vec<String> =
+                parts[..parts.len() - 1].iter().map(|part| part.text.clone()).collect();
+            let is_own = parents.len() == own.len()
+                && parents.iter().zip(&own).all(|(a, b)| a.eq_ignore_ascii_case(b));
+            if is_own { own } else { parents }
+        }
+        _ => own,
+    };
+    parts.push(id.path.name.clone());
+    parts
 }
 
 /// With no claim that one column determines another, on which DataFusion would add to GROUP BY.
