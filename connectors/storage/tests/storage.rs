@@ -92,7 +92,7 @@ fn each_mistake_in_a_definition_is_named() {
     let region = ("region", "eu-west-1");
     assert_eq!(refusal("gcs", &[]).kind(), ErrorKind::Invalid);
     assert_eq!(refusal("abs", &[]).message(), "option \"account_name\" is required for an ABS storage");
-    assert_eq!(refusal("ftp", &[]).hint(), Some("Use one of S3, LOCAL."));
+    assert_eq!(refusal("ftp", &[]).hint(), Some("Use one of S3, GCS, ABS, LOCAL."));
     assert!(refusal("s3", &[region]).hint().unwrap().contains("--ambient-credentials"));
     for (pairs, expected) in [
         (&[KEYS[0], KEYS[1]][..], "needs option \"region\" or \"endpoint\""),
