@@ -23,6 +23,7 @@ from support.kafka import Kafka
 from support.lake import Lake
 from support.skein import ADMIN_PASSWORD, Skein
 from support.stores import S3Bucket, Store, azurite_with_tls
+from support.team import Team
 
 # Whoever runs the tests may be logged in to a cloud.
 for inherited in list(os.environ):
@@ -117,6 +118,12 @@ def disk_catalog(tmp_path, own_skein):
             "CREATE ICEBERG CATALOG disk STORAGE folder WITH (uri = 'local:', writable = 'true')",
         )
     return warehouse
+
+
+@pytest.fixture
+def team(own_skein):
+    with Team(own_skein) as team:
+        yield team
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ CRM_TABLES = ("orders_eu", "orders_us", "Payroll")
 
 @pytest.fixture
 def team(skein):
+    """On the shared server, which is quicker than starting one."""
     with Team(skein) as team:
         yield team
 

@@ -7,13 +7,6 @@ from pyarrow import flight
 from harness.servers.seaweedfs import ACCESS_KEY, REGION, SECRET_KEY
 from support.relay import Relay
 from support.skein import Skein
-from support.team import Team
-
-
-@pytest.fixture
-def team(own_skein):
-    with Team(own_skein) as team:
-        yield team
 
 
 @pytest.fixture

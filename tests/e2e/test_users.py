@@ -9,12 +9,6 @@ from support.skein import ADMIN_PASSWORD, Skein, run_skein
 from support.team import PASSWORD, Team
 
 
-@pytest.fixture
-def team(own_skein):
-    with Team(own_skein) as team:
-        yield team
-
-
 def login_failure(skein, user, password):
     return Failure.of_call(lambda: skein.connect(password, user=str(user)).run("SELECT 1"))
 

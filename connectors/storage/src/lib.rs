@@ -64,9 +64,9 @@ pub struct StorageType {
 
 impl StorageType {
     pub const ALL: &[Self] = &[
-        Self { keyword: "S3", options: s3::OPTIONS, subject: "an S3 storage", open: s3::open },
-        Self { keyword: "GCS", options: gcs::OPTIONS, subject: "a GCS storage", open: gcs::open },
-        Self { keyword: "ABS", options: azure::OPTIONS, subject: "an ABS storage", open: azure::open },
+        Self { keyword: "S3", options: s3::OPTIONS, subject: s3::SUBJECT, open: s3::open },
+        Self { keyword: "GCS", options: gcs::OPTIONS, subject: gcs::SUBJECT, open: gcs::open },
+        Self { keyword: "ABS", options: azure::OPTIONS, subject: azure::SUBJECT, open: azure::open },
         Self { keyword: "LOCAL", options: local::OPTIONS, subject: "a local storage", open: local::open },
     ];
 

@@ -58,6 +58,7 @@ pub(crate) struct Shared {
     pub(crate) native: NativeTables,
     pub(crate) planner: Planner,
     pub(crate) pool: QueryPool,
+    pub(crate) threads: usize,
     pub(crate) memory: Arc<dyn MemoryPool>,
     pub(crate) listing_timeout: Duration,
     pub(crate) data_dir: PathBuf,
@@ -108,6 +109,7 @@ impl Engine {
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
             planner: Planner::new(runtime, threads)?,
             pool: QueryPool::start(threads)?,
+            threads,
         })))
     }
 

@@ -173,9 +173,7 @@ impl Catalog for Home {
 }
 
 pub(crate) fn may_drop_table(rights: &Rights, table: &NativeTableDefinition) -> Result<()> {
-    if !rights.acts_as(&table.owner) {
-        rights.require_owner(&Object::table(&table.schema, &table.name))?;
-    }
+    rights.require_table_owner(table)?;
     match table.view {
         Some(_) => {
             Err(Error::invalid(format!("{:?} is a view, not a table", table.name))

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use secrecy::SecretString;
 use skein_api::{Error, Result};
-use skein_runtime::{ADMIN, ADMIN_PASSWORD_FILE, Engine, EngineConfig, MasterKey};
+use skein_runtime::{ADMIN, ADMIN_PASSWORD_FILE, Engine, EngineConfig};
 
-use super::{DEFAULT_ADDRESS, DEFAULT_DATA_DIR, read_script, secret_variable};
+use super::{DEFAULT_ADDRESS, DEFAULT_DATA_DIR, master_key, read_script, secret_variable};
 use crate::Client;
 use crate::client::ClientTls;
 use crate::shell::{Backend, Format, Login, Shell};
@@ -92,12 +92,9 @@ fn local(arguments: &Arguments) -> Result<Backend> {
             (scratch.path().join("data"), Some(scratch))
         }
     };
-    let key_file = arguments.key_file.clone().map(MasterKey::File);
     let engine = Engine::open(EngineConfig {
         data_dir,
-        master_key: key_file
-            .or_else(|| secret_variable("SKEIN_KEY").map(MasterKey::Text))
-            .unwrap_or_default(),
+        master_key: master_key(arguments.key_file.clone()),
         admin_password: secret_variable("SKEIN_ADMIN_PASSWORD"),
         allowed_paths: vec![here],
         connectors: crate::connectors(),

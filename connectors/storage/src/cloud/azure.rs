@@ -12,7 +12,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
 
-const SUBJECT: &str = "an ABS storage";
+pub(crate) const SUBJECT: &str = "an ABS storage";
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[
     OptionSpec::text("url", "The container and prefix that bound the storage: wasbs://container/prefix.")

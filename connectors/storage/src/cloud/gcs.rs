@@ -12,7 +12,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given};
 use crate::Policy;
 
-const SUBJECT: &str = "a GCS storage";
+pub(crate) const SUBJECT: &str = "a GCS storage";
 const KEY: &str = "service_account_key";
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[

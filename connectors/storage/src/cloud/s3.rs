@@ -14,7 +14,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
 
-const SUBJECT: &str = "an S3 storage";
+pub(crate) const SUBJECT: &str = "an S3 storage";
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[
     OptionSpec::text("url", "The bucket and prefix that bound the storage: s3://bucket/prefix.")

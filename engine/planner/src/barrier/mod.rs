@@ -8,14 +8,15 @@ mod exec;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, DFSchemaRef, internal_datafusion_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, Extension, Filter, LogicalPlan, UserDefinedLogicalNodeCore};
 use skein_api::{Error, ErrorKind, Predicate};
 
 pub(crate) use self::exec::BarrierExec;
+use crate::rewrite::{any_node, filter};
 
 /// The rows of its input. Limits and the choice of columns pass through.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -45,10 +46,7 @@ pub(crate) fn conceal(error: Error, view: &str) -> Error {
 }
 
 pub(crate) fn has_barrier(plan: &LogicalPlan) -> Result<bool> {
-    let search = plan.apply_with_subqueries(|node| {
-        Ok(if Barrier::of(node).is_some() { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    });
-    Ok(search? == TreeNodeRecursion::Stop)
+    any_node(plan, |node| Barrier::of(node).is_some())
 }
 
 /// Moves each comparison of a stored column with constants from just above a barrier to just below.
@@ -58,24 +56,17 @@ pub(crate) fn pass_safe_filters(plan: LogicalPlan) -> Result<Transformed<Logical
             return Ok(Transformed::no(node));
         };
         let Some(Barrier { view, input }) = Barrier::of(input) else { return Ok(Transformed::no(node)) };
-        let is_safe = |filter: &Expr| {
-            Predicate::of(filter).is_some()
-                && filter.column_refs().into_iter().all(|column| is_stored(column, input))
+        let is_safe = |condition: &Expr| {
+            Predicate::of(condition).is_some()
+                && condition.column_refs().into_iter().all(|column| is_stored(column, input))
         };
         let (safe, others): (Vec<_>, Vec<_>) =
             split_conjunction_owned(predicate.clone()).into_iter().partition(is_safe);
         if safe.is_empty() {
             return Ok(Transformed::no(node));
         }
-        filtered(Barrier::over(view.clone(), filtered(input.clone(), safe)?), others).map(Transformed::yes)
+        filter(Barrier::over(view.clone(), filter(input.clone(), safe)?), others).map(Transformed::yes)
     })
-}
-
-fn filtered(input: LogicalPlan, filters: Vec<Expr>) -> Result<LogicalPlan> {
-    match conjunction(filters) {
-        Some(predicate) => Filter::try_new(predicate, Arc::new(input)).map(LogicalPlan::Filter),
-        None => Ok(input),
-    }
 }
 
 /// Whether a column comes straight from a table. A computed one would take its expression along.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Fields, Schema};
 use datafusion::common::TableReference;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, TableSource};
@@ -15,7 +14,7 @@ use skein_dialect::{Name, TableName};
 use super::from::Item;
 use super::{Binder, refuse_any, syntax};
 use crate::names::matches;
-use crate::rewrite::share;
+use crate::rewrite::{any_node, share};
 
 pub(super) struct Cte {
     name: String,
@@ -96,9 +95,6 @@ impl Binder<'_> {
 }
 
 fn reads(plan: &LogicalPlan, table: &Arc<dyn TableSource>) -> Result<bool> {
-    let search = plan.apply_with_subqueries(|node| match node {
-        LogicalPlan::TableScan(scan) if Arc::ptr_eq(&scan.source, table) => Ok(TreeNodeRecursion::Stop),
-        _ => Ok(TreeNodeRecursion::Continue),
-    });
-    Ok(search.map_err(from_datafusion)? == TreeNodeRecursion::Stop)
+    any_node(plan, |node| matches!(node, LogicalPlan::TableScan(scan) if Arc::ptr_eq(&scan.source, table)))
+        .map_err(from_datafusion)
 }

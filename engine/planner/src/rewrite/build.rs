@@ -78,7 +78,7 @@ pub(super) fn restore(plan: LogicalPlan, schema: &DFSchema) -> Result<LogicalPla
     if plan.schema().columns() == schema.columns() { Ok(plan) } else { project(plan, columns(schema)) }
 }
 
-pub(super) fn filter(plan: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+pub(crate) fn filter(plan: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
     match conjunction(conditions) {
         Some(condition) => Filter::try_new(condition, Arc::new(plan)).map(LogicalPlan::Filter),
         None => Ok(plan),

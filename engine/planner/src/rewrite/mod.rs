@@ -20,8 +20,9 @@ use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlan;
 
 use self::build::Names;
+pub(crate) use self::build::filter;
 pub(crate) use self::dependencies::{uncover, without_dependencies};
-pub(crate) use self::shared::{Shared, share};
+pub(crate) use self::shared::{Shared, any_node, share};
 pub(crate) use self::subquery::has_subquery;
 
 pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -67,7 +67,8 @@ pub(super) fn settle(plan: LogicalPlan) -> Result<LogicalPlan> {
     settled.map(|plan| plan.data)
 }
 
-fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
+/// Looks within subqueries too.
+pub(crate) fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
     let search = plan.apply_with_subqueries(|node| {
         Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     });

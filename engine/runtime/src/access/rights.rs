@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use skein_api::{Error, Result, TablePath, matches_pattern};
 use skein_dialect::Privilege;
-use skein_metastore::{Grant, Holdings, Metastore, Object, ObjectKind, Part};
+use skein_metastore::{Grant, Holdings, Metastore, NativeTableDefinition, Object, ObjectKind, Part};
 use skein_planner::schema_name;
 use skein_storage::Allowance;
 
@@ -138,6 +138,13 @@ impl Rights {
         }
         Err(Error::permission_denied(format!("permission denied for {object}"))
             .with_detail(format_args!("User {:?} is not its owner.", self.user)))
+    }
+
+    pub(crate) fn require_table_owner(&self, table: &NativeTableDefinition) -> Result<()> {
+        if self.acts_as(&table.owner) {
+            return Ok(());
+        }
+        self.require_owner(&Object::table(&table.schema, &table.name))
     }
 
     /// `action` completes "permission denied to".

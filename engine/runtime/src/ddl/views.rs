@@ -93,9 +93,7 @@ fn column_names(create: &CreateView, outputs: Vec<String>) -> Result<Vec<String>
 }
 
 fn may_change(environment: &StatementEnvironment, view: &NativeTableDefinition) -> Result<()> {
-    if !environment.rights().acts_as(&view.owner) {
-        environment.rights().require_owner(&Object::table(&view.schema, &view.name))?;
-    }
+    environment.rights().require_table_owner(view)?;
     view.view.as_ref().map(|_| ()).ok_or_else(|| not_a_view(&view.name))
 }
 

@@ -14,15 +14,6 @@ pub(super) async fn databases(home: &Home) -> Result<Vec<Row>> {
     Ok(names(home).await?.into_iter().map(|(name, _)| row![name]).collect())
 }
 
-pub(super) async fn schemas(home: &Home) -> Result<Vec<Row>> {
-    Ok(home
-        .schemas(&Pattern::Any, &Pattern::Any)
-        .await?
-        .iter()
-        .map(|schema| row![schema.catalog, schema.name])
-        .collect())
-}
-
 pub(super) async fn all_tables(home: &Home) -> Result<Vec<Row>> {
     let (tables, mut rows) = (without_system(home, TableFilter::default()).await?, Vec::new());
     for (name, catalog) in names(home).await? {

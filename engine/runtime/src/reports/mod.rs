@@ -13,7 +13,7 @@ use crate::ddl::require_kind;
 use crate::environment::StatementEnvironment;
 use crate::outcome::Rows;
 use crate::system::sources::{self, ICEBERG, KAFKA, REDPANDA};
-use crate::system::{Definition, access};
+use crate::system::{Definition, access, information_schema};
 use crate::text_rows::{self, Column, Row, flag, row, text};
 
 const TABLES: &[Column] =
@@ -60,7 +60,7 @@ async fn rows(environment: &StatementEnvironment, report: &Report) -> Result<Vec
     let (home, opener) = (&environment.home, &environment.engine().sources);
     match report {
         Report::Databases => listings::databases(home).await,
-        Report::Schemas => listings::schemas(home).await,
+        Report::Schemas => information_schema::schemata(home.clone(), TableFilter::default()).await,
         Report::AllTables => listings::all_tables(home).await,
         Report::Tables { from } => listings::tables(environment, from).await,
         Report::DescribeDatabase => listings::native_tables(home).await,

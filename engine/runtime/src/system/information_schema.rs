@@ -44,7 +44,7 @@ pub(super) const COLUMNS: Definition = Definition {
     rows: |home, filter| columns(home, filter).boxed(),
 };
 
-async fn schemata(home: Home, filter: TableFilter) -> Result<Vec<Row>> {
+pub(crate) async fn schemata(home: Home, filter: TableFilter) -> Result<Vec<Row>> {
     Ok(home
         .schemas(&filter.catalog, &filter.schema)
         .await?

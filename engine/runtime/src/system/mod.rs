@@ -1,7 +1,7 @@
 //! The tables in which Skein describes itself. Each is worked out as its scan is planned.
 
 pub(crate) mod access;
-mod information_schema;
+pub(crate) mod information_schema;
 mod server;
 pub(crate) mod sources;
 

@@ -1,7 +1,5 @@
 //! What the server holds and does at this moment. Only superusers get any row.
 
-use std::num::NonZeroUsize;
-
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use skein_api::Result;
@@ -79,6 +77,5 @@ fn execs(engine: &Shared) -> Vec<Row> {
 }
 
 fn nodes(engine: &Shared) -> Vec<Row> {
-    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    vec![row![NODE, env!("CARGO_PKG_VERSION"), threads, engine.started]]
+    vec![row![NODE, env!("CARGO_PKG_VERSION"), engine.threads, engine.started]]
 }
