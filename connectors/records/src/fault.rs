@@ -9,7 +9,7 @@ use skein_error::{Error, ErrorKind};
 pub(crate) type Decoded<T = ()> = Result<T, Fault>;
 
 /// A problem, and the path to it, which is gathered as the decoder unwinds.
-pub(crate) struct Fault(Box<Report>);
+pub struct Fault(Box<Report>);
 
 struct Report {
     kind: ErrorKind,

@@ -31,6 +31,7 @@ mod raw;
 mod registry;
 
 pub use decoder::{Decoder, Writer};
+pub use fault::Fault;
 pub use format::{Format, VALUE_COLUMN, split_prefix};
-pub use json::{JsonInference, json_can_decode};
+pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner, json_can_decode};
 pub use registry::{BasicLogin, Reference, RegisteredSchema, Registry, RegistryConfig, SchemaKind};

@@ -13,7 +13,7 @@ use skein_error::{Error, Result};
 
 pub use self::infer::JsonInference;
 use self::object::Object;
-use self::scanner::Scanner;
+pub use self::scanner::{Quoted, Scanner};
 use self::value::Scalar;
 use crate::columns::{Column, ItemBudget, MAX_DEPTH, Slots};
 use crate::fault::{Decoded, Fault};

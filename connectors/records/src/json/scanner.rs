@@ -1,6 +1,8 @@
 //! JSON's syntax. Values are handed out as the text that they were written in, so that a number
 //! loses no digit and a string is unescaped only if it is needed.
 
+use std::borrow::Cow;
+
 use crate::fault::{Decoded, Fault};
 
 /// Of a value that is skipped, or kept as text.
@@ -8,37 +10,42 @@ const MAX_NESTING: usize = 128;
 
 /// A place in a message. Copy it to come back.
 #[derive(Clone, Copy)]
-pub(super) struct Scanner<'a> {
+pub struct Scanner<'a> {
     text: &'a str,
     position: usize,
 }
 
 /// What is between a string's quotes.
 #[derive(Clone, Copy)]
-pub(super) struct Quoted<'a> {
+pub struct Quoted<'a> {
     pub(super) raw: &'a str,
     has_escapes: bool,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
+    pub fn new(text: &'a str) -> Self {
         Self { text, position: 0 }
     }
 
-    pub(super) fn end(mut self) -> Decoded {
+    /// How many bytes have been passed.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    pub fn end(mut self) -> Decoded {
         if self.peek().is_none() { Ok(()) } else { Err(self.malformed()) }
     }
 
     /// Passes any white space, and returns the first byte of the next token.
     #[inline]
-    pub(super) fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         self.eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r'));
         self.byte()
     }
 
     /// Passes `word` if it is the next token.
     #[inline]
-    pub(super) fn keyword(&mut self, word: &str) -> bool {
+    pub fn keyword(&mut self, word: &str) -> bool {
         self.peek();
         let found =
             self.text.as_bytes().get(self.position..).is_some_and(|rest| rest.starts_with(word.as_bytes()));
@@ -67,8 +74,7 @@ impl<'a> Scanner<'a> {
             return Err(Fault::new("expected a JSON object"));
         }
         self.sequence(b'}', |this, index| {
-            let key = this.string()?;
-            this.expect(b':')?;
+            let key = this.key()?;
             value(this, index, key)
         })
     }
@@ -76,18 +82,35 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn sequence(&mut self, close: u8, mut element: impl FnMut(&mut Self, usize) -> Decoded) -> Decoded {
         let mut index = 0;
-        while !self.token(close) {
-            if index > 0 {
-                self.expect(b',')?;
-            }
+        while self.has_element(close, index)? {
             element(self, index)?;
             index += 1;
         }
         Ok(())
     }
 
+    /// In an array or object, goes to the element at `index`, or past the bracket that ends it.
     #[inline]
-    pub(super) fn string(&mut self) -> Decoded<Quoted<'a>> {
+    pub fn has_element(&mut self, close: u8, index: usize) -> Decoded<bool> {
+        if self.token(close) {
+            return Ok(false);
+        }
+        if index > 0 {
+            self.expect(b',')?;
+        }
+        Ok(true)
+    }
+
+    /// Passes a key and its colon.
+    #[inline]
+    pub fn key(&mut self) -> Decoded<Quoted<'a>> {
+        let key = self.string()?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
+    #[inline]
+    pub fn string(&mut self) -> Decoded<Quoted<'a>> {
         self.expect(b'"')?;
         let start = self.position;
         let mut has_escapes = false;
@@ -138,7 +161,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes any one value, and returns its text.
-    pub(super) fn any(&mut self) -> Decoded<&'a str> {
+    pub fn any(&mut self) -> Decoded<&'a str> {
         self.peek();
         let start = self.position;
         self.skip(0)?;
@@ -160,8 +183,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Passes `token` if it is next.
     #[inline]
-    fn token(&mut self, token: u8) -> bool {
+    pub fn token(&mut self, token: u8) -> bool {
         self.peek();
         self.eat(|byte| byte == token)
     }
@@ -216,6 +240,17 @@ impl<'a> Quoted<'a> {
         // The scanner has checked all else.
         unescape(self.raw, scratch).ok_or_else(|| Fault::new("unpaired UTF-16 surrogate"))?;
         Ok(scratch)
+    }
+
+    /// The same, for a caller that has no buffer to lend.
+    #[inline]
+    pub fn unescaped(self) -> Decoded<Cow<'a, str>> {
+        if !self.has_escapes {
+            return Ok(self.raw.into());
+        }
+        let mut text = String::new();
+        self.text(&mut text)?;
+        Ok(text.into())
     }
 }
 
