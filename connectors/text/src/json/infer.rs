@@ -1,0 +1,160 @@
+//! The columns of a sample of JSON.
+
+use std::collections::HashSet;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use skein_error::Result;
+use skein_records::JsonScanner;
+
+use super::{Layout, raw_value};
+use crate::column::repeated_key;
+use crate::fault::{Fault, Parsed};
+use crate::input::Chunk;
+use crate::names::Names;
+use crate::value::{Guess, Guesser};
+
+/// What lies deeper is text. Arrow's IPC readers stop at about twice this.
+const MAX_DEPTH: usize = 32;
+/// An object with more keys is most likely a map keyed by data, and is text.
+const MAX_NESTED_KEYS: usize = 200;
+const MAX_COLUMNS: usize = 4096;
+
+pub(crate) fn infer(layout: Layout, sample: &Chunk, guesser: Guesser) -> Result<Fields> {
+    let (mut columns, mut inference) = (Object::default(), Inference { guesser, has_twins: false });
+    sample.read(|text| {
+        let mut pass = |inference: &mut Inference| {
+            layout.for_each_object(text, sample, |scanner| {
+                inference.object(&mut columns, scanner, 0)?;
+                if columns.members.len() > MAX_COLUMNS {
+                    return Err(Fault::new(format!(
+                        "The objects have more than {MAX_COLUMNS} different keys."
+                    ))
+                    .with_hint("Choose the keys to read with option columns."));
+                }
+                Ok(())
+            })
+        };
+        pass(&mut inference)?;
+        // Until twins met, one took the values of both.
+        if inference.has_twins { pass(&mut inference) } else { Ok(()) }
+    })?;
+    Ok(columns.fields())
+}
+
+/// The narrowest type that holds every value seen at one place.
+#[derive(Default)]
+enum Shape {
+    #[default]
+    Unknown,
+    Scalar(Guess),
+    List(Box<Shape>),
+    Struct(Object),
+}
+
+#[derive(Default)]
+struct Object {
+    members: Vec<(String, Shape)>,
+    names: Names,
+}
+
+struct Inference<'a> {
+    guesser: Guesser<'a>,
+    /// Whether one object had keys that differ only by case.
+    has_twins: bool,
+}
+
+impl Inference<'_> {
+    fn object(&mut self, object: &mut Object, scanner: &mut JsonScanner, depth: usize) -> Parsed {
+        let (mut entries, mut keys) = (Vec::new(), HashSet::new());
+        scanner.token(b'{');
+        while scanner.has_element(b'}', entries.len())? {
+            let key = scanner.key()?.unescaped()?;
+            if !keys.insert(key.clone()) {
+                return Err(repeated_key(&key));
+            }
+            entries.push((key, *scanner));
+            raw_value(scanner)?;
+        }
+        let mut taken: HashSet<usize> = keys.iter().filter_map(|key| object.names.exactly(key)).collect();
+        let end = *scanner;
+        for (key, value) in entries {
+            let index = match (object.names.exactly(&key), object.names.loosely(&key)) {
+                (Some(index), _) => index,
+                (None, Some(index)) if !taken.contains(&index) => index,
+                (None, twin) => {
+                    self.has_twins |= twin.is_some();
+                    object.add(&key)
+                }
+            };
+            taken.insert(index);
+            *scanner = value;
+            self.value(&mut object.members[index].1, scanner, depth + 1)
+                .map_err(|fault| fault.in_field(&key))?;
+        }
+        *scanner = end;
+        Ok(())
+    }
+
+    fn value(&mut self, shape: &mut Shape, scanner: &mut JsonScanner, depth: usize) -> Parsed {
+        if scanner.keyword("null") {
+            return Ok(());
+        }
+        let first = scanner.peek();
+        if let Shape::Unknown = shape {
+            *shape = match first {
+                Some(b'[') if depth < MAX_DEPTH => Shape::List(Box::default()),
+                Some(b'{') if depth < MAX_DEPTH => Shape::Struct(Object::default()),
+                _ => Shape::Scalar(Guess::default()),
+            };
+        }
+        match (&mut *shape, first) {
+            (Shape::List(item), Some(b'[')) => {
+                scanner.token(b'[');
+                let mut index = 0;
+                while scanner.has_element(b']', index)? {
+                    self.value(item, scanner, depth + 1)?;
+                    index += 1;
+                }
+            }
+            (Shape::Struct(object), Some(b'{')) => {
+                self.object(object, scanner, depth)?;
+                if object.members.len() > MAX_NESTED_KEYS {
+                    *shape = Shape::Scalar(Guess::TEXT);
+                }
+            }
+            (Shape::Scalar(guess), Some(b'"')) => {
+                *guess = guess.or(self.guesser.of_json_string(&scanner.string()?.unescaped()?))
+            }
+            (Shape::Scalar(guess), _) => *guess = guess.or(Guess::of_json_literal(raw_value(scanner)?)),
+            _ => {
+                raw_value(scanner)?;
+                *shape = Shape::Scalar(Guess::TEXT);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Object {
+    fn add(&mut self, key: &str) -> usize {
+        let index = self.members.len();
+        self.names.insert(key, index);
+        self.members.push((key.to_owned(), Shape::Unknown));
+        index
+    }
+
+    fn fields(&self) -> Fields {
+        self.members.iter().map(|(name, shape)| Field::new(name, shape.data_type(), true)).collect()
+    }
+}
+
+impl Shape {
+    fn data_type(&self) -> DataType {
+        match self {
+            Self::Scalar(guess) => guess.data_type(),
+            Self::List(item) => DataType::new_list(item.data_type(), true),
+            Self::Struct(object) if !object.members.is_empty() => DataType::Struct(object.fields()),
+            Self::Unknown | Self::Struct(_) => DataType::Utf8,
+        }
+    }
+}
