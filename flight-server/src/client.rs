@@ -12,21 +12,24 @@ use arrow_flight::error::FlightError;
 use arrow_flight::flight_service_client::FlightServiceClient;
 use arrow_flight::sql::{
     ActionClosePreparedStatementRequest, ActionCreatePreparedStatementRequest,
-    ActionCreatePreparedStatementResult, Any, CommandStatementQuery, ProstMessageExt,
+    ActionCreatePreparedStatementResult, Any, CommandStatementQuery, CommandStatementUpdate,
+    DoPutUpdateResult, ProstMessageExt,
 };
-use arrow_flight::{Action, FlightDescriptor, FlightInfo, HandshakeRequest, IpcMessage};
+use arrow_flight::{Action, FlightData, FlightDescriptor, FlightInfo, HandshakeRequest, IpcMessage};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::channel::mpsc;
+use futures::{SinkExt, StreamExt, TryStreamExt, future, stream};
 use prost::Message;
 use secrecy::{ExposeSecret, SecretString};
-use skein_api::{Error, ErrorKind, Result};
-use skein_runtime::{Outcome, Rows};
+use skein_api::{Error, ErrorKind, Result, root_cause};
+use skein_runtime::{ByteStream, Outcome, Rows};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Uri};
 use tonic::{Request, Status};
 
+use crate::flight::STDIN_FOLLOWS;
 use crate::flight::status::from_status;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -109,6 +112,33 @@ impl Client {
         let request = self.request(FlightDescriptor::new_cmd(packed(&command)));
         let info = self.service.get_flight_info(request).await.map_err(failed)?.into_inner();
         self.fetch(info).await
+    }
+
+    /// Runs a `COPY ... FROM STDIN`. If `data` fails or the future is dropped, nothing is loaded.
+    pub(crate) async fn copy_in(&mut self, sql: &str, data: ByteStream) -> Result<u64> {
+        let command = CommandStatementUpdate { query: sql.to_owned(), transaction_id: None };
+        let message = |piece: Bytes| FlightData::new().with_app_metadata(piece);
+        let first =
+            message(STDIN_FOLLOWS.into()).with_descriptor(FlightDescriptor::new_cmd(packed(&command)));
+        let (mut sender, pieces) = mpsc::channel(1);
+        let send = async move {
+            let mut data = data
+                .try_filter(|piece| future::ready(!piece.is_empty()))
+                .chain(stream::iter([Ok(Bytes::new())]));
+            // If the server has stopped listening, it has an error to tell.
+            while let Some(piece) = data.try_next().await?
+                && sender.send(message(piece)).await.is_ok()
+            {}
+            Ok(())
+        };
+        let request = self.request(stream::iter([first]).chain(pieces));
+        let call = async {
+            let reply = self.service.do_put(request).await.map_err(failed)?.into_inner().message().await;
+            DoPutUpdateResult::decode(reply.map_err(failed)?.unwrap_or_default().app_metadata)
+                .map_err(unreadable)
+        };
+        let ((), result) = tokio::try_join!(biased; send, call)?;
+        Ok(result.record_count.unsigned_abs())
     }
 
     /// The columns that a query would return. It is not run.
@@ -244,8 +274,4 @@ fn failed(status: Status) -> Error {
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::bad_data("could not read the server's reply").with_detail(cause)
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -38,9 +38,9 @@ pub use options::{MASK, OptionKind, OptionSpec, Options};
 pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};
 pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader};
-pub use skein_error::{Error, ErrorKind, Result};
+pub use skein_error::{Error, ErrorKind, Result, root_cause};
 pub use storage::{Located, Storage};
-pub use table::{FilterSupport, PinnedTable, Table, TableWriter};
+pub use table::{Declaration, FilterSupport, PinnedTable, Table, TableEditor, TableWriter};
 
 /// The zone that labels every `TIMESTAMPTZ` column of every source. Its unit is the microsecond.
 pub const UTC: &str = "UTC";

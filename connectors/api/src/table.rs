@@ -22,6 +22,11 @@ pub trait Table: Send + Sync {
         false
     }
 
+    /// What the definition of a column says beyond its field.
+    fn declaration(&self, _column: &str) -> Declaration {
+        Declaration::default()
+    }
+
     /// Fixes the rows that the statement will see: a snapshot, end offsets, a list of files.
     /// Called once, however often the statement names the table, before any data is read.
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>>;
@@ -30,6 +35,19 @@ pub trait Table: Send + Sync {
     fn writer(&self) -> Result<Arc<dyn TableWriter>> {
         Err(Error::unsupported("its source is read-only"))
     }
+
+    /// The way to change and delete rows, or the reason that there is none. No I/O.
+    fn editor(&self) -> Result<Arc<dyn TableEditor>> {
+        Err(Error::unsupported("only the rows of a native table can be changed"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Declaration {
+    /// The type as SQL, if it allows fewer values than the field's: `VARCHAR(10)`.
+    pub sql_type: Option<String>,
+    /// The text of an expression.
+    pub default: Option<String>,
 }
 
 /// An immutable version of a table. Every scan of it sees the same rows, or fails.
@@ -74,4 +92,20 @@ pub enum FilterSupport {
 pub trait TableWriter: Send + Sync {
     /// Adds all the rows or none, and returns their number. They have the table's schema.
     async fn append(&self, rows: BatchStream) -> Result<u64>;
+}
+
+/// A table that one statement is changing. Its schema is the table's, after some hidden columns
+/// that together are a key of each row.
+///
+/// From its first pin until it is dropped, no other editor of the table can be pinned. Each pin shows
+/// the changes so far, which nobody else sees until the commit.
+#[async_trait]
+pub trait TableEditor: Table {
+    /// Deletes the rows with these keys, which are those of the last pin, and returns their number.
+    /// If the other columns follow the key, they are what the row becomes. Where a key comes again,
+    /// the first wins.
+    async fn replace(&self, rows: BatchStream, has_new_values: bool) -> Result<u64>;
+
+    /// Publishes all the changes, or none.
+    async fn commit(&self) -> Result<()>;
 }

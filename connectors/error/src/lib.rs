@@ -178,6 +178,11 @@ impl Error {
     }
 }
 
+/// The error at the bottom of a chain, which is usually the one that says what happened.
+pub fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
+}
+
 fn sentence(message: &str) -> String {
     let mut characters = message.chars();
     let mut sentence: String = characters.next().into_iter().flat_map(char::to_uppercase).collect();

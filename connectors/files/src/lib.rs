@@ -1,4 +1,4 @@
-//! The one file scan, and the Parquet writer.
+//! The one file scan, and the writers.
 //!
 //! A table format only plans. It says which files hold a table's rows and which field id each
 //! column has, and this crate does the rest:
@@ -8,17 +8,28 @@
 //! Catalog::reader          reader(recipe, storage)                  -> SplitReader
 //! TableWriter::append      ParquetWriter::new(..)?.write_all(rows)  -> Vec<WrittenFile>
 //! ```
+//!
+//! Plain files are one more such format: a [`FileSet`] lists them and plans. [`Export`] writes them.
 
+mod deleted;
 mod intervals;
 mod mapping;
 mod nested;
+mod options;
+mod plain;
 mod plan;
 mod read;
+mod types;
 mod wire;
 mod write;
 
-pub use mapping::{FieldMapping, Mapping};
+pub use deleted::DeletedRows;
+pub use mapping::{FieldMapping, Mapping, POSITION_ID};
+pub use options::{FileOptions, Format};
+pub use plain::{Columns, FileSet, Rows, load_stream};
 pub use plan::{DataFile, plan_scan};
-pub use read::reader;
+pub use read::{read_in_order, reader};
+pub use skein_text::ByteStream;
+pub use types::{storable, with_text_views};
 pub use wire::{decode_schema, encode_schema};
-pub use write::{ParquetWriter, WrittenFile, remove_files};
+pub use write::{Export, ParquetWriter, WrittenFile, remove_files};

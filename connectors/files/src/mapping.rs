@@ -7,6 +7,9 @@ use skein_api::{Error, Result};
 
 use crate::nested::{children, with_children};
 
+/// The id of a `BIGINT` column that no file stores: each row's position in its file, from 0.
+pub const POSITION_ID: i32 = i32::MAX;
+
 /// The field ids of a table, as a tree with the shape of its schema.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mapping {

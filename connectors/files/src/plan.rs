@@ -11,7 +11,8 @@ use skein_api::{Result, Scan, ScanRequest, Split};
 use skein_proto::files as proto;
 
 use crate::mapping::named;
-use crate::{FieldMapping, Mapping, wire};
+use crate::plain::Layout;
+use crate::{DeletedRows, FieldMapping, Format, Mapping, wire};
 
 /// Each split of a file reads its footer again, which a smaller one would not repay.
 const SMALLEST_SPLIT: u64 = 1 << 20;
@@ -20,18 +21,25 @@ const LARGEST_SPLIT: u64 = 128 << 20;
 /// A size comes from a table's metadata, and may be absurd.
 const MOST_SPLITS_OF_A_FILE: u64 = 4096;
 
-/// One Parquet file of a table. Build it with `..DataFile::default()`.
+/// One file of a table. Build it with `..DataFile::default()`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DataFile {
     /// As [`Storage::locate`](skein_api::Storage::locate) takes it.
     pub location: String,
     /// In bytes, exactly: the footer is found from it.
     pub size: u64,
-    /// How many rows it holds, if that is known exactly.
+    /// How many rows it holds, deleted ones too, if that is known exactly.
     pub rows: Option<u64>,
     /// The fields, by id, that have one value in all its rows: the sources of identity partitions.
     /// They are not read from the file. Each value is converted to its field's type.
     pub constants: Vec<(i32, ScalarValue)>,
+    pub deleted: DeletedRows,
+}
+
+impl DataFile {
+    pub fn live_rows(&self) -> Option<u64> {
+        Some(self.rows?.saturating_sub(self.deleted.count()))
+    }
 }
 
 /// Plans to read every row of `files`. Pure.
@@ -39,19 +47,31 @@ pub struct DataFile {
 /// The caller leaves out the files that `request.filters` rule out, and adds its own notes. No filter
 /// is applied here, so a table may call a filter exact only if it holds for every row of every file
 /// given. Within a file, pruning comes from [`ReadContext::hints`](skein_api::ReadContext::hints).
-pub fn plan_scan(mapping: &Mapping, mut files: Vec<DataFile>, request: &ScanRequest) -> Result<Scan> {
-    files.retain(|file| file.rows != Some(0));
+pub fn plan_scan(mapping: &Mapping, files: Vec<DataFile>, request: &ScanRequest) -> Result<Scan> {
+    plan(mapping, None, files, request)
+}
+
+/// Plain files have a `layout`.
+pub(crate) fn plan(
+    mapping: &Mapping,
+    layout: Option<&Layout>,
+    mut files: Vec<DataFile>,
+    request: &ScanRequest,
+) -> Result<Scan> {
+    files.retain(|file| file.live_rows() != Some(0));
     let statistics = Statistics::new_unknown(&request.schema).with_num_rows(row_count(&files, request.limit));
     if let Some(limit) = request.limit {
         keep_enough(&mut files, limit as u64);
     }
 
-    let split_size = split_size(&files, request);
+    // Only a read from the start can tell where a line of text ends and a quoted newline does not.
+    let is_text = layout.is_some_and(|layout| matches!(layout.format, Format::Csv | Format::Json));
+    let split_size = if is_text { u64::MAX } else { split_size(&files, request) };
     let mut constants = Constants::new(mapping, request)?;
     let mut splits = Vec::with_capacity(files.len());
-    for DataFile { location, size, rows, constants: values } in files {
-        let constants = constants.encode(values)?;
-        let mut split = proto::Split { location, size, rows, constants, start: 0, end: 0 };
+    for DataFile { location, size, rows, constants: values, deleted } in files {
+        let (constants, deleted) = (constants.encode(values)?, deleted.encode()?.into());
+        let mut split = proto::Split { location, size, rows, constants, deleted, start: 0, end: 0 };
         let pieces = size.div_ceil(split_size).clamp(1, MOST_SPLITS_OF_A_FILE);
         for piece in 1..=pieces {
             split.start = split.end;
@@ -59,11 +79,12 @@ pub fn plan_scan(mapping: &Mapping, mut files: Vec<DataFile>, request: &ScanRequ
             splits.push(Split { body: split.encode_to_vec().into(), weight: split.end - split.start });
         }
     }
-    Ok(Scan { recipe: wire::encode_recipe(mapping)?, splits, statistics, notes: Vec::new() })
+    Ok(Scan { recipe: wire::encode_recipe(mapping, layout)?, splits, statistics, notes: Vec::new() })
 }
 
 fn row_count(files: &[DataFile], limit: Option<usize>) -> Precision<usize> {
-    let total = files.iter().try_fold(0_usize, |total, file| total.checked_add(file.rows?.try_into().ok()?));
+    let total =
+        files.iter().try_fold(0_usize, |total, file| total.checked_add(file.live_rows()?.try_into().ok()?));
     match (total, limit) {
         (None, _) => Precision::Absent,
         (Some(total), Some(limit)) if total > limit => Precision::Inexact(limit),
@@ -76,7 +97,7 @@ fn keep_enough(files: &mut Vec<DataFile>, limit: u64) {
     let mut wanted = limit;
     files.retain(|file| {
         let is_needed = wanted > 0;
-        wanted = wanted.saturating_sub(file.rows.unwrap_or(0));
+        wanted = wanted.saturating_sub(file.live_rows().unwrap_or(0));
         is_needed
     });
 }

@@ -12,7 +12,10 @@ use prost::Message;
 use skein_api::{Error, Result};
 use skein_proto::files as proto;
 
-use crate::{FieldMapping, Mapping};
+use skein_text::Matching;
+
+use crate::plain::Layout;
+use crate::{FieldMapping, FileOptions, Mapping};
 
 /// A table's schema and mapping, as bytes that every later release reads.
 pub fn encode_schema(schema: &Schema, mapping: &Mapping) -> Result<Vec<u8>> {
@@ -23,16 +26,49 @@ pub fn encode_schema(schema: &Schema, mapping: &Mapping) -> Result<Vec<u8>> {
 /// The inverse of [`encode_schema`].
 pub fn decode_schema(bytes: &[u8]) -> Result<(SchemaRef, Mapping)> {
     let proto::MappedSchema { schema, columns } = decode(bytes)?;
-    let schema = StreamReader::try_new(schema.as_ref(), None).map_err(undecodable)?.schema();
-    Ok((schema, Mapping { columns: decode_fields(columns)? }))
+    Ok((decode_ipc_schema(&schema)?, Mapping { columns: decode_fields(columns)? }))
 }
 
-pub(crate) fn encode_recipe(mapping: &Mapping) -> Result<Bytes> {
-    Ok(proto::Recipe { columns: encode_fields(&mapping.columns)? }.encode_to_vec().into())
+pub(crate) fn encode_recipe(mapping: &Mapping, layout: Option<&Layout>) -> Result<Bytes> {
+    let plain = layout.map(encode_layout).transpose()?;
+    Ok(proto::Recipe { columns: encode_fields(&mapping.columns)?, plain }.encode_to_vec().into())
 }
 
-pub(crate) fn decode_recipe(bytes: &[u8]) -> Result<Mapping> {
-    Ok(Mapping { columns: decode_fields(decode::<proto::Recipe>(bytes)?.columns)? })
+pub(crate) fn decode_recipe(bytes: &[u8]) -> Result<(Mapping, Option<Layout>)> {
+    let proto::Recipe { columns, plain } = decode(bytes)?;
+    Ok((Mapping { columns: decode_fields(columns)? }, plain.map(decode_layout).transpose()?))
+}
+
+fn encode_layout(Layout { format, options, columns, matching }: &Layout) -> Result<proto::PlainFiles> {
+    let given = options.given.masked().map(|(key, value)| (key.to_owned(), value.to_owned()));
+    Ok(proto::PlainFiles {
+        options: given.chain([("format".to_owned(), format.to_string())]).collect(),
+        time_zone: options.time_zone.clone(),
+        schema: encode_ipc(columns, None)?,
+        by_position: *matching == Matching::Position,
+        allows_missing: matches!(matching, Matching::Name { allows_missing: true, .. }),
+        allows_extra: matches!(matching, Matching::Name { allows_extra: true, .. }),
+    })
+}
+
+fn decode_layout(plain: proto::PlainFiles) -> Result<Layout> {
+    let proto::PlainFiles { options, time_zone, schema, by_position, allows_missing, allows_extra } = plain;
+    let options =
+        FileOptions::for_reading(options.iter().map(|(key, value)| (&**key, &**value)), &time_zone)?;
+    Ok(Layout {
+        format: options.format().ok_or_else(|| undecodable("It has no format."))?,
+        options,
+        columns: decode_ipc_schema(&schema)?,
+        matching: if by_position {
+            Matching::Position
+        } else {
+            Matching::Name { allows_missing, allows_extra }
+        },
+    })
+}
+
+fn decode_ipc_schema(bytes: &[u8]) -> Result<SchemaRef> {
+    Ok(StreamReader::try_new(bytes, None).map_err(undecodable)?.schema())
 }
 
 pub(crate) fn encode_value(value: &ScalarValue) -> Result<Bytes> {

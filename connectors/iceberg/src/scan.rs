@@ -93,6 +93,7 @@ async fn select_from(
             location: entry.location,
             size: entry.size,
             rows: Some(entry.rows),
+            ..DataFile::default()
         });
     }
     // An Avro file that is cut short between blocks decodes without complaint.

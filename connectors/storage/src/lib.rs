@@ -24,6 +24,7 @@ mod cloud;
 mod guard;
 mod local;
 mod location;
+mod paths;
 mod probe;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ use skein_api::{Error, OptionSpec, Options, Result, Storage};
 
 pub use crate::allowance::Allowance;
 use crate::cloud::{azure, gcs, s3};
+pub use crate::paths::Place;
 
 /// What a storage may reach. The default is no local file and no ambient credential.
 #[derive(Clone, Debug, Default)]
@@ -104,4 +106,9 @@ pub fn open(name: &str, kind: &StorageType, options: Options, policy: &Policy) -
 /// has no [`Storage::root`].
 pub fn private_folder(name: &str, folder: &Path) -> Result<Arc<dyn Storage>> {
     local::open_private(name, folder)
+}
+
+/// The one of the policy's allowed folders that holds a location, as a storage.
+pub fn allowed_folder(location: &str, policy: &Policy) -> Result<Arc<dyn Storage>> {
+    local::open_around(location, policy)
 }

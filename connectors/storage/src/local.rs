@@ -50,6 +50,21 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
     Ok(LocalStorage::serve(folder, working_directory))
 }
 
+pub(crate) fn open_around(location: &str, policy: &Policy) -> Result<Arc<dyn Storage>> {
+    let working_directory = absolute(DiskPath::new("."))?;
+    let target = parse(location, &working_directory).and_then(|path| follow_links(&on_disk(&path)));
+    let allowed = policy.allowed_paths.iter().filter_map(|allowed| real(allowed).ok());
+    let Some(root) =
+        allowed.filter(|root| target.as_ref().is_some_and(|target| target.starts_with(root))).min()
+    else {
+        return Err(Error::permission_denied(format!("path {location:?} is not open to SQL"))
+            .with_detail("It leads outside every folder that the server was given with --allow-path."));
+    };
+    let data_dir = policy.data_dir.as_deref().map(real).transpose()?;
+    let folder = Folder::new("--allow-path", Some(format!("file://{}", root.display())), root, data_dir);
+    Ok(LocalStorage::serve(folder, working_directory))
+}
+
 pub(crate) fn open_private(name: &str, folder: &DiskPath) -> Result<Arc<dyn Storage>> {
     let root = real(folder)?;
     Ok(LocalStorage::serve(Folder::new(name, None, root.clone(), None), root))
@@ -214,7 +229,7 @@ impl Scope for Folder {
     }
 }
 
-fn parse(location: &str, base: &DiskPath) -> Option<Path> {
+pub(crate) fn parse(location: &str, base: &DiskPath) -> Option<Path> {
     let path = match split_scheme(location) {
         None => location,
         Some((scheme, rest)) => match (scheme.as_str(), rest.strip_prefix("//")) {
@@ -233,7 +248,7 @@ fn on_disk(path: &Path) -> PathBuf {
     PathBuf::from(format!("/{path}"))
 }
 
-fn absolute(path: &DiskPath) -> Result<PathBuf> {
+pub(crate) fn absolute(path: &DiskPath) -> Result<PathBuf> {
     std::path::absolute(path)
         .map_err(|cause| Error::invalid(format!("could not resolve path {path:?}")).with_detail(cause))
 }

@@ -26,6 +26,13 @@ pub(crate) struct Cursor<'a> {
     options_start: Option<Location>,
 }
 
+/// A part of a statement that stands for one that was written.
+pub(crate) enum Fragment {
+    Written(Range<usize>),
+    Word(&'static str),
+    Symbol(Token),
+}
+
 impl<'a> Cursor<'a> {
     pub(crate) fn new(
         dialect: &'a SkeinDialect,
@@ -42,9 +49,47 @@ impl<'a> Cursor<'a> {
         Self { parser: parser.with_tokens_with_locations(tokens), dialect, end, script, fetch, options_start }
     }
 
+    /// Reads all that is left by `rule`.
+    pub(crate) fn read_whole<T>(mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let parsed = rule(&mut self)?;
+        match self.peek(0) {
+            Token::EOF => Ok(parsed),
+            _ => Err(self.expected("the end of the statement")),
+        }
+    }
+
+    /// A cursor on another statement, pieced together from this one's tokens, which keep their places.
+    pub(crate) fn rearranged(&self, pieces: impl IntoIterator<Item = Fragment>) -> Self {
+        let end = self.parser.token_at(self.end);
+        let mut tokens = Vec::new();
+        for piece in pieces {
+            match piece {
+                Fragment::Written(range) => tokens.extend(self.tokens(range).cloned()),
+                Fragment::Word(word) => tokens.push(TokenWithSpan::wrap(Token::make_keyword(word))),
+                Fragment::Symbol(symbol) => tokens.push(TokenWithSpan::wrap(symbol)),
+            }
+        }
+        tokens.push(end.clone());
+        Self::new(self.dialect, tokens, self.script, self.fetch)
+    }
+
+    /// The tokens that `rule` reads.
+    pub(crate) fn fragment<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Fragment)> {
+        let start = self.index();
+        Ok((rule(self)?, Fragment::Written(start..self.index())))
+    }
+
+    /// Passes over all that is left.
+    pub(crate) fn take_rest(&mut self) -> Fragment {
+        let rest = self.index()..self.end;
+        rest.clone().for_each(|_| self.advance());
+        Fragment::Written(rest)
+    }
+
     /// Keeps the next token, and all after it, out of errors.
     pub(crate) fn conceal_rest(&mut self) {
-        self.options_start = Some(self.parser.get_current_token().span.start);
+        let here = self.parser.get_current_token().span.start;
+        self.options_start = Some(self.options_start.map_or(here, |start| start.min(here)));
     }
 
     /// Where the last token read ends.

@@ -30,6 +30,10 @@ impl SkeinDialect {
         Self { fuel: Cell::new(20_000 + 16 * tokens) }
     }
 
+    pub(crate) fn precedence(of: Precedence) -> u8 {
+        POSTGRES.prec_value(of)
+    }
+
     pub(crate) fn gave_up(&self) -> bool {
         self.fuel.get() == 0
     }

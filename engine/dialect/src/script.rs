@@ -45,6 +45,10 @@ impl QueryText {
         Self { text: walker.take_until(end).to_owned(), start }
     }
 
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
+
     /// The text, with other names in the place of those at some spans of its script.
     pub fn renaming(&self, mut names: Vec<(Span, TableName)>) -> String {
         names.sort_by_key(|(span, _)| span.start);

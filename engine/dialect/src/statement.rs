@@ -3,7 +3,10 @@
 use secrecy::SecretString;
 use sqlparser::ast;
 
-use crate::{CreateSecret, Grant, Name, QualifiedName, QueryText, Report, TableName, Target, UserAttributes};
+use crate::{
+    CopyFrom, CopyTo, CreateExternalTable, CreateSecret, Grant, Name, QualifiedName, QueryText, Report,
+    TableName, Target, UserAttributes,
+};
 
 /// A parsed statement. Printing one with `Debug` shows no option value.
 #[derive(Clone, Debug)]
@@ -19,11 +22,19 @@ pub enum Statement {
         columns: Vec<Name>,
         source: Box<ast::Query>,
     },
+    Update(Edit),
+    Delete(Edit),
+    Truncate {
+        table: TableName,
+    },
+    CopyFrom(CopyFrom),
+    CopyTo(CopyTo),
     CreateTable(CreateTable),
+    CreateExternalTable(CreateExternalTable),
     AlterTable {
         table: TableName,
         if_exists: bool,
-        change: OptionChange,
+        change: TableChange,
     },
     DropTable {
         table: TableName,
@@ -35,13 +46,26 @@ pub enum Statement {
         view: TableName,
         if_exists: bool,
     },
+    /// `definition` is a `STRUCT`.
+    CreateType {
+        name: QualifiedName,
+        if_not_exists: bool,
+        definition: ast::DataType,
+    },
+    DropType {
+        name: QualifiedName,
+        if_exists: bool,
+    },
+    /// Also `CREATE DATABASE`.
     CreateSchema {
         name: Name,
         if_not_exists: bool,
     },
+    /// `DROP DATABASE` cascades.
     DropSchema {
         name: Name,
         if_exists: bool,
+        cascade: bool,
     },
     CreateStorage(CreateStorage),
     AlterStorage(AlterStorage),
@@ -139,6 +163,31 @@ pub enum Statement {
     },
 }
 
+/// An `UPDATE` or a `DELETE`, as the query that finds its rows.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub table: TableName,
+    /// Those that are assigned. None for a `DELETE`.
+    pub columns: Vec<Name>,
+    /// `SELECT` the value of each of `columns` `FROM` the table, then any others, `WHERE` ...
+    pub query: Box<ast::Query>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TableChange {
+    Options(OptionChange),
+    Rename(Name),
+    /// Never empty.
+    Columns(Vec<ColumnChange>),
+}
+
+#[derive(Clone, Debug)]
+pub enum ColumnChange {
+    Add { column: Column, if_not_exists: bool },
+    Drop { name: Name, if_exists: bool },
+    Rename { name: Name, new_name: Name },
+}
+
 /// What a `CREATE` does if the name is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WhenTaken {
@@ -204,6 +253,8 @@ pub struct Column {
     pub name: Name,
     pub data_type: ast::DataType,
     pub nullable: bool,
+    /// The text of an expression, for [`parse_expression`](crate::parse_expression).
+    pub default: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,16 +1,11 @@
-//! Skein's own tables, each a list of immutable files.
-//!
-//! The engine makes a file durable and only then publishes it here. A crash between the two leaves
-//! a file that no table lists, which [`Metastore::live_paths`] lets it find.
-
-use std::collections::HashSet;
+//! The names and owners of Skein's own tables.
 
 use rusqlite::Connection;
 use skein_error::{Error, Result};
 
 use crate::database::Select;
 use crate::failure::{Outcome, dropped_meanwhile};
-use crate::{Metastore, View, schemas, users};
+use crate::{DataFile, Metastore, View, native_files, schemas, users};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NativeTableId(pub(crate) i64);
@@ -19,6 +14,7 @@ pub struct NativeTableId(pub(crate) i64);
 pub struct NativeTable {
     pub id: NativeTableId,
     pub definition: NativeTableDefinition,
+    pub is_external: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,18 +22,9 @@ pub struct NativeTableDefinition {
     pub schema: String,
     pub name: String,
     pub owner: String,
-    /// In the engine's encoding. Empty for a view.
+    /// In the engine's encoding. Empty for a view, and for an external table that infers them.
     pub columns: Vec<u8>,
     pub view: Option<View>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DataFile {
-    /// Relative, so that the data directory can move, and unique among all tables' files.
-    pub path: String,
-    /// In bytes.
-    pub size: u64,
-    pub rows: u64,
 }
 
 impl Metastore {
@@ -51,20 +38,20 @@ impl Metastore {
     }
 
     /// As [`Metastore::create_native_table`], first dropping any table of that name if `may_drop`
-    /// passes it. Returns that table and the paths of its files, for the caller to delete.
+    /// passes it. Returns the paths of its files, for the caller to delete.
     pub fn replace_native_table(
         &self,
         definition: &NativeTableDefinition,
         files: &[DataFile],
         may_drop: impl FnOnce(&NativeTableDefinition) -> Result<()>,
-    ) -> Result<Option<(NativeTableId, Vec<String>)>> {
+    ) -> Result<Vec<String>> {
         self.write(|db| {
             let replaced = match find(db, &definition.schema, &definition.name)? {
                 Some(old) => {
                     may_drop(&old.definition)?;
-                    Some((old.id, delete(db, old.id)?))
+                    delete(db, old.id)?
                 }
-                None => None,
+                None => Vec::new(),
             };
             insert(db, definition, files).map(|_| replaced)
         })
@@ -75,28 +62,18 @@ impl Metastore {
         self.read(|db| find(db, schema, name))
     }
 
-    /// A table and its files, oldest first, as they were at one moment.
-    pub fn native_snapshot(&self, schema: &str, name: &str) -> Result<Option<(NativeTable, Vec<DataFile>)>> {
-        self.read(|db| {
-            let Some(table) = find(db, schema, name)? else { return Ok(None) };
-            let sql = "SELECT path, size, row_count FROM native_files WHERE native_table = ? ORDER BY id";
-            let files = db.all(sql, [table.id.0], |row| {
-                let (path, size, rows): (String, i64, i64) = row.try_into()?;
-                Ok(DataFile { path, size: size.cast_unsigned(), rows: rows.cast_unsigned() })
-            })?;
-            Ok(Some((table, files)))
-        })
-    }
-
     pub fn native_table_names(&self, schema: &str) -> Result<Vec<String>> {
         self.read(|db| db.column("SELECT name FROM native_tables WHERE schema = ? ORDER BY name", [schema]))
     }
 
-    /// Adds all of `files` to a table, or none. It is `NotFound` if the table has been dropped.
-    pub fn publish_files(&self, id: NativeTableId, files: &[DataFile]) -> Result<()> {
+    /// It keeps its grants. Views go on reading whatever has the old name.
+    pub fn rename_native_table(&self, id: NativeTableId, new_name: &str) -> Result<()> {
         self.write(|db| {
-            require(db, id)?;
-            insert_files(db, id, files)
+            let (schema, name) = require(db, id)?;
+            refuse_taken(db, &schema, new_name)?;
+            db.execute("UPDATE native_tables SET name = ? WHERE id = ?", (new_name, id.0))?;
+            let sql = "UPDATE grants SET name = ? WHERE (kind, schema, name) = ('table', ?, ?)";
+            Ok(db.execute(sql, [new_name, &schema, &name]).map(drop)?)
         })
     }
 
@@ -106,11 +83,6 @@ impl Metastore {
             require(db, id)?;
             delete(db, id)
         })
-    }
-
-    /// The path of every file of every table.
-    pub fn live_paths(&self) -> Result<HashSet<String>> {
-        Ok(self.read(|db| db.column("SELECT path FROM native_files", []))?.into_iter().collect())
     }
 }
 
@@ -122,17 +94,26 @@ pub(crate) fn insert(
     let NativeTableDefinition { schema, name, owner, columns, view } = definition;
     schemas::require(db, schema)?;
     users::require(db, owner)?;
-    if let Some(taken) = find(db, schema, name)? {
-        let kind = if taken.definition.view.is_some() { "view" } else { "table" };
-        return Err(Error::already_exists(format!("{kind} {name:?} already exists")).into());
-    }
+    refuse_taken(db, schema, name)?;
     db.execute(
         "INSERT INTO native_tables (schema, name, owner, columns, view) VALUES (?, ?, ?, ?, ?)",
         (schema, name, owner, columns, view.as_ref().map(serde_json::to_string).transpose()?),
     )?;
     let id = NativeTableId(db.last_insert_rowid());
-    insert_files(db, id, files)?;
+    native_files::insert(db, id, files)?;
     Ok(id)
+}
+
+fn refuse_taken(db: &Connection, schema: &str, name: &str) -> Outcome<()> {
+    let Some(taken) = find(db, schema, name)? else { return Ok(()) };
+    let kind = if taken.definition.view.is_some() { "view" } else { "table" };
+    Err(Error::already_exists(format!("{kind} {name:?} already exists")).into())
+}
+
+/// Returns the paths of their files.
+pub(crate) fn delete_all_in(db: &Connection, schema: &str) -> Outcome<Vec<String>> {
+    let ids = db.column("SELECT id FROM native_tables WHERE schema = ?", [schema])?;
+    Ok(ids.into_iter().map(|id| delete(db, NativeTableId(id))).collect::<Outcome<Vec<_>>>()?.concat())
 }
 
 fn delete(db: &Connection, id: NativeTableId) -> Outcome<Vec<String>> {
@@ -142,8 +123,10 @@ fn delete(db: &Connection, id: NativeTableId) -> Outcome<Vec<String>> {
 }
 
 fn find(db: &Connection, schema: &str, name: &str) -> Outcome<Option<NativeTable>> {
-    db.one("SELECT * FROM native_tables WHERE schema = ? AND name = ?", [schema, name], |row| {
+    let sql = "SELECT *, id IN (SELECT id FROM external_tables) AS is_external FROM native_tables WHERE schema = ? AND name = ?";
+    db.one(sql, [schema, name], |row| {
         Ok(NativeTable {
+            is_external: row.get("is_external")?,
             id: NativeTableId(row.get("id")?),
             definition: NativeTableDefinition {
                 schema: row.get("schema")?,
@@ -160,17 +143,8 @@ fn find(db: &Connection, schema: &str, name: &str) -> Outcome<Option<NativeTable
     })
 }
 
-fn require(db: &Connection, id: NativeTableId) -> Outcome<()> {
-    let exists = db.exists("SELECT 1 FROM native_tables WHERE id = ?", [id.0])?;
-    if exists { Ok(()) } else { Err(dropped_meanwhile("table").into()) }
-}
-
-fn insert_files(db: &Connection, id: NativeTableId, files: &[DataFile]) -> Outcome<()> {
-    let mut insert = db.prepare_cached(
-        "INSERT INTO native_files (native_table, path, size, row_count) VALUES (?, ?, ?, ?)",
-    )?;
-    for file in files {
-        insert.execute((id.0, &file.path, file.size.cast_signed(), file.rows.cast_signed()))?;
-    }
-    Ok(())
+/// The schema and the name of a table that must still exist.
+fn require(db: &Connection, id: NativeTableId) -> Outcome<(String, String)> {
+    let found = db.pairs("SELECT schema, name FROM native_tables WHERE id = ?", [id.0])?.pop();
+    Ok(found.ok_or_else(|| dropped_meanwhile("table"))?)
 }

@@ -19,11 +19,12 @@ pub enum ObjectKind {
     Catalog,
     /// A native table or a view.
     Table,
+    Type,
 }
 
 impl ObjectKind {
-    const ALL: [Self; 6] =
-        [Self::Server, Self::Schema, Self::Secret, Self::Storage, Self::Catalog, Self::Table];
+    const ALL: [Self; 7] =
+        [Self::Server, Self::Schema, Self::Secret, Self::Storage, Self::Catalog, Self::Table, Self::Type];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -33,6 +34,7 @@ impl ObjectKind {
             Self::Storage => "storage",
             Self::Catalog => "catalog",
             Self::Table => "table",
+            Self::Type => "type",
         }
     }
 }
@@ -99,6 +101,7 @@ impl Metastore {
                 "UPDATE catalogs SET owner = ?, revision = revision + 1 WHERE schema = ? AND name = ?"
             }
             ObjectKind::Table => "UPDATE native_tables SET owner = ? WHERE schema = ? AND name = ?",
+            ObjectKind::Type => "UPDATE types SET owner = ? WHERE schema = ? AND name = ?",
         };
         self.write(|db| {
             require(db, object)?;

@@ -5,7 +5,7 @@ use skein_error::{Error, Result};
 
 use crate::database::Select;
 use crate::failure::{Outcome, refuse_dependants};
-use crate::{Metastore, users};
+use crate::{Metastore, native_tables, users};
 
 /// The schema that exists from the start and cannot be dropped.
 pub const PUBLIC_SCHEMA: &str = "public";
@@ -41,23 +41,30 @@ impl Metastore {
         self.read(|db| db.column("SELECT name FROM schemas ORDER BY name", []))
     }
 
-    /// Drops a schema, which must be empty.
-    pub fn drop_schema(&self, name: &str) -> Result<()> {
+    /// Drops a schema, which must be empty but for the tables, views and types that `cascade` takes
+    /// with it. Returns the paths of their files, for the caller to delete.
+    pub fn drop_schema(&self, name: &str, cascade: bool) -> Result<Vec<String>> {
         if name == PUBLIC_SCHEMA || name == STAGING_SCHEMA {
             return Err(Error::invalid(format!("schema {name:?} cannot be dropped")));
         }
         self.write(|db| {
             require(db, name)?;
+            let mut files = Vec::new();
+            if cascade {
+                files = native_tables::delete_all_in(db, name)?;
+                db.execute("DELETE FROM types WHERE schema = ?", [name])?;
+            }
             let contents = db.pairs(
                 "SELECT 'catalog', name FROM catalogs WHERE schema = ?1
                  UNION ALL SELECT 'storage', name FROM storages WHERE schema = ?1
                  UNION ALL SELECT iif(view IS NULL, 'table', 'view'), name FROM native_tables WHERE schema = ?1
+                 UNION ALL SELECT 'type', name FROM types WHERE schema = ?1
                  ORDER BY 1, 2",
                 [name],
             )?;
             refuse_dependants(&format!("schema {name:?}"), &contents)?;
             db.execute("DELETE FROM schemas WHERE name = ?", [name])?;
-            Ok(())
+            Ok(files)
         })
     }
 }

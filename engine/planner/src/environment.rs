@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::datatypes::Fields;
 use async_trait::async_trait;
 use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
-use crate::Privilege;
+use crate::{CompositeTypes, Privilege};
 
 /// The catalog of Skein's own tables. Its namespaces are the schemas.
 pub const NATIVE_CATALOG: &str = "default";
@@ -44,6 +45,27 @@ pub trait Environment: Send + Sync {
 
     /// The view of this name, if it is one.
     async fn view(&self, table: &TableId) -> Result<Option<View>>;
+
+    /// If this is an external table, a catalog that opens and reads it.
+    async fn external(&self, table: &TableId) -> Result<Option<Arc<dyn Catalog>>>;
+
+    /// Authorises a path, and gives a catalog that opens and reads its files.
+    async fn files(&self, request: &FileRequest) -> Result<Arc<dyn Catalog>>;
+
+    /// Those in the schemas that the user may use.
+    async fn composite_types(&self) -> Result<CompositeTypes>;
+}
+
+/// `FROM 'path'`, or a call such as `read_csv('path', ...)`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FileRequest {
+    pub location: String,
+    /// Keys are in lower case. The function's format is among them.
+    pub options: Vec<(String, String)>,
+    /// All the columns, or none if they are to be inferred.
+    pub columns: Fields,
+    /// Some columns that are not to have their inferred types.
+    pub types: Fields,
 }
 
 pub struct View {
@@ -70,6 +92,15 @@ pub struct TableId {
 }
 
 impl TableId {
+    /// Files are in no catalog.
+    pub(crate) fn of_files(location: &str) -> Self {
+        Self { catalog: String::new(), path: TablePath { namespace: Vec::new(), name: location.to_owned() } }
+    }
+
+    pub(crate) fn is_files(&self) -> bool {
+        self.catalog.is_empty()
+    }
+
     pub fn is_native(&self) -> bool {
         self.catalog == NATIVE_CATALOG
     }
@@ -87,6 +118,10 @@ impl TableId {
 
 impl fmt::Display for TableId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_native() { self.path.fmt(f) } else { write!(f, "{}=>{}", self.catalog, self.path) }
+        if self.is_native() || self.is_files() {
+            self.path.fmt(f)
+        } else {
+            write!(f, "{}=>{}", self.catalog, self.path)
+        }
     }
 }

@@ -14,9 +14,9 @@
 
 mod barrier;
 mod bind;
+mod composite;
 mod environment;
 mod explain;
-mod insert;
 mod lower;
 mod names;
 mod parameters;
@@ -28,13 +28,15 @@ mod resolve;
 mod rewrite;
 mod scalar;
 mod types;
+mod write;
 
-pub use environment::{Environment, NATIVE_CATALOG, NamedCatalog, TableId, View};
-pub use insert::BoundInsert;
+pub use composite::{CompositeTypes, NamedType};
+pub use environment::{Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, TableId, View};
 pub use names::pick;
 pub use parameters::Parameters;
-pub use planner::{BoundView, Planner};
+pub use planner::{BoundView, Planner, TableColumns};
 pub use query::{BoundQuery, PlannedQuery, conform};
 pub use resolve::{find_namespace, find_table, schema_name, split_name};
 pub use skein_dialect::Privilege;
 pub use types::{TableKind, column_type};
+pub use write::{BoundEdit, BoundInsert};

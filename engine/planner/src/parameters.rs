@@ -60,6 +60,12 @@ impl Parameters {
         self.columns.iter().map(|column| column.data_type().clone()).collect()
     }
 
+    pub(crate) fn each_run(&self) -> impl Iterator<Item = Self> {
+        let run =
+            |row| Self { columns: self.columns.iter().map(|column| column.slice(row, 1)).collect(), rows: 1 };
+        (0..self.rows).map(run)
+    }
+
     /// The plans to run, one after another. There is one for each row, but that the rows of a
     /// `VALUES` list are gathered into one, which makes a large `executemany` a single plan.
     pub(crate) fn fill_in(&self, plan: &LogicalPlan, placeholders: usize) -> Result<Vec<LogicalPlan>> {

@@ -1,17 +1,19 @@
 //! The way in: DataFusion set up to our rules, and the first step of every query.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema};
+use datafusion::common::ScalarValue;
 use datafusion::execution::runtime_env::RuntimeEnv;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::prelude::SessionConfig;
-use skein_api::{BatchStream, Error, Result, TableWriter, UTC, from_datafusion};
-use skein_dialect::{Name, Span, TableName, ast};
+use skein_api::{BatchStream, Declaration, Error, Result, TableWriter, UTC, from_datafusion};
+use skein_dialect::{Edit, Name, Span, TableName, ast, parse_expression};
 
-use crate::bind::{Binder, Tables, plan_upload};
-use crate::resolve::{OpenTable, Opened, open, open_target};
-use crate::{BoundInsert, BoundQuery, Environment, Privilege, TableId, parameters, scalar};
+use crate::bind::{Binder, Tables, reads_rows};
+use crate::resolve::{OpenTable, Opened, action, open, open_target};
+use crate::{BoundEdit, BoundInsert, BoundQuery, Environment, Privilege, TableId, parameters, scalar};
 
 /// What there is to keep of a query that is to become a view.
 pub struct BoundView {
@@ -20,6 +22,14 @@ pub struct BoundView {
     pub tables: Vec<(Span, TableId)>,
     /// The views that it reads, however indirectly.
     pub views: Vec<TableId>,
+}
+
+/// The columns that `SELECT *` gives of a table or a view.
+#[derive(Clone, Default)]
+pub struct TableColumns {
+    pub fields: Fields,
+    /// One for each field.
+    pub declarations: Vec<Declaration>,
 }
 
 /// Plans the queries of any number of sessions.
@@ -44,6 +54,11 @@ impl Planner {
             .with_default_features()
             .with_physical_optimizer_rules(crate::lower::physical_rules());
         Ok(Self { template: scalar::build_state(builder).map_err(from_datafusion)? })
+    }
+
+    /// The memory pool and the batch size, for reading outside a plan.
+    pub fn task(&self) -> Arc<TaskContext> {
+        self.template.task_ctx()
     }
 
     /// Settles every name in a query and checks the user's rights. No side effect, no data read.
@@ -74,26 +89,28 @@ impl Planner {
         Ok(BoundView { columns, tables, views })
     }
 
-    /// The columns that `SELECT *` gives of a table or a view, for a user with `privilege` on it.
+    /// For a user with `privilege` on the table.
     pub async fn columns(
         &self,
         environment: &dyn Environment,
         name: &TableName,
         privilege: Privilege,
-    ) -> Result<(TableId, SchemaRef)> {
+    ) -> Result<(TableId, TableColumns)> {
         match open(environment, name, None, privilege).await? {
             Opened::Table(open) => {
                 let schema = open.table.schema();
                 let shown = schema.fields().iter().filter(|field| !open.table.is_hidden(field.name()));
-                Ok((open.id.clone(), Arc::new(Schema::new(shown.cloned().collect::<Fields>()))))
+                let declarations = shown.clone().map(|field| open.table.declaration(field.name())).collect();
+                Ok((open.id.clone(), TableColumns { fields: shown.cloned().collect(), declarations }))
             }
             Opened::View(view) => {
                 let state = self.statement_state(environment)?;
                 let tables = Tables::open_view(&state, &view).await?;
                 let (plan, names) = Binder::new(&state, &tables, &[]).plan_view(&view)?;
+                let fields = BoundQuery::new(state, plan, names, 0, environment)?.schema().fields().clone();
                 Ok((
                     view.id.clone(),
-                    Arc::clone(BoundQuery::new(state, plan, names, 0, environment)?.schema()),
+                    TableColumns { declarations: vec![Declaration::default(); fields.len()], fields },
                 ))
             }
         }
@@ -109,8 +126,10 @@ impl Planner {
         parameter_types: &[DataType],
     ) -> Result<BoundInsert> {
         let state = self.statement_state(environment)?;
-        let (target, tables) =
-            futures::try_join!(open_target(environment, table), Tables::open(environment, &state, source))?;
+        let (target, tables) = futures::try_join!(
+            open_target(environment, table, Privilege::Insert),
+            Tables::open(environment, &state, source)
+        )?;
         let writer = writer(&target)?;
         let plan =
             Binder::new(&state, &tables, parameter_types).plan_insert(&target, columns, source.clone())?;
@@ -131,11 +150,60 @@ impl Planner {
         let mut state = self.statement_state(environment)?;
         // The rows keep their order.
         state.config_mut().options_mut().execution.target_partitions = 1;
-        let target = open_target(environment, table).await?;
+        let target = open_target(environment, table, Privilege::Insert).await?;
         let writer = writer(&target)?;
-        let plan = plan_upload(&target, schema, rows)?;
+        let plan = Binder::new(&state, &Tables::default(), &[]).plan_upload(&target, schema, rows)?;
         let source = BoundQuery::new(state, plan, column_names(&target), 0, environment)?;
         Ok(BoundInsert::new(target.id.clone(), target.table.schema(), writer, source))
+    }
+
+    /// As [`Planner::bind_query`], for an UPDATE or a DELETE.
+    pub async fn bind_edit(
+        &self,
+        environment: &dyn Environment,
+        edit: &Edit,
+        parameter_types: &[DataType],
+    ) -> Result<BoundEdit> {
+        let (state, is_update) = (self.statement_state(environment)?, !edit.columns.is_empty());
+        let privilege = if is_update { Privilege::Update } else { Privilege::Delete };
+        let target = open_target(environment, &edit.table, privilege).await?;
+        let editor = target.table.editor().map_err(|reason| cannot(privilege, &target, reason))?;
+        if reads_rows(edit) {
+            environment.authorise(Privilege::Select, &target.id).await?;
+        }
+        let (id, catalog) = (target.id.clone(), Arc::clone(&target.catalog));
+        let edited = Arc::new(OpenTable { id, version: None, catalog, table: Arc::clone(&editor) as _ });
+        let tables = Tables::open(environment, &state, &edit.query).await?.editing(&edit.table, &edited);
+        let (plan, schema) = Binder::new(&state, &tables, parameter_types).plan_edit(&edited, edit)?;
+        let plan = scalar::settle_types(plan, parameter_types).map_err(from_datafusion)?;
+        let names = schema.fields().iter().map(|field| field.name().clone()).collect();
+        let rows = BoundQuery::new(state, plan, names, parameters::count(&edit.query)?, environment)?;
+        Ok(BoundEdit { table: target.id.clone(), editor, schema, rows, is_update })
+    }
+
+    /// Checks the text of a default, and returns its value now, unless that differs from row to row.
+    pub fn evaluate_default(
+        &self,
+        environment: &dyn Environment,
+        text: &str,
+        column: &Field,
+    ) -> Result<Option<ScalarValue>> {
+        let (state, default) = (self.statement_state(environment)?, parse_expression(text)?);
+        let depends = |expr: &ast::Expr| match expr {
+            ast::Expr::Subquery(_) | ast::Expr::Exists { .. } | ast::Expr::InSubquery { .. } => {
+                ControlFlow::Break(())
+            }
+            ast::Expr::Value(value) if matches!(value.value, ast::Value::Placeholder(_)) => {
+                ControlFlow::Break(())
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        if ast::visit_expressions(&default, depends).is_break() {
+            return Err(Error::invalid("a default can have neither a subquery nor a parameter"));
+        }
+        Binder::new(&state, &Tables::default(), &[])
+            .evaluate_default(default, column)
+            .map_err(Error::without_position)
     }
 
     /// A copy in which `now()` is this moment, and the user and the time zone are the session's.
@@ -147,10 +215,11 @@ impl Planner {
 }
 
 fn writer(target: &OpenTable) -> Result<Arc<dyn TableWriter>> {
-    target
-        .table
-        .writer()
-        .map_err(|reason| reason.context(format!("cannot insert into table {:?}", target.id.to_string())))
+    target.table.writer().map_err(|reason| cannot(Privilege::Insert, target, reason))
+}
+
+fn cannot(privilege: Privilege, target: &OpenTable, reason: Error) -> Error {
+    reason.context(format!("cannot {} table {:?}", action(privilege), target.id.to_string()))
 }
 
 fn column_names(target: &OpenTable) -> Vec<String> {

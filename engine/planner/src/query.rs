@@ -21,6 +21,7 @@ use crate::scalar::labelled;
 use crate::{Environment, Parameters, explain, parameters};
 
 /// A query whose names are settled. It has a schema, but no version of any table yet.
+#[derive(Clone)]
 pub struct BoundQuery {
     state: SessionState,
     plan: LogicalPlan,
@@ -72,6 +73,12 @@ impl BoundQuery {
     /// One entry for each placeholder: its type, if the query implies one.
     pub fn parameter_types(&self) -> &[Option<DataType>] {
         &self.parameter_types
+    }
+
+    /// As with the setting `stable_order`, whatever the session has.
+    #[must_use]
+    pub fn in_stable_order(self) -> Self {
+        Self { stable_order: true, ..self }
     }
 
     /// Pins every table, pushes down and lowers. Reads metadata, but no data.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skein_api::{Catalog, Error, ErrorKind, Result, Table, TablePath, TableRequest, VersionSelector};
 use skein_dialect::{Name, QualifiedName, TableName};
 
-use crate::{Environment, NamedCatalog, Privilege, TableId, View, pick};
+use crate::{Environment, FileRequest, NamedCatalog, Privilege, TableId, View, pick};
 
 pub(crate) struct OpenTable {
     pub(crate) id: TableId,
@@ -149,7 +149,7 @@ pub(crate) async fn open(
             }
             return Ok(Opened::View(Arc::new(OpenView { id, view })));
         }
-        let catalog = Arc::clone(&address.source.catalog);
+        let catalog = environment.external(&id).await?.unwrap_or_else(|| Arc::clone(&address.source.catalog));
         let request = TableRequest { path: id.path.clone(), registered: None, version: version.clone() };
         let table = catalog.open_table(request).await?;
         Ok(Opened::Table(Arc::new(OpenTable { id, version: version.clone(), catalog, table })))
@@ -174,13 +174,33 @@ pub(crate) async fn open(
     }
 }
 
-/// A table to write to.
-pub(crate) async fn open_target(environment: &dyn Environment, name: &TableName) -> Result<Arc<OpenTable>> {
-    match open(environment, name, None, Privilege::Insert).await? {
+pub(crate) async fn open_files(environment: &dyn Environment, request: &FileRequest) -> Result<Opened> {
+    let (id, catalog) = (TableId::of_files(&request.location), environment.files(request).await?);
+    let table =
+        catalog.open_table(TableRequest { path: id.path.clone(), registered: None, version: None }).await?;
+    Ok(Opened::Table(Arc::new(OpenTable { id, version: None, catalog, table })))
+}
+
+/// A table to write to, in the way that `privilege` allows.
+pub(crate) async fn open_target(
+    environment: &dyn Environment,
+    name: &TableName,
+    privilege: Privilege,
+) -> Result<Arc<OpenTable>> {
+    match open(environment, name, None, privilege).await? {
         Opened::Table(table) => Ok(table),
         Opened::View(view) => {
-            Err(Error::unsupported(format!("cannot insert into view {:?}", view.id.to_string())))
+            Err(Error::unsupported(format!("cannot {} view {:?}", action(privilege), view.id.to_string())))
         }
+    }
+}
+
+/// Completes "cannot ... a table".
+pub(crate) fn action(privilege: Privilege) -> &'static str {
+    match privilege {
+        Privilege::Update => "update",
+        Privilege::Delete => "delete from",
+        _ => "insert into",
     }
 }
 

@@ -75,10 +75,16 @@ impl Drop for Running {
     }
 }
 
-/// Only a lone query or INSERT is kept as written. Any other text may hold a credential.
+/// Only a lone query, INSERT, UPDATE or DELETE is kept as written. Any other text may hold a credential.
 pub(crate) fn safe_text(sql: &str, script: &[Statement]) -> String {
     let whole = match script {
-        [Statement::Query(_) | Statement::Explain { .. } | Statement::Insert { .. }] => sql.trim(),
+        [
+            Statement::Query(_)
+            | Statement::Explain { .. }
+            | Statement::Insert { .. }
+            | Statement::Update(_)
+            | Statement::Delete(_),
+        ] => sql.trim(),
         _ => &script.iter().map(Statement::kind).collect::<Vec<_>>().join("; "),
     };
     whole.chars().take(LONGEST_TEXT).collect()

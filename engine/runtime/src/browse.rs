@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use skein_api::{Catalog, Error, Result, TablePath};
 use skein_dialect::{Name, TableName};
-use skein_planner::{NATIVE_CATALOG, Privilege, TableId, schema_name};
+use skein_metastore::STAGING_SCHEMA;
+use skein_planner::{NATIVE_CATALOG, Privilege, TableColumns, TableId, schema_name};
 
 use crate::environment::StatementEnvironment;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
@@ -102,9 +102,10 @@ impl TableKind {
 pub struct ListedTable {
     pub schema: ListedSchema,
     pub name: String,
-    /// Those of `SELECT *`. Empty unless they were asked for.
-    pub columns: SchemaRef,
+    /// Empty unless they were asked for.
+    pub columns: TableColumns,
     is_view: bool,
+    is_external: bool,
 }
 
 impl ListedTable {
@@ -112,6 +113,7 @@ impl ListedTable {
         match self.schema.name.as_str() {
             _ if self.schema.catalog != NATIVE_CATALOG => TableKind::Ordinary,
             _ if self.is_view => TableKind::View,
+            STAGING_SCHEMA => TableKind::View,
             TEMP_SCHEMA => TableKind::Temporary,
             schema if is_reserved_schema(schema) => TableKind::System,
             _ => TableKind::Ordinary,
@@ -173,24 +175,28 @@ impl Home {
             .await?;
         names.retain(|name| pattern.matches(name));
         names.sort();
-        let (home, no_columns) = (schema.name.clone(), Arc::new(Schema::empty()));
-        let views = if is_source {
-            Vec::new()
+        let home = schema.name.clone();
+        let (views, external) = if is_source {
+            Default::default()
         } else {
-            self.engine.store.call(move |store| store.view_names(&home)).await?
+            self.engine
+                .store
+                .call(move |store| Ok((store.view_names(&home)?, store.external_table_names(&home)?)))
+                .await?
         };
         let listed = |name| ListedTable {
             schema: schema.clone(),
             is_view: views.contains(&name),
+            is_external: external.contains(&name),
             name,
-            columns: Arc::clone(&no_columns),
+            columns: TableColumns::default(),
         };
         Ok(names.into_iter().map(listed).collect())
     }
 
     async fn with_columns(&self, listed: ListedTable) -> Result<Vec<ListedTable>> {
         let id = listed.id();
-        let asks_source = listed.is_view || !id.is_native();
+        let asks_source = listed.is_view || listed.is_external || !id.is_native();
         let opening = async {
             let (_, columns) = StatementEnvironment::plain(self.clone()).columns(&id.full_name()).await?;
             Ok(vec![ListedTable { columns, ..listed }])
@@ -223,7 +229,7 @@ impl Home {
 
 impl StatementEnvironment {
     /// Whoever may read a table or add to it may know its columns.
-    pub(crate) async fn columns(&self, table: &TableName) -> Result<(TableId, SchemaRef)> {
+    pub(crate) async fn columns(&self, table: &TableName) -> Result<(TableId, TableColumns)> {
         let planner = &self.engine().planner;
         match planner.columns(self, table, Privilege::Select).await {
             Err(refusal) if refusal.kind() == skein_api::ErrorKind::PermissionDenied => {

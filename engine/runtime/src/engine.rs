@@ -75,9 +75,8 @@ impl Engine {
     pub fn open(config: EngineConfig) -> Result<Self> {
         let metastore = Metastore::open(&config.data_dir, &config.master_key)?;
         ensure_admin(&metastore, &config.data_dir, config.admin_password.as_ref())?;
-        let live_files = metastore.live_paths()?;
+        metastore.clear_staging()?;
         let store = Store::new(metastore);
-        let native = NativeTables::open(store.clone(), &config.data_dir, &live_files)?;
 
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(bytes) = config.memory_limit {
@@ -88,6 +87,8 @@ impl Engine {
         }
         let runtime = runtime.build_arc().map_err(from_datafusion)?;
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let (planner, pool) = (Planner::new(Arc::clone(&runtime), threads)?, QueryPool::start(threads)?);
+        let native = NativeTables::open(store.clone(), &config.data_dir, planner.task(), pool.handle())?;
         let policy = Policy {
             allowed_paths: config.allowed_paths,
             data_dir: Some(config.data_dir.clone()),
@@ -107,8 +108,8 @@ impl Engine {
             anonymous_user: config.anonymous_user,
             memory: Arc::clone(&runtime.memory_pool),
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
-            planner: Planner::new(runtime, threads)?,
-            pool: QueryPool::start(threads)?,
+            planner,
+            pool,
             threads,
         })))
     }

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skein_api::{Error, Result};
+use skein_api::{Catalog, Error, Result};
 use skein_dialect::{Name, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
-use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, Privilege, TableId, View, pick};
+use skein_planner::{
+    CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, TableId,
+    View, pick,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Origin, Rights, audit};
 use crate::engine::Shared;
+use crate::files::ExternalTable;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
 use crate::settings::Settings;
 use crate::sources::Source;
@@ -186,8 +190,9 @@ impl Environment for StatementEnvironment {
 
     async fn view(&self, table: &TableId) -> Result<Option<View>> {
         let found = if table.is_native() { self.engine().native.find(&table.path).await? } else { None };
-        let Some(NativeTable { id, definition: NativeTableDefinition { owner, view: Some(view), .. } }) =
-            found
+        let Some(NativeTable {
+            id, definition: NativeTableDefinition { owner, view: Some(view), .. }, ..
+        }) = found
         else {
             return Ok(None);
         };
@@ -203,5 +208,31 @@ impl Environment for StatementEnvironment {
             is_guarded: !self.home.caller.acts_as(&owner),
             owner: Arc::new(Self::plain(self.home.as_owner(owner).await?)),
         }))
+    }
+
+    async fn external(&self, table: &TableId) -> Result<Option<Arc<dyn Catalog>>> {
+        let found = if table.is_native() { self.engine().native.find(&table.path).await? } else { None };
+        let Some(found) = found.filter(|found| found.is_external) else { return Ok(None) };
+        let external = ExternalTable::load(&self.engine().store, &found).await?;
+        let owner = Self::plain(self.home.as_owner(found.definition.owner).await?);
+        let catalog = external.catalog(&owner).await;
+        catalog
+            .map(Some)
+            .map_err(|error| error.context(format!("could not open table {:?}", table.to_string())))
+    }
+
+    async fn files(&self, request: &FileRequest) -> Result<Arc<dyn Catalog>> {
+        self.requested_files(request).await
+    }
+
+    async fn composite_types(&self) -> Result<CompositeTypes> {
+        let usable = self
+            .store(Metastore::types)
+            .await?
+            .into_iter()
+            .filter(|its| self.rights().may_use_schema(&its.schema));
+        let types =
+            usable.map(|its| NamedType { schema: its.schema, name: its.name, definition: its.definition });
+        Ok(CompositeTypes { types: types.collect(), search_path: self.native_search_path() })
     }
 }

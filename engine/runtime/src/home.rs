@@ -12,7 +12,7 @@ use skein_planner::{NATIVE_CATALOG, NamedCatalog, TableId};
 
 use crate::access::{Needs, Rights, denied};
 use crate::engine::Shared;
-use crate::native::TemporaryTables;
+use crate::native::{OpenNativeTable, TemporaryTables};
 use crate::sources::{GrantedCatalog, StatementCatalogs};
 use crate::system;
 
@@ -99,6 +99,20 @@ impl Home {
         Ok(())
     }
 
+    /// A table that holds its own rows, temporary or not.
+    pub(crate) async fn open_native(&self, path: &TablePath) -> Result<Option<OpenNativeTable>> {
+        match part(&path.namespace) {
+            Part::Native => self
+                .engine
+                .native
+                .find(path)
+                .await?
+                .map_or(Ok(None), |found| self.engine.native.open_table(found)),
+            Part::Temporary => self.temporary.open_table(&path.name).await,
+            Part::System(_) => Ok(None),
+        }
+    }
+
     pub(crate) async fn has_table(&self, path: &TablePath) -> Result<bool> {
         Ok(match part(&path.namespace) {
             Part::Native => self.engine.native.find(path).await?.is_some(),
@@ -132,8 +146,7 @@ impl Catalog for Home {
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>> {
         let path = &request.path;
         let table = match part(&path.namespace) {
-            Part::Native => self.engine.native.open_table(path).await?,
-            Part::Temporary => self.temporary.open_table(&path.name),
+            Part::Native | Part::Temporary => self.open_native(path).await?.map(|table| Arc::new(table) as _),
             Part::System(schema) => {
                 // Even through a view, they tell of what the caller may see.
                 self.needs.add_listing(&self.caller);

@@ -7,7 +7,7 @@ use skein_planner::{NATIVE_CATALOG, Parameters};
 use crate::Rows;
 use crate::ddl::{Destination, already_exists};
 use crate::environment::StatementEnvironment;
-use crate::native::NewNativeTable;
+use crate::native::{NewNativeTable, Shape};
 
 /// The names are exact.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct Ingest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfExists {
     Fail,
-    /// Columns are matched by name, and those left out are NULL.
+    /// Columns are matched by name, and those left out take their defaults.
     Append,
     Replace,
 }
@@ -63,12 +63,8 @@ pub(crate) async fn run(environment: &StatementEnvironment, ingest: Ingest, rows
         (_, if_exists) => {
             destination.require_create(environment)?;
             destination.require_replace(environment).await?;
-            let table = NewNativeTable::new(
-                id.path.name,
-                &rows.schema,
-                rows.batches,
-                if_exists == IfExists::Replace,
-            )?;
+            let (shape, replaces) = (Shape::of_rows(&rows.schema)?, if_exists == IfExists::Replace);
+            let table = NewNativeTable { name: id.path.name, shape, rows: rows.batches, replaces };
             destination.create_native(environment, table).await
         }
     }

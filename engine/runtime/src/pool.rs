@@ -6,7 +6,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::sync::DropGuard;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 /// What a thread needs to plan, clone or drop the deepest statement that the dialect accepts.
@@ -32,6 +32,15 @@ impl QueryPool {
             .build()
             .map_err(|error| Error::internal("could not start the query threads").with_detail(error))?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    pub(crate) fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Has `batches` made in a task of their own, while the consumer works on those before.
+    pub(crate) fn read_ahead(&self, batches: BatchStream) -> BatchStream {
+        self.drive(batches, CancellationToken::new().drop_guard())
     }
 
     /// Dropping the future stops the work.

@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use skein_api::{Counted, Error, ErrorKind, Gauge, Result};
-use skein_dialect::{Fetch, Statement};
+use skein_dialect::{CopyFrom, Fetch, Statement};
+use skein_files::ByteStream;
 use skein_planner::Parameters;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +19,7 @@ use crate::activity::safe_text;
 use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
+use crate::files::copy;
 use crate::home::Home;
 use crate::ingest::{self, Ingest};
 use crate::native::TemporaryTables;
@@ -176,6 +178,20 @@ impl Session {
         self.on_pool(|state, environment| async move {
             let running = state.engine.activity.begin(&state.user, format!("ingest into {:?}", ingest.table));
             state.write(ingest::run(&environment, ingest, rows)).await.inspect_err(|_| running.fail())
+        })
+        .await
+    }
+
+    /// Runs a `COPY ... FROM STDIN` on `data`. Loads all the rows or, if their stream fails, none.
+    pub async fn copy_in(&self, sql: String, data: ByteStream) -> Result<u64> {
+        self.on_pool(|state, environment| async move {
+            let script = Script::parse(&sql)?;
+            let [Statement::CopyFrom(from @ CopyFrom { path: None, .. })] = script.statements.as_slice()
+            else {
+                return Err(Error::invalid("data can be sent only with a lone COPY ... FROM STDIN"));
+            };
+            let running = state.engine.activity.begin(&state.user, script.safe_text.clone());
+            state.write(copy::load(&environment, from, Some(data))).await.inspect_err(|_| running.fail())
         })
         .await
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, SchemaRef};
 use secrecy::ExposeSecret;
 use skein_api::{Error, ErrorKind, Result};
-use skein_dialect::{CreateTable, Name, QualifiedName, Statement};
+use skein_dialect::{CopyTo, CreateTable, Name, QualifiedName, Statement};
 use skein_planner::{Environment, NATIVE_CATALOG, Parameters, find_namespace, pick, schema_name};
 
 use crate::access::tokens;
 use crate::ddl::{self, no_such_namespace};
 use crate::environment::StatementEnvironment;
+use crate::files::copy::{self, STDOUT_COLUMN};
 use crate::outcome::{Outcome, Rows, text_schema};
 use crate::reports;
 use crate::session::State;
@@ -44,12 +45,20 @@ pub(crate) async fn describe(
             let bound = planner.bind_insert(environment, table, columns, source, &[]).await?;
             (None, bound.parameter_types().to_vec())
         }
+        [Statement::Update(edit) | Statement::Delete(edit)] => {
+            (None, planner.bind_edit(environment, edit, &[]).await?.parameter_types().to_vec())
+        }
+        [Statement::CopyTo(CopyTo { query, path, .. })] => {
+            let bound = planner.bind_query(environment, query, &[]).await?;
+            (path.is_none().then(|| text_schema(STDOUT_COLUMN)), bound.parameter_types().to_vec())
+        }
         [Statement::CreateTable(CreateTable { query: Some(query), .. })] => {
             (None, planner.bind_query(environment, query, &[]).await?.parameter_types().to_vec())
         }
         // It may read what the script has yet to create, so its columns cannot be known.
         [.., Statement::Query(_)] => (Some(text_schema("result")), Vec::new()),
         [.., Statement::Explain { .. }] => (Some(text_schema(PLAN_COLUMN)), Vec::new()),
+        [.., Statement::CopyTo(CopyTo { path: None, .. })] => (Some(text_schema(STDOUT_COLUMN)), Vec::new()),
         [.., Statement::Show { name }] => (Some(text_schema(name)), Vec::new()),
         [.., Statement::Report(report)] => (Some(reports::schema(report)), Vec::new()),
         [.., Statement::CreateToken { .. }] => (Some(text_schema(TOKEN_COLUMN)), Vec::new()),
@@ -99,6 +108,15 @@ pub(crate) async fn run(
             let insert = planner.bind_insert(environment, table, columns, source, &types).await?;
             session.write(insert.run(parameters)).await.map(Outcome::Done)
         }
+        Statement::Update(edit) | Statement::Delete(edit) => {
+            let edit = planner.bind_edit(environment, edit, &types).await?;
+            session.write(edit.run(parameters)).await.map(Outcome::Done)
+        }
+        Statement::CopyFrom(from) => {
+            session.write(copy::load(environment, from, None)).await.map(Outcome::Done)
+        }
+        Statement::CopyTo(to) if to.path.is_none() => copy::export(environment, to, parameters).await,
+        Statement::CopyTo(to) => session.write(copy::export(environment, to, parameters)).await,
         Statement::CreateToken { name, user, valid_until } => {
             let token =
                 session.write(tokens::create(environment, name, user, valid_until.as_deref())).await?;

@@ -13,6 +13,11 @@ impl Store {
         Self(Arc::new(metastore))
     }
 
+    /// For start-up, which may block.
+    pub(crate) fn blocking(&self) -> &Metastore {
+        &self.0
+    }
+
     /// Runs on a blocking thread. Once started it runs to its end, even if the caller is dropped.
     pub(crate) async fn call<T: Send + 'static>(
         &self,

@@ -1,6 +1,6 @@
 //! Arrow types as SQL spells them.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use skein_dialect::Name;
 
 /// The name without any precision: `NUMERIC`, `INT[]`. Where a column can be declared with the type,
@@ -45,6 +45,7 @@ pub(crate) fn declared_type(data_type: &DataType) -> String {
         DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
             format!("NUMERIC({precision},{scale})")
         }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => format!("{}(9)", type_name(data_type)),
         DataType::List(item) | DataType::LargeList(item) => format!("{}[]", declared_type(item.data_type())),
         DataType::Struct(fields) => {
             let fields: Vec<_> = fields

@@ -60,10 +60,11 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments) -> Result<ExitCode> {
     let script = script(&arguments)?;
+    let is_stdin = arguments.command.is_none() && arguments.file.as_deref().is_none_or(|file| file == "-");
     let backend = if arguments.local { local(&arguments)? } else { remote(&arguments).await? };
     let shell = Shell::new(backend, arguments.format, arguments.timing || script.is_none());
     match script {
-        Some(script) => shell.run_script(&script).await,
+        Some(script) => shell.run_script(&script, is_stdin).await,
         None => shell.converse().await,
     }
 }

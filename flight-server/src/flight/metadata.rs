@@ -113,7 +113,7 @@ async fn tables(caller: &Caller, request: CommandGetTables) -> Result<RecordBatc
 }
 
 fn columns(caller: &Caller, table: &ListedTable) -> Schema {
-    let sent = caller.wire_types.schema(&table.columns);
+    let sent = caller.wire_types.schema(&Schema::new(table.columns.fields.clone()));
     Schema::new(sent.fields().iter().map(|field| describe_table_column(field, table)).collect::<Vec<_>>())
 }
 

@@ -39,6 +39,7 @@ use tonic::transport::server::TcpIncoming;
 use self::service::Service;
 use self::tls::Tls;
 pub use self::tls::TlsFiles;
+pub(crate) use self::upload::STDIN_FOLLOWS;
 
 /// Clients upload their own batches unsplit.
 const MAX_REQUEST_BYTES: usize = 256 << 20;

@@ -143,6 +143,9 @@ impl Service {
     async fn put(&self, caller: &Caller, upload: Streaming<FlightData>) -> Result<Vec<u8>> {
         let upload = Upload::open(upload).await?;
         let outcome = match command(&upload.descriptor.cmd)? {
+            Command::CommandStatementUpdate(statement) if upload.is_stdin => {
+                Outcome::Done(upload.copy_in(caller.session(), statement.query).await?)
+            }
             Command::CommandStatementUpdate(statement) => caller.session().run(statement.query).await?,
             Command::CommandStatementIngest(ingest) => {
                 Outcome::Done(upload.ingest(caller.session(), ingest).await?)

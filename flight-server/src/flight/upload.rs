@@ -1,4 +1,4 @@
-//! What a client sends in DoPut: parameter values, or rows to ingest.
+//! What a client sends in DoPut: parameter values, rows to ingest, or the text for `COPY ... FROM STDIN`.
 
 use std::future::ready;
 use std::pin::Pin;
@@ -21,9 +21,14 @@ use tonic::{Status, Streaming};
 use super::commands::malformed;
 use super::status::from_status;
 
+/// The `app_metadata` of the first message of an update that comes with STDIN. That of each later
+/// message is a piece of it, and an empty one is its end.
+pub(crate) const STDIN_FOLLOWS: &[u8] = b"skein.stdin";
+
 /// Must be read by the call's own task: see [`Upload::open`].
 pub(super) struct Upload {
     pub(super) descriptor: FlightDescriptor,
+    pub(super) is_stdin: bool,
     messages: BoxStream<'static, Result<FlightData, Status>>,
 }
 
@@ -35,14 +40,12 @@ impl Upload {
         })?;
         let descriptor =
             first.flight_descriptor.clone().ok_or_else(|| malformed("The upload has no descriptor."))?;
+        let is_stdin = first.app_metadata == STDIN_FOLLOWS;
         // tonic shows a cancelled upload as one that has ended, which would commit half of it. But
         // hyper drops a cancelled call as soon as the call waits, so we wait once before believing.
         let unless_cancelled = stream::once(tokio::task::yield_now()).filter_map(|()| ready(None));
         let messages = stream::iter([Ok(first)]).chain(messages).chain(unless_cancelled);
-        Ok(Self {
-            descriptor,
-            messages: messages.try_filter(|message| ready(!message.data_header.is_empty())).boxed(),
-        })
+        Ok(Self { descriptor, is_stdin, messages: messages.boxed() })
     }
 
     /// Every row in one batch, or `None` if there was nothing but the descriptor.
@@ -52,34 +55,24 @@ impl Upload {
         concat_batches(&schema, &batches).map(Some).map_err(malformed)
     }
 
-    /// Streams the rows to the engine, which commits only once it is told that they are all there.
     pub(super) async fn ingest(self, session: &Session, command: CommandStatementIngest) -> Result<u64> {
         let ingest = ingest_request(command)?;
-        let (schema, mut batches) =
-            self.decode().await?.ok_or_else(|| malformed("The upload has no schema."))?;
-        let (sender, receiver) = mpsc::channel(1);
-        let forward = async move {
-            loop {
-                let batch = batches.try_next().await?;
-                let is_last = batch.is_none();
-                // If the engine has stopped listening, it has an error to tell.
-                if sender.send(batch).await.is_err() || is_last {
-                    return Ok(());
-                }
-            }
+        let (schema, batches) = self.decode().await?.ok_or_else(|| malformed("The upload has no schema."))?;
+        relay(batches, |batches| session.ingest(ingest, Rows { schema, batches })).await
+    }
+
+    pub(super) async fn copy_in(self, session: &Session, sql: String) -> Result<u64> {
+        let next = async |mut messages: BoxStream<'static, Result<FlightData, Status>>| {
+            let piece = messages.try_next().await.map_err(from_status)?.ok_or_else(cut_short)?.app_metadata;
+            Ok((!piece.is_empty()).then_some((piece, messages)))
         };
-        let forwarded =
-            stream::try_unfold(receiver, async |mut receiver: mpsc::Receiver<Option<RecordBatch>>| {
-                let batch =
-                    receiver.recv().await.ok_or_else(|| Error::cancelled("the upload was cut short"))?;
-                Ok(batch.map(|batch| (batch, receiver)))
-            });
-        let ((), written) = tokio::try_join!(biased; forward, session.ingest(ingest, Rows { schema, batches: forwarded.boxed() }))?;
-        Ok(written)
+        let pieces = stream::try_unfold(self.messages.skip(1).boxed(), next);
+        relay(pieces.boxed(), |pieces| session.copy_in(sql, pieces)).await
     }
 
     async fn decode(self) -> Result<Option<(SchemaRef, BatchStream)>> {
-        let mut messages = self.messages.peekable();
+        let mut messages =
+            self.messages.try_filter(|message| ready(!message.data_header.is_empty())).peekable();
         let schema = match Pin::new(&mut messages).peek().await {
             Some(Ok(first)) => Arc::new(Schema::try_from(first).map_err(malformed)?),
             Some(Err(status)) => return Err(from_status(status.clone())),
@@ -92,6 +85,34 @@ impl Upload {
         });
         Ok(Some((schema, batches.boxed())))
     }
+}
+
+/// Streams `items` to a write in the engine, which commits only once it is told that they are all there.
+async fn relay<T: Send + 'static, Write: Future<Output = Result<u64>>>(
+    mut items: BoxStream<'static, Result<T>>,
+    write: impl FnOnce(BoxStream<'static, Result<T>>) -> Write,
+) -> Result<u64> {
+    let (sender, receiver) = mpsc::channel(1);
+    let forward = async move {
+        loop {
+            let item = items.try_next().await?;
+            let is_last = item.is_none();
+            // If the engine has stopped listening, it has an error to tell.
+            if sender.send(item).await.is_err() || is_last {
+                return Ok(());
+            }
+        }
+    };
+    let forwarded = stream::try_unfold(receiver, async |mut receiver: mpsc::Receiver<Option<T>>| {
+        let item = receiver.recv().await.ok_or_else(cut_short)?;
+        Ok(item.map(|item| (item, receiver)))
+    });
+    let ((), written) = tokio::try_join!(biased; forward, write(forwarded.boxed()))?;
+    Ok(written)
+}
+
+fn cut_short() -> Error {
+    Error::cancelled("the upload was cut short")
 }
 
 fn ingest_request(command: CommandStatementIngest) -> Result<Ingest> {

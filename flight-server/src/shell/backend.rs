@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use skein_api::{Error, ErrorKind, Result};
-use skein_runtime::{Outcome, Session};
+use skein_runtime::{ByteStream, Outcome, Session};
 use tempfile::TempDir;
 
 use crate::Client;
@@ -62,6 +62,13 @@ impl Backend {
         match self {
             Self::Local { session, .. } => session.run(sql.to_owned()).await,
             Self::Remote(remote) => remote.client()?.run(sql).await,
+        }
+    }
+
+    pub(super) async fn copy_in(&self, sql: &str, data: ByteStream) -> Result<u64> {
+        match self {
+            Self::Local { session, .. } => session.copy_in(sql.to_owned(), data).await,
+            Self::Remote(remote) => remote.client()?.copy_in(sql, data).await,
         }
     }
 

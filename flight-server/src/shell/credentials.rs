@@ -2,13 +2,13 @@
 //!
 //! A false alarm costs little and a miss costs a credential, so every doubt counts against the text.
 
-use skein_dialect::{Statement, parse};
+use skein_dialect::{Statement, TableChange, parse};
 
 use super::input::{Action, steps};
 use super::text::first_word;
 
 /// Looked for everywhere, in strings and comments too, once blanks and underscores are taken out.
-const TELLTALES: [&str; 12] = [
+const TELLTALES: [&str; 13] = [
     "passw",
     "pwd",
     "secret",
@@ -19,12 +19,13 @@ const TELLTALES: [&str; 12] = [
     "accountkey",
     "apikey",
     "privatekey",
+    "cred(",
     "with(",
     "options(",
 ];
 const HARMLESS_SETTINGS: [&str; 6] =
     ["application_name", "catalog", "pushdown", "schema", "search_path", "timezone"];
-const QUERY_VERBS: [&str; 5] = ["EXPLAIN", "INSERT", "SELECT", "VALUES", "WITH"];
+const QUERY_VERBS: [&str; 7] = ["DELETE", "EXPLAIN", "INSERT", "SELECT", "UPDATE", "VALUES", "WITH"];
 /// After these, `(name = ` starts a condition and not a list of options.
 const BEFORE_CONDITIONS: [&str; 8] = ["and", "having", "not", "on", "or", "select", "when", "where"];
 
@@ -32,9 +33,10 @@ const BEFORE_CONDITIONS: [&str; 8] = ["and", "having", "not", "on", "or", "selec
 pub(super) fn may_be_saved(entry: &str) -> bool {
     let is_understood_and_harmless = |sql| parse(sql).is_ok_and(|parsed| parsed.iter().all(is_harmless));
     !has_telltale(entry)
-        && steps(entry).is_ok_and(|steps| {
+        && steps(entry, false).is_ok_and(|steps| {
             steps.iter().all(|step| match step.action {
                 Action::Statement => is_understood_and_harmless(step.source.text),
+                Action::Load(_) => false,
                 Action::Command(_) => true,
             })
         })
@@ -54,6 +56,11 @@ fn is_harmless(statement: &Statement) -> bool {
     use Statement::*;
     match statement {
         CreateTable(table) => table.options.is_empty(),
+        CopyFrom(copy) => copy.options.credentials.is_none(),
+        CopyTo(copy) => copy.options.credentials.is_none(),
+        CreateExternalTable(table) => table.options.is_empty(),
+        AlterTable { change, .. } => !matches!(change, TableChange::Options(_)),
+        Update(_) | Delete(_) | Truncate { .. } | CreateType { .. } | DropType { .. } => true,
         CreateNamespace { options, .. } => options.is_empty(),
         Set { name, .. } => HARMLESS_SETTINGS.contains(&name.as_str()),
         Query(_) | Explain { .. } | Insert { .. } | Refresh { .. } | Show { .. } | Use(_) => true,

@@ -7,6 +7,7 @@
 
 mod backend;
 mod command;
+mod copy;
 mod credentials;
 mod describe;
 mod input;
@@ -25,7 +26,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skein_api::{Error, Result};
-use skein_runtime::Outcome;
+use skein_runtime::{ByteStream, Outcome};
 
 pub(crate) use self::backend::{Backend, Login};
 use self::command::{Command, HELP};
@@ -65,9 +66,9 @@ impl Shell {
         Self { backend, printer, format, timing, names_may_have_changed: true }
     }
 
-    pub(crate) async fn run_script(mut self, script: &str) -> Result<ExitCode> {
+    pub(crate) async fn run_script(mut self, script: &str, is_stdin: bool) -> Result<ExitCode> {
         termination::watch_script(&self.backend)?;
-        let code = match self.run(script).await {
+        let code = match self.run(script, is_stdin).await {
             Ok(()) | Err(Stop::Quit) => ExitCode::SUCCESS,
             Err(Stop::Failed) => ExitCode::FAILURE,
             Err(Stop::PipeClosed) => ExitCode::from(SIGPIPE_EXIT),
@@ -91,7 +92,7 @@ impl Shell {
                 Ok(Some(entry)) => entry,
                 ending => break ending,
             };
-            match self.run(&entry).await {
+            match self.run(&entry, false).await {
                 Err(Stop::Quit) => break Ok(None),
                 Err(Stop::Interrupted) => {
                     self.printer.settle().await;
@@ -108,24 +109,26 @@ impl Shell {
     }
 
     /// Ctrl-C drops the work, and that cancels it.
-    async fn run(&mut self, text: &str) -> Result<(), Stop> {
+    async fn run(&mut self, text: &str, is_stdin: bool) -> Result<(), Stop> {
         let outcome = tokio::select! {
             biased;
             Ok(()) = tokio::signal::ctrl_c() => Err(Stop::Interrupted),
-            outcome = self.run_steps(text) => outcome,
+            outcome = self.run_steps(text, is_stdin) => outcome,
         };
         self.printer.progress.clear();
         outcome
     }
 
-    async fn run_steps(&mut self, text: &str) -> Result<(), Stop> {
+    async fn run_steps(&mut self, text: &str, is_stdin: bool) -> Result<(), Stop> {
         let fail = |error: &Error, source: Source| {
             let is_all_there_is =
                 source.text.trim_end_matches(';') == text.trim().trim_end_matches(';').trim_end();
             say(report::describe(error, source, !is_all_there_is));
             Stop::Failed
         };
-        for Step { action, source } in input::steps(text).map_err(|(error, source)| fail(&error, source))? {
+        for Step { action, source } in
+            input::steps(text, is_stdin).map_err(|(error, source)| fail(&error, source))?
+        {
             if self.printer.is_closed() {
                 return Err(Stop::PipeClosed);
             }
@@ -133,7 +136,10 @@ impl Shell {
             let outcome = match action {
                 Action::Command(Command::Quit) => return Err(Stop::Quit),
                 Action::Command(command) => self.obey(command).await,
-                Action::Statement => self.execute(source).await,
+                Action::Load(rows) => self.execute(source, Some(copy::from_script(rows))).await,
+                Action::Statement => {
+                    self.execute(source, copy::reads_stdin(source.text).then(copy::from_stdin)).await
+                }
             };
             self.printer.progress.clear();
             outcome.map_err(|error| fail(&self.backend.note_failure(error), source))?;
@@ -141,13 +147,18 @@ impl Shell {
         Ok(())
     }
 
-    async fn execute(&mut self, statement: Source<'_>) -> Result<()> {
+    async fn execute(&mut self, statement: Source<'_>, stdin: Option<ByteStream>) -> Result<()> {
         self.reconnect().await?;
         let verb = text::first_word(statement.text);
         self.names_may_have_changed |= CHANGE_NAMES.contains(&verb.as_str());
         let started = Instant::now();
-        let outcome = self.printer.progress.during(self.backend.run(statement.text)).await?;
+        let outcome = match stdin {
+            // With no spinner, which would draw over rows that are being typed.
+            Some(data) => Outcome::Done(self.backend.copy_in(statement.text, data).await?),
+            None => self.printer.progress.during(self.backend.run(statement.text)).await?,
+        };
         let style = match self.format {
+            _ if copy::writes_stdout(statement.text) => Style::Verbatim,
             Format::Table if verb == "EXPLAIN" => Style::Plan,
             format => Style::Rows(format),
         };

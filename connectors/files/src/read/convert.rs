@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewBuilder, StructArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, ListArray, MapArray, RecordBatch,
+    RecordBatchOptions, StringViewBuilder, StructArray,
+};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, IntervalMonthDayNano, IntervalUnit, SchemaRef, TimeUnit};
 use datafusion::common::ScalarValue;
 use skein_api::{Error, Result};
 use uuid::Uuid;
@@ -30,6 +33,8 @@ pub(super) enum Conversion {
     UuidText,
     /// Sixteen bytes to the interval that they encode.
     Interval,
+    /// The twelve bytes of Parquet's own interval: months, days and milliseconds.
+    ParquetInterval,
     Struct(Vec<Source>),
     /// Of a list's element, or of a map's key and value.
     Entries(Vec<Conversion>),
@@ -44,6 +49,9 @@ impl Conversion {
         let keeps_meaning = match (from, to) {
             (FixedSizeBinary(16), to) if to.is_string() => return Some(Self::UuidText),
             (FixedSizeBinary(16), Interval(IntervalUnit::MonthDayNano)) => return Some(Self::Interval),
+            (FixedSizeBinary(12), Interval(IntervalUnit::MonthDayNano)) => {
+                return Some(Self::ParquetInterval);
+            }
             (Null, _) => true,
             (FixedSizeBinary(_), Binary | LargeBinary | BinaryView) => true,
             (Float16, Float32 | Float64) | (Float32 | Int8 | Int16 | Int32, Float64) => true,
@@ -59,12 +67,22 @@ impl Conversion {
         keeps_meaning.then_some(Self::Cast)
     }
 
+    /// As [`Conversion::between`], and what else a user who declares the column of a plain file may mean.
+    pub(super) fn declared(from: &DataType, to: &DataType) -> Option<Self> {
+        use DataType::{Date32, Float64, Interval, Time64};
+        let is_meant = (to.is_string() && (from.is_numeric() || from.is_temporal()))
+            || (from.is_numeric() && *to == Float64)
+            || (from.is_string() && matches!(to, Date32 | Interval(_) | Time64(_)));
+        Self::between(from, to).or(is_meant.then_some(Self::Cast))
+    }
+
     fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         match (self, to) {
             (Self::UuidText, _) => cast(&uuid_text(array)?, to),
             (Self::Interval, _) => {
                 array.as_fixed_size_binary_opt().map(intervals::decode).ok_or_else(unplanned)
             }
+            (Self::ParquetInterval, _) => parquet_intervals(array),
             (Self::Struct(sources), DataType::Struct(fields)) => {
                 let stored = array.as_struct_opt().ok_or_else(unplanned)?;
                 let (length, nulls) = (stored.len(), stored.nulls().cloned());
@@ -96,8 +114,19 @@ impl Conversion {
     }
 }
 
+/// A batch of `schema`, from one in the file's names and types.
+pub(super) fn convert_batch(
+    sources: &[Source],
+    schema: &SchemaRef,
+    stored: &RecordBatch,
+) -> Result<RecordBatch> {
+    let columns = assemble(sources, schema.fields(), stored.num_rows(), |name| stored.column_by_name(name))?;
+    let options = RecordBatchOptions::new().with_row_count(Some(stored.num_rows()));
+    RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options).map_err(unreadable)
+}
+
 /// The arrays of `fields`, given a way to find those that the file stores.
-pub(super) fn assemble<'a>(
+fn assemble<'a>(
     sources: &[Source],
     fields: &[FieldRef],
     rows: usize,
@@ -152,6 +181,16 @@ fn uuid_text(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(text.finish()))
 }
 
+fn parquet_intervals(array: &ArrayRef) -> Result<ArrayRef> {
+    let interval = |bytes: &[u8]| {
+        let ([months, days, millis], []) = bytes.as_chunks() else { return None };
+        let nanos = i64::from(u32::from_le_bytes(*millis)) * 1_000_000;
+        Some(IntervalMonthDayNano::new(i32::from_le_bytes(*months), i32::from_le_bytes(*days), nanos))
+    };
+    let stored = array.as_fixed_size_binary_opt().ok_or_else(unplanned)?;
+    Ok(Arc::new(stored.iter().map(|bytes| interval(bytes?)).collect::<IntervalMonthDayNanoArray>()))
+}
+
 fn scale(of: &DataType) -> Option<i8> {
     use DataType::*;
     match of {
@@ -163,5 +202,5 @@ fn scale(of: &DataType) -> Option<i8> {
 }
 
 fn unplanned() -> Error {
-    Error::internal("the Parquet decoder did not return the planned type")
+    Error::internal("the decoder did not return the planned type")
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use datafusion::datasource::physical_plan::{
     FileScanConfigBuilder, FileSource, FileStreamBuilder, ParquetSource,
 };
+use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -16,14 +17,15 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::TryStreamExt;
+use parquet::arrow::RowNumber;
 use skein_api::{Error, ReadContext, Result};
 
-use super::convert::{Source, assemble};
+use super::convert::{Source, convert_batch};
 use super::fetch::OpenFile;
 use super::metrics::Metrics;
-use super::resolve::Resolution;
-use super::{hints, unreadable};
-use crate::Mapping;
+use super::resolve::{POSITION, Resolution};
+use super::{FileReader, footer, hints, unreadable};
+use crate::DeletedRows;
 
 pub(super) struct Decoder {
     /// In the file's names and types.
@@ -39,15 +41,16 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn new(
         file: OpenFile,
-        mapping: &Mapping,
+        files: &FileReader,
         context: &ReadContext,
         limit: Option<usize>,
         metrics: &Metrics,
     ) -> Result<Self> {
         check_row_count(&file)?;
-        let resolution = Resolution::new(&context.schema, mapping, &file)?;
+        let resolution =
+            Resolution::new(&context.schema, files, footer::stored_fields(&file.footer)?, &file.split)?;
         let predicate = hints::restate(context, &resolution, &file.footer);
-        let (row_groups, rows) = row_groups_of_split(&file);
+        let (row_groups, rows) = row_groups_of_split(&file)?;
         metrics.row_groups.add(row_groups.row_group_index_iter().count());
 
         let rows_due = (predicate.is_none() && limit.is_none()).then_some(rows);
@@ -72,11 +75,7 @@ impl Decoder {
         };
         let rows = batch.num_rows();
         self.rows_due = self.rows_due.map(|due| due.saturating_sub(rows as i64));
-        let columns = assemble(&self.sources, self.schema.fields(), rows, |name| batch.column_by_name(name))?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)
-            .map(Some)
-            .map_err(unreadable)
+        convert_batch(&self.sources, &self.schema, &batch).map(Some)
     }
 }
 
@@ -97,21 +96,28 @@ fn check_row_count(file: &OpenFile) -> Result<()> {
     }
 }
 
-/// The split's row groups and their number of rows. A group is placed by the sizes of those before
+/// The split's row groups and the number of rows left in them. A group is placed by the sizes of those before
 /// it rather than by its offset, which some writers get wrong: each falls in exactly one split.
-fn row_groups_of_split(file: &OpenFile) -> (ParquetAccessPlan, i64) {
+fn row_groups_of_split(file: &OpenFile) -> Result<(ParquetAccessPlan, i64)> {
+    let deleted = DeletedRows::decode(&file.split.deleted)?;
     let mut plan = ParquetAccessPlan::new_none(file.footer.num_row_groups());
-    let (mut start, mut rows) = (0_u64, 0_i64);
+    let (mut start, mut first_row, mut rows) = (0_u64, 0_u64, 0_i64);
     for (index, group) in file.footer.row_groups().iter().enumerate() {
         let size = u64::try_from(group.compressed_size()).unwrap_or(0);
         let middle = start.saturating_add(size / 2).min(file.split.size - 1);
-        if (file.split.start..file.split.end).contains(&middle) && group.num_rows() != 0 {
-            plan.scan(index);
-            rows = rows.saturating_add(group.num_rows());
+        let end_row = first_row.saturating_add(group.num_rows().try_into().unwrap_or(0));
+        if (file.split.start..file.split.end).contains(&middle) {
+            let survivors = deleted.survivors(first_row..end_row);
+            let left = survivors.as_ref().map_or(group.num_rows(), |left| left.row_count() as i64);
+            if left != 0 {
+                plan.scan(index);
+                survivors.into_iter().for_each(|survivors| plan.scan_selection(index, survivors));
+                rows = rows.saturating_add(left);
+            }
         }
-        start = start.saturating_add(size);
+        (start, first_row) = (start.saturating_add(size), end_row);
     }
-    (plan, rows)
+    Ok((plan, rows))
 }
 
 fn source(
@@ -120,8 +126,13 @@ fn source(
     predicate: Option<Arc<dyn PhysicalExpr>>,
     context: &ReadContext,
 ) -> Result<Arc<dyn FileSource>, DataFusionError> {
-    let mut source = ParquetSource::new(Arc::clone(&resolution.file_schema))
-        .with_parquet_file_reader_factory(Arc::new(file.clone()));
+    let position = resolution
+        .reads_position()
+        .then(|| Field::new(POSITION, DataType::Int64, false).with_extension_type(RowNumber));
+    let columns = TableSchema::builder(Arc::clone(&resolution.file_schema))
+        .with_virtual_columns(Vec::from_iter(position));
+    let mut source =
+        ParquetSource::new(columns.build()).with_parquet_file_reader_factory(Arc::new(file.clone()));
     if let Some(predicate) = predicate {
         source = source.with_predicate(predicate);
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet};
 use futures::future::{self, BoxFuture};
@@ -17,8 +18,10 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use skein_api::{Error, Located, ReadContext, Result, Storage, from_datafusion};
 use skein_proto::files as proto;
 
+use super::footer::with_bare_intervals;
 use super::metrics::Metrics;
 use super::unreadable;
+use crate::DataFile;
 
 /// The first request takes this much from the end: most footers and page indexes, and the whole of
 /// a small file.
@@ -39,26 +42,10 @@ impl OpenFile {
         context: &ReadContext,
         metrics: &Metrics,
     ) -> Result<Self> {
-        if split.size == 0 {
-            return Err(Error::bad_data("the file is empty"));
-        }
-        let memory = MemoryConsumer::new("Parquet scan").register(context.task.memory_pool());
-        let mut object = Object {
-            located: storage.locate(&split.location)?,
-            tail_start: split.size,
-            tail: Bytes::new(),
-            size: split.size,
-            row_group_memory: memory.new_empty(),
-            footer_memory: memory,
-            bytes_fetched: metrics.bytes_fetched.clone(),
-        };
-        let tail_start = split.size.saturating_sub(TAIL_SIZE);
-        object.tail = object.range(tail_start..split.size).await?;
-        object.tail_start = tail_start;
-
-        let footer =
-            ParquetMetaDataReader::new().load_and_finish(&object, split.size).await.map_err(unreadable)?;
-        object.footer_memory.try_grow(object.tail.len() + footer.memory_size()).map_err(from_datafusion)?;
+        let located = storage.locate(&split.location)?;
+        let (object, footer) =
+            Object::open(located, split.size, &context.task, metrics.bytes_fetched.clone()).await?;
+        let footer = with_bare_intervals(footer)?;
         metrics.splits_opened.add(1);
         Ok(Self { split: Arc::new(split), footer: Arc::new(footer), object: Arc::new(object) })
     }
@@ -66,6 +53,14 @@ impl OpenFile {
     pub(super) fn located(&self) -> &Located {
         &self.object.located
     }
+}
+
+pub(super) async fn load_footer(
+    file: &DataFile,
+    storage: &dyn Storage,
+    task: &TaskContext,
+) -> Result<ParquetMetaData> {
+    Ok(Object::open(storage.locate(&file.location)?, file.size, task, Count::new()).await?.1)
 }
 
 #[derive(Debug)]
@@ -81,6 +76,34 @@ struct Object {
 }
 
 impl Object {
+    async fn open(
+        located: Located,
+        size: u64,
+        task: &TaskContext,
+        bytes_fetched: Count,
+    ) -> Result<(Self, ParquetMetaData)> {
+        if size == 0 {
+            return Err(Error::bad_data("the file is empty"));
+        }
+        let memory = MemoryConsumer::new("Parquet scan").register(task.memory_pool());
+        let mut object = Self {
+            located,
+            tail_start: size,
+            tail: Bytes::new(),
+            size,
+            row_group_memory: memory.new_empty(),
+            footer_memory: memory,
+            bytes_fetched,
+        };
+        let tail_start = size.saturating_sub(TAIL_SIZE);
+        object.tail = object.range(tail_start..size).await?;
+        object.tail_start = tail_start;
+
+        let footer = ParquetMetaDataReader::new().load_and_finish(&object, size).await.map_err(unreadable)?;
+        object.footer_memory.try_grow(object.tail.len() + footer.memory_size()).map_err(from_datafusion)?;
+        Ok((object, footer))
+    }
+
     async fn range(&self, range: Range<u64>) -> Result<Bytes> {
         Ok(self.ranges(&[range]).await?.pop().unwrap_or_default())
     }

@@ -1,4 +1,4 @@
-//! Reading splits.
+//! Reading splits. Those of Parquet files take these steps, and `others` reads the rest.
 //!
 //! ```text
 //! fetch      the footer, and later the bytes that the decoder asks for
@@ -15,34 +15,58 @@
 mod convert;
 mod decode;
 mod fetch;
+mod footer;
 mod hints;
 mod metrics;
+mod others;
 mod resolve;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt, stream};
-use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader, Storage};
+use skein_api::{BatchStream, Error, ReadContext, Result, Scan, Split, SplitReader, Storage, root_cause};
 use skein_proto::files as proto;
 
 use self::decode::Decoder;
 use self::fetch::OpenFile;
+pub(crate) use self::footer::parquet_columns;
 use self::metrics::Metrics;
-use crate::{Mapping, wire};
+pub(crate) use self::others::{MOST_DECODERS, open_orc, open_text};
+use crate::plain::Layout;
+use crate::{Format, Mapping, wire};
 
 /// How many footers are fetched at once, so that small files do not each cost a round trip.
 const OPENED_TOGETHER: usize = 8;
 
 /// The reader for the recipe of a [`plan_scan`](crate::plan_scan), whose files are in `storage`. No I/O.
 pub fn reader(recipe: &[u8], storage: Arc<dyn Storage>) -> Result<Arc<dyn SplitReader>> {
-    Ok(Arc::new(FileReader { mapping: Arc::new(wire::decode_recipe(recipe)?), storage }))
+    let (mapping, layout) = wire::decode_recipe(recipe)?;
+    Ok(Arc::new(FileReader { mapping: Arc::new(mapping), layout: layout.map(Arc::new), storage }))
 }
 
+/// Every row of a scan that was planned for `schema`, in the order of its files.
+pub fn read_in_order(
+    scan: Scan,
+    storage: Arc<dyn Storage>,
+    schema: SchemaRef,
+    task: Arc<TaskContext>,
+) -> Result<BatchStream> {
+    let metrics = ExecutionPlanMetricsSet::new();
+    let context = ReadContext { schema, hints: Vec::new(), limit: None, task, metrics, partition: 0 };
+    reader(&scan.recipe, storage)?.read(scan.splits, context)
+}
+
+#[derive(Clone)]
 struct FileReader {
     mapping: Arc<Mapping>,
+    /// Of plain files.
+    layout: Option<Arc<Layout>>,
     storage: Arc<dyn Storage>,
 }
 
@@ -50,9 +74,11 @@ impl SplitReader for FileReader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
         let splits: Vec<proto::Split> =
             splits.iter().map(|split| wire::decode(&split.body)).collect::<Result<_>>()?;
+        if let Some(layout) = self.layout.clone().filter(|layout| layout.format != Format::Parquet) {
+            return Ok(others::read(self.clone(), layout, splits, context));
+        }
         let reading = Reading {
-            mapping: Arc::clone(&self.mapping),
-            storage: Arc::clone(&self.storage),
+            files: self.clone(),
             metrics: Metrics::register(&context),
             wanted: context.limit,
             context,
@@ -68,8 +94,7 @@ impl SplitReader for FileReader {
 }
 
 struct Reading {
-    mapping: Arc<Mapping>,
-    storage: Arc<dyn Storage>,
+    files: FileReader,
     context: ReadContext,
     metrics: Metrics,
     /// What is left of the limit.
@@ -90,8 +115,8 @@ impl Reading {
                 self.current = None;
             } else if let Some(file) = self.opened.next() {
                 let location = file.split.location.clone();
-                let (mapping, context, metrics) = (&self.mapping, &self.context, &self.metrics);
-                let decoder = async { Decoder::new(file, mapping, context, self.wanted, metrics) };
+                let (files, context, metrics) = (&self.files, &self.context, &self.metrics);
+                let decoder = async { Decoder::new(file, files, context, self.wanted, metrics) };
                 let decoder = in_file(&location, decoder).await?;
                 self.current = Some((location, decoder));
             } else if self.waiting.as_slice().is_empty() {
@@ -106,7 +131,7 @@ impl Reading {
     /// Waits for them all: a request left unpolled behind a slow consumer would miss its deadline.
     async fn open_more(&mut self) -> Result<()> {
         let count = if self.wanted.is_some() { 1 } else { OPENED_TOGETHER };
-        let (storage, context, metrics) = (self.storage.as_ref(), &self.context, &self.metrics);
+        let (storage, context, metrics) = (self.files.storage.as_ref(), &self.context, &self.metrics);
         let mut openings = Vec::new();
         for split in self.waiting.by_ref().take(count) {
             let location = split.location.clone();
@@ -121,9 +146,9 @@ impl Reading {
 
 /// Names the file in any failure of `work`. That includes a panic, which is how the Parquet decoder
 /// answers some kinds of corruption.
-async fn in_file<T>(location: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn in_file<T>(location: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     let outcome = AssertUnwindSafe(work).catch_unwind().await;
-    outcome.unwrap_or_else(|_| Err(Error::bad_data("the Parquet data is malformed"))).map_err(|error| {
+    outcome.unwrap_or_else(|_| Err(Error::bad_data("its data is malformed"))).map_err(|error| {
         let quoted = format!("{location:?}");
         if error.message().contains(&quoted) {
             error
@@ -134,9 +159,6 @@ async fn in_file<T>(location: &str, work: impl Future<Output = Result<T>>) -> Re
 }
 
 /// A library's failure is the file's fault, unless it carries an error of ours.
-fn unreadable(cause: impl std::error::Error + 'static) -> Error {
-    Error::find_in(&cause).cloned().unwrap_or_else(|| {
-        let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |error| error.source());
-        Error::bad_data(causes.last().unwrap_or(&cause).to_string())
-    })
+pub(crate) fn unreadable(cause: impl std::error::Error + 'static) -> Error {
+    Error::find_in(&cause).cloned().unwrap_or_else(|| Error::bad_data(root_cause(&cause).to_string()))
 }

@@ -1,24 +1,26 @@
-//! Finds each field of a table in a file, by id, at any depth.
+//! Finds each field of a table in a file, at any depth: by id, or in a plain file by name.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, Column};
 use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
-use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
-use parquet::basic::Type as PhysicalType;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use skein_api::{Error, Result};
+use skein_proto::files as proto;
 
+use super::FileReader;
 use super::convert::{Conversion, Source, constant};
-use super::fetch::OpenFile;
-use super::unreadable;
 use crate::mapping::named;
 use crate::nested::{children, with_children, with_type};
-use crate::{FieldMapping, Mapping, wire};
+use crate::plain::position_by_name;
+use crate::{FieldMapping, POSITION_ID, wire};
+
+/// What the decoder calls each row's position. It must be the name of no stored column.
+pub(super) const POSITION: &str = "\0position";
 
 /// How to get the requested columns out of one file.
 pub(super) struct Resolution {
@@ -29,22 +31,25 @@ pub(super) struct Resolution {
 }
 
 impl Resolution {
-    pub(super) fn new(requested: &Schema, mapping: &Mapping, file: &OpenFile) -> Result<Self> {
-        let constants = file.split.constants.iter();
+    pub(super) fn new(
+        requested: &Schema,
+        files: &FileReader,
+        mut stored: Vec<FieldRef>,
+        split: &proto::Split,
+    ) -> Result<Self> {
+        let (mapping, constants) = (&files.mapping, split.constants.iter());
         let constants =
             constants.map(|constant| Ok((constant.field_id, wire::decode_value(&constant.value)?)));
-        let resolver = Resolver { constants: constants.collect::<Result<_>>()? };
-
-        // An Arrow schema embedded by the writer is ignored, since it may lack the ids.
-        let parquet_schema = file.footer.file_metadata().schema_descr();
-        let schema = parquet_to_arrow_schema(parquet_schema, None).map_err(unreadable)?;
-        let mut stored = widen_int96(schema.fields(), &mut parquet_schema.columns().iter());
+        let resolver =
+            Resolver { constants: constants.collect::<Result<_>>()?, by_name: files.layout.is_some() };
 
         let is_known = |field: &FieldRef| {
             id_of(field).is_some()
                 || mapping.columns.iter().any(|column| column.aliases.contains(field.name()))
         };
-        if !requested.fields().is_empty() && !stored.iter().any(is_known) {
+        if let Some(layout) = &files.layout {
+            layout.check_columns(&stored)?;
+        } else if !requested.fields().is_empty() && !stored.iter().any(is_known) {
             return Err(unidentified("its columns"));
         }
         let sources = resolver.fields(requested.fields(), &mapping.columns, &mut stored)?;
@@ -62,12 +67,24 @@ impl Resolution {
             }
             Some(ProjectionExpr::new(column, field.name()))
         });
-        ProjectionExprs::new(columns)
+        let position = Arc::new(Column::new(POSITION, self.file_schema.fields().len()));
+        ProjectionExprs::new(
+            columns.chain(self.reads_position().then(|| ProjectionExpr::new(position, POSITION))),
+        )
+    }
+
+    pub(super) fn reads_position(&self) -> bool {
+        self.reads(POSITION)
+    }
+
+    pub(super) fn reads(&self, column: &str) -> bool {
+        self.sources.iter().any(|source| matches!(source, Source::Stored(name, _) if name == column))
     }
 }
 
 struct Resolver {
     constants: HashMap<i32, ScalarValue>,
+    by_name: bool,
 }
 
 impl Resolver {
@@ -83,7 +100,15 @@ impl Resolver {
             if let Some(value) = self.constants.get(&mapping.id) {
                 return fill(field, Some(value));
             }
-            match find(mapping, stored)? {
+            if mapping.id == POSITION_ID {
+                return Ok(Source::Stored(POSITION.to_owned(), Conversion::Cast));
+            }
+            let found = if self.by_name {
+                position_by_name(stored, field.name()).and_then(|position| stored.get_mut(position))
+            } else {
+                find(mapping, stored)?
+            };
+            match found {
                 Some(stored) => {
                     Ok(Source::Stored(stored.name().clone(), self.field(field, mapping, stored)?))
                 }
@@ -100,7 +125,8 @@ impl Resolver {
         let (conversion, decoded) = match (from, to) {
             (Struct(_), Struct(fields)) => {
                 let has_ids = inner.iter().any(|field| id_of(field).is_some());
-                if !has_ids && mapping.children.iter().all(|child| child.aliases.is_empty()) {
+                if !self.by_name && !has_ids && mapping.children.iter().all(|child| child.aliases.is_empty())
+                {
                     return Err(unidentified(&format!("the fields of {:?}", stored.name())));
                 }
                 let sources = self.fields(fields, &mapping.children, &mut inner)?;
@@ -116,7 +142,8 @@ impl Resolver {
                 (Conversion::Entries(conversions), with_children(from, inner))
             }
             _ => {
-                let conversion = Conversion::between(from, to).ok_or_else(|| {
+                let between = if self.by_name { Conversion::declared } else { Conversion::between };
+                let conversion = between(from, to).ok_or_else(|| {
                     let name = wanted.name();
                     Error::bad_data(format!(
                         "field {name:?} is stored as {from}, which cannot be read as {to}"
@@ -177,22 +204,6 @@ fn cheapest_decoding(from: &DataType, to: &DataType) -> DataType {
         (Timestamp(unit, _), Timestamp(_, Some(zone))) => Timestamp(*unit, Some(Arc::clone(zone))),
         _ => from.clone(),
     }
-}
-
-/// INT96 timestamps are decoded as nanoseconds unless told otherwise, and wrap after the year 2262.
-fn widen_int96(fields: &[FieldRef], leaves: &mut std::slice::Iter<'_, ColumnDescPtr>) -> Vec<FieldRef> {
-    let widen = |field: &FieldRef| match field.data_type() {
-        parent if parent.is_nested() => {
-            with_type(field, with_children(parent, widen_int96(children(parent), leaves)))
-        }
-        leaf => match (leaf, leaves.next().map(|leaf| leaf.physical_type())) {
-            (DataType::Timestamp(..), Some(PhysicalType::INT96)) => {
-                with_type(field, DataType::Timestamp(TimeUnit::Microsecond, None))
-            }
-            _ => Arc::clone(field),
-        },
-    };
-    fields.iter().map(widen).collect()
 }
 
 /// The type of a stored field less what none of `sources` reads, if they read it at all.

@@ -191,8 +191,7 @@ impl ColumnEncoder {
         let stored = values.iter().map(|value| {
             timestamp::encode(value.div_euclid(PER_SECOND), value.rem_euclid(PER_SECOND) * nanos_per_unit)
         });
-        let (seconds, nanos): (Vec<_>, Vec<_>) =
-            stored.collect::<Result<_>>().map_err(|error| self.failure(error))?;
+        let (seconds, nanos): (Vec<_>, Vec<_>) = stored.unzip();
         let extremes = values.iter().min().into_iter().chain(values.iter().max());
         let extremes: Vec<_> =
             extremes.map(|&value| i128::from(value) * i128::from(nanos_per_unit)).collect();

@@ -1,20 +1,17 @@
 //! A time as ORC's two integers.
 
-use skein_error::{Error, Result};
-
 use crate::{NANOS_PER_MILLI, ORC_EPOCH};
 
 /// Takes whole Unix seconds, rounded down, and the nanoseconds that remain.
-pub(super) fn encode(seconds: i64, nanos: i64) -> Result<(i64, i64)> {
+pub(super) fn encode(seconds: i64, nanos: i64) -> (i64, i64) {
     // Java's writer rounds milliseconds toward zero to get seconds, so readers take a second off any
     // negative time that has milliseconds. Second -1 would be stored as 0, which is not negative.
     let rounds_up = seconds < 0 && nanos >= NANOS_PER_MILLI;
     if rounds_up && seconds == -1 {
-        return Err(Error::unsupported("ORC cannot hold a fractional time in the last second before 1970")
-            .with_detail("Apache's readers would take it for a time one second later.")
-            .with_hint("Truncate the value to whole seconds, or use another format."));
+        // As Apache's C++ writer has it.
+        return (-ORC_EPOCH, pack_nanos(nanos - 1_000_000_000));
     }
-    Ok((seconds + i64::from(rounds_up) - ORC_EPOCH, pack_nanos(nanos)))
+    (seconds + i64::from(rounds_up) - ORC_EPOCH, pack_nanos(nanos))
 }
 
 /// Two or more trailing zeros are dropped, and the low three bits say how many, less one.
@@ -41,7 +38,7 @@ mod tests {
 
     #[test]
     fn seconds_before_1970_round_as_java_does() {
-        assert_eq!(encode(-2, 999_999).unwrap().0 + ORC_EPOCH, -2);
-        assert_eq!(encode(-2, 1_000_000).unwrap().0 + ORC_EPOCH, -1);
+        assert_eq!(encode(-2, 999_999).0 + ORC_EPOCH, -2);
+        assert_eq!(encode(-2, 1_000_000).0 + ORC_EPOCH, -1);
     }
 }

@@ -113,10 +113,7 @@ impl Random {
                 cast(&StringArray::new(offsets, bytes, nulls), data_type).unwrap()
             }
             DataType::Timestamp(..) => {
-                // The last second before 1970 is refused.
-                let times =
-                    integers.map(|n| if (-1_000_000_000..0).contains(&n) { n - 1_000_000_000 } else { n });
-                let data = Int64Array::new(times.collect(), nulls).into_data().into_builder();
+                let data = Int64Array::new(integers.collect(), nulls).into_data().into_builder();
                 arrow::array::make_array(data.data_type(data_type.clone()).build().unwrap())
             }
             _ => {

@@ -141,6 +141,5 @@ fn is_loopback(url: &Url) -> bool {
 
 /// The outer layers only say that a request failed.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    format!("The cause was: {cause}.")
+    format!("The cause was: {}.", skein_error::root_cause(error))
 }

@@ -12,6 +12,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
 
+pub(crate) const SCHEMES: &[&str] = &["wasbs", "wasb", "abfss", "abfs", "az"];
 pub(crate) const SUBJECT: &str = "an ABS storage";
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[
@@ -82,7 +83,7 @@ impl Provider for Azure {
     }
 
     fn schemes(&self) -> &'static [&'static str] {
-        &["wasbs", "wasb", "abfss", "abfs", "az"]
+        SCHEMES
     }
 
     fn bucket_name<'a>(&self, authority: &'a str) -> Option<&'a str> {

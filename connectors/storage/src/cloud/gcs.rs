@@ -12,6 +12,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given};
 use crate::Policy;
 
+pub(crate) const SCHEMES: &[&str] = &["gs", "gcs"];
 pub(crate) const SUBJECT: &str = "a GCS storage";
 const KEY: &str = "service_account_key";
 
@@ -63,7 +64,7 @@ impl Provider for Gcs {
     }
 
     fn schemes(&self) -> &'static [&'static str] {
-        &["gs", "gcs"]
+        SCHEMES
     }
 
     fn origin(&self, bucket: &str) -> String {

@@ -14,6 +14,7 @@ use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
 
+pub(crate) const SCHEMES: &[&str] = &["s3", "s3a", "s3n"];
 pub(crate) const SUBJECT: &str = "an S3 storage";
 
 pub(crate) const OPTIONS: &[OptionSpec] = &[
@@ -67,7 +68,7 @@ impl Provider for S3 {
     }
 
     fn schemes(&self) -> &'static [&'static str] {
-        &["s3", "s3a", "s3n"]
+        SCHEMES
     }
 
     fn origin(&self, bucket: &str) -> String {

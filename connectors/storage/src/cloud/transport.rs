@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
-use skein_api::{Check, Error, Result, refuse_metadata_address};
+use skein_api::{Check, Error, Result, refuse_metadata_address, root_cause};
 use url::Url;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(2);
@@ -78,8 +78,7 @@ impl Transport {
             Ok(_) => return [answers, Check::passed("tls", "TLS is not used: the endpoint is an http URL.")],
             Err(failure) => failure,
         };
-        let causes = std::iter::successors(Some(&failure as &dyn std::error::Error), |error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let cause = root_cause(&failure).to_string();
         // The client keeps the error's type to itself.
         if ["certificate", "corrupt message", "handshake", "fatal alert"]
             .iter()

@@ -1,11 +1,15 @@
 //! One function for each statement. Each starts after the words that chose it, and refuses by name
 //! the clauses that users know from elsewhere.
 
+mod columns;
+mod copy;
+mod external;
 mod grants;
 mod objects;
 mod options;
 mod query;
 mod reports;
+mod rows;
 mod secrets;
 mod settings;
 mod sources;
@@ -17,6 +21,8 @@ mod views;
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
 
+pub(crate) use self::columns::data_type;
+pub(crate) use self::query::expression;
 use crate::cursor::Cursor;
 use crate::{Statement, Target, WhenTaken, errors};
 
@@ -32,7 +38,9 @@ const STATEMENTS: &[(&str, Rule)] = &[
     ("ATTACH", settings::attach),
     ("BEGIN", transactions::begin),
     ("COMMIT", transactions::commit),
+    ("COPY", copy::copy),
     ("CREATE", create),
+    ("DELETE", rows::delete),
     ("DESC", reports::describe),
     ("DESCRIBE", reports::describe),
     ("DETACH", settings::detach),
@@ -40,7 +48,7 @@ const STATEMENTS: &[(&str, Rule)] = &[
     ("END", transactions::commit),
     ("EXPLAIN", explain),
     ("GRANT", grants::grant),
-    ("INSERT", tables::insert),
+    ("INSERT", rows::insert),
     ("REFRESH", tables::refresh),
     ("RESET", settings::reset),
     ("REVOKE", grants::revoke),
@@ -49,14 +57,16 @@ const STATEMENTS: &[(&str, Rule)] = &[
     ("SHOW", settings::show),
     ("START TRANSACTION", transactions::begin),
     ("TEST", reports::test),
+    ("TRUNCATE", rows::truncate),
+    ("UPDATE", rows::update),
     ("USE", settings::use_schema),
 ];
 
 #[rustfmt::skip]
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ANALYZE", "ARCHIVE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "COPY", "DEALLOCATE", "DECLARE", "DELETE",
-    "DISCARD", "DO", "EXECUTE", "FETCH", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE",
-    "REINDEX", "RELEASE", "REPLACE", "SAVEPOINT", "TABLE", "TRUNCATE", "UNLISTEN", "UPDATE", "VACUUM",
+    "ANALYZE", "ARCHIVE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "DEALLOCATE", "DECLARE", "DISCARD", "DO",
+    "EXECUTE", "FETCH", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX", "RELEASE",
+    "REPLACE", "SAVEPOINT", "TABLE", "UNLISTEN", "VACUUM",
 ];
 
 const OR_ALTER: &str = "OR ALTER";
@@ -75,6 +85,9 @@ struct Kind {
 #[rustfmt::skip]
 const KINDS: &[Kind] = &[
     Kind { word: "TABLE", create: tables::create, redefine: Some(OR_ALTER), alter: Some(tables::alter), drop: tables::drop },
+    Kind { word: "EXTERNAL TABLE", create: external::create, redefine: None, alter: None, drop: tables::drop },
+    Kind { word: "TYPE", create: objects::create_type, redefine: None, alter: None, drop: objects::drop_type },
+    Kind { word: "DATABASE", create: objects::create_schema, redefine: None, alter: None, drop: objects::drop_database },
     Kind { word: "VIEW", create: views::create, redefine: Some(OR_REPLACE), alter: Some(views::alter), drop: views::drop },
     Kind { word: "SCHEMA", create: objects::create_schema, redefine: None, alter: Some(objects::alter_schema), drop: objects::drop_schema },
     Kind { word: "NAMESPACE", create: objects::create_namespace, redefine: None, alter: None, drop: objects::drop_namespace },
@@ -88,27 +101,24 @@ const KINDS: &[Kind] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED_OBJECTS: &[&str] = &[
-    "AGGREGATE", "DATABASE", "DEFAULT PRIVILEGES", "DOMAIN", "EXTENSION", "EXTERNAL TABLE", "FOREIGN TABLE",
-    "FUNCTION", "GLOBAL TEMPORARY", "INDEX", "MACRO", "MATERIALIZED VIEW", "POLICY", "PROCEDURE", "SEQUENCE",
-    "SERVER", "TEMP VIEW", "TEMPORARY SECRET", "TEMPORARY VIEW", "TRIGGER", "TYPE", "UNIQUE INDEX",
-    "UNLOGGED TABLE",
+    "AGGREGATE", "DEFAULT PRIVILEGES", "DOMAIN", "EXTENSION", "FOREIGN TABLE", "FUNCTION", "GLOBAL TEMPORARY",
+    "INDEX", "MACRO", "MATERIALIZED VIEW", "POLICY", "PROCEDURE", "SEQUENCE", "SERVER", "TEMP VIEW",
+    "TEMPORARY SECRET", "TEMPORARY VIEW", "TRIGGER", "UNIQUE INDEX", "UNLOGGED TABLE",
 ];
 
-/// Reads one whole statement.
 pub(crate) fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
-    let statement = if at_query(cursor) {
-        Statement::Query(query::query(cursor)?)
-    } else if let Some((_, rule)) = STATEMENTS.iter().find(|(word, _)| cursor.eat(word)) {
-        rule(cursor)?
-    } else {
-        cursor.refuse("", UNSUPPORTED_STATEMENTS)?;
-        let supported = QUERY_WORDS.iter().chain(STATEMENTS.iter().map(|(word, _)| word));
-        return Err(cursor.expected_one_of("a statement", supported.chain(UNSUPPORTED_STATEMENTS).copied()));
-    };
-    match cursor.peek(0) {
-        Token::EOF => Ok(statement),
-        _ => Err(cursor.expected("the end of the statement")),
+    if at_query(cursor) {
+        return match copy::select_into(cursor)? {
+            Some(export) => Ok(export),
+            None => query::query(cursor).map(Statement::Query),
+        };
     }
+    if let Some((_, rule)) = STATEMENTS.iter().find(|(word, _)| cursor.eat(word)) {
+        return rule(cursor);
+    }
+    cursor.refuse("", UNSUPPORTED_STATEMENTS)?;
+    let supported = QUERY_WORDS.iter().chain(STATEMENTS.iter().map(|(word, _)| word));
+    Err(cursor.expected_one_of("a statement", supported.chain(UNSUPPORTED_STATEMENTS).copied()))
 }
 
 fn at_query(cursor: &Cursor<'_>) -> bool {
@@ -122,7 +132,10 @@ fn explain(cursor: &mut Cursor<'_>) -> Result<Statement> {
         return Err(errors::unsupported("EXPLAIN with options in parentheses"));
     }
     let analyze = cursor.eat("ANALYZE");
-    cursor.refuse("EXPLAIN ", &["FORMAT", "VERBOSE", "CREATE", "DELETE", "INSERT", "MERGE", "UPDATE"])?;
+    cursor.refuse(
+        "EXPLAIN ",
+        &["FORMAT", "VERBOSE", "COPY", "CREATE", "DELETE", "INSERT", "MERGE", "UPDATE"],
+    )?;
     Ok(Statement::Explain { analyze, query: query::query(cursor)? })
 }
 

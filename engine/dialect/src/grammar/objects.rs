@@ -1,11 +1,14 @@
-//! Schemas, and the namespaces of catalogs.
+//! Schemas, composite types, and the namespaces of catalogs.
 
-use skein_error::Result;
+use skein_error::{Error, Result};
+use sqlparser::ast;
+use sqlparser::tokenizer::Token;
 
+use super::columns::column_definitions;
 use super::options::with_options;
 use super::{drop_behaviour, if_exists, if_not_exists, new_owner};
 use crate::cursor::Cursor;
-use crate::{NamespaceName, QualifiedName, Statement, TableName, Target, WhenTaken, errors};
+use crate::{Column, NamespaceName, QualifiedName, Statement, TableName, Target, WhenTaken, errors};
 
 pub(super) fn create_schema(cursor: &mut Cursor<'_>, _: WhenTaken) -> Result<Statement> {
     let if_not_exists = if_not_exists(cursor)?;
@@ -24,8 +27,42 @@ pub(super) fn alter_schema(cursor: &mut Cursor<'_>) -> Result<Statement> {
 pub(super) fn drop_schema(cursor: &mut Cursor<'_>) -> Result<Statement> {
     let if_exists = if_exists(cursor)?;
     let name = cursor.name("a schema name")?;
+    let cascade = cursor.eat("CASCADE");
     drop_behaviour(cursor)?;
-    Ok(Statement::DropSchema { name, if_exists })
+    Ok(Statement::DropSchema { name, if_exists, cascade })
+}
+
+pub(super) fn drop_database(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let (if_exists, name) = (if_exists(cursor)?, cursor.name("a database name")?);
+    Ok(Statement::DropSchema { name, if_exists, cascade: true })
+}
+
+pub(super) fn create_type(cursor: &mut Cursor<'_>, _: WhenTaken) -> Result<Statement> {
+    let (if_not_exists, name) = (if_not_exists(cursor)?, cursor.qualified_name("a type name")?);
+    cursor.expect("AS")?;
+    cursor.refuse("CREATE TYPE ... AS ", &["ENUM", "RANGE"])?;
+    if *cursor.peek(0) != Token::LParen {
+        return Err(cursor.expected("a list of fields"));
+    }
+    let field = |Column { name, data_type, nullable, default }| {
+        if !nullable || default.is_some() {
+            return Err(Error::invalid(format!(
+                "field {:?} can take neither NOT NULL nor DEFAULT",
+                name.text
+            )));
+        }
+        let field_name = Some(ast::Ident::with_quote('"', name.text));
+        Ok(ast::StructField { field_name, field_type: data_type, options: None })
+    };
+    let fields = column_definitions(cursor)?.into_iter().map(field).collect::<Result<_>>()?;
+    let definition = ast::DataType::Struct(fields, ast::StructBracketKind::AngleBrackets);
+    Ok(Statement::CreateType { name, if_not_exists, definition })
+}
+
+pub(super) fn drop_type(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let (if_exists, name) = (if_exists(cursor)?, cursor.qualified_name("a type name")?);
+    drop_behaviour(cursor)?;
+    Ok(Statement::DropType { name, if_exists })
 }
 
 pub(super) fn create_namespace(cursor: &mut Cursor<'_>, _: WhenTaken) -> Result<Statement> {

@@ -45,12 +45,16 @@ pub(super) fn refuse_repeated_keys<'a>(mut keys: impl Iterator<Item = &'a String
 
 /// `key =`
 fn key(cursor: &mut Cursor<'_>) -> Result<String> {
+    let key = key_name(cursor)?;
+    cursor.expect_symbol(&Token::Eq).map(|()| key)
+}
+
+pub(super) fn key_name(cursor: &mut Cursor<'_>) -> Result<String> {
     let mut key = key_part(cursor)?;
     while cursor.eat_symbol(&Token::Period) {
         key.push('.');
         key.push_str(&key_part(cursor)?);
     }
-    cursor.expect_symbol(&Token::Eq)?;
     Ok(key)
 }
 

@@ -7,7 +7,7 @@ use skein_error::{Error, Result};
 use sqlparser::ast::{
     Expr, ObjectName, Query, Select, SelectItem, SetExpr, TableFactor, Value, ValueWithSpan, Visit, Visitor,
 };
-use sqlparser::parser::Parser;
+use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Location;
 
 use crate::cursor::{Cursor, table_name_at};
@@ -17,12 +17,23 @@ use crate::rewrite::PARAMETER_FORMS;
 use crate::{errors, limits};
 
 pub(super) fn query(cursor: &mut Cursor<'_>) -> Result<Box<Query>> {
+    reviewed(cursor, Parser::parse_query)
+}
+
+pub(crate) fn expression(cursor: &mut Cursor<'_>) -> Result<Expr> {
+    reviewed(cursor, Parser::parse_expr)
+}
+
+pub(super) fn reviewed<'a, T: Visit>(
+    cursor: &mut Cursor<'a>,
+    parse: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
+) -> Result<T> {
     let start = cursor.index();
-    let query = cursor.delegate(Parser::parse_query)?;
-    limits::check_depth(&query)?;
+    let syntax = cursor.delegate(parse)?;
+    limits::check_depth(&syntax)?;
 
     let mut review = Review::default();
-    if let ControlFlow::Break(error) = query.visit(&mut review) {
+    if let ControlFlow::Break(error) = syntax.visit(&mut review) {
         return Err(error);
     }
     let arrow = marker(ARROW);
@@ -33,7 +44,7 @@ pub(super) fn query(cursor: &mut Cursor<'_>) -> Result<Box<Query>> {
         Some(token) => Err(errors::syntax(token.span.start, r#"did not expect "=>""#).with_hint(
             "It belongs in a table's name or after an argument's. Greater or equal is written >=.",
         )),
-        None => Ok(query),
+        None => Ok(syntax),
     }
 }
 
@@ -47,8 +58,8 @@ impl Review {
     fn table_name(&mut self, name: &ObjectName) -> ControlFlow<Error> {
         let parts = || name.0.iter().filter_map(|part| part.as_ident());
         refuse([(
-            parts().any(|part| part.quote_style == Some('\'')),
-            "a string in place of a table's name",
+            name.0.len() > 1 && parts().any(|part| part.quote_style == Some('\'')),
+            "a string as a part of a table's name",
         )])?;
         self.table_name_parts.extend(parts().map(|part| part.span.start));
         let start = parts().next().map_or(Location::empty(), |part| part.span.start);
@@ -71,8 +82,8 @@ impl Visitor for Review {
         for (operand, _) in limits::set_operands(&query.body) {
             refuse([
                 (matches!(operand, SetExpr::Insert(_)), "INSERT within a query"),
-                (matches!(operand, SetExpr::Update(_)), "UPDATE"),
-                (matches!(operand, SetExpr::Delete(_)), "DELETE"),
+                (matches!(operand, SetExpr::Update(_)), "UPDATE within a query"),
+                (matches!(operand, SetExpr::Delete(_)), "DELETE within a query"),
                 (matches!(operand, SetExpr::Merge(_)), "MERGE"),
                 (matches!(operand, SetExpr::Table(_)), "TABLE"),
             ])?;
@@ -96,7 +107,7 @@ impl Visitor for Review {
             }
         }
         refuse([
-            (select.into.is_some(), "SELECT INTO"),
+            (select.into.is_some(), "SELECT INTO a table, or within a query,"),
             (select.top.is_some(), "SELECT TOP"),
             (!select.lateral_views.is_empty(), "LATERAL VIEW"),
             (!select.connect_by.is_empty(), "CONNECT BY"),
@@ -125,14 +136,6 @@ impl Visitor for Review {
                 (matches!(factor, TableFactor::XmlTable { .. }), "XMLTABLE"),
             ]),
         }
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
-        let is_default = matches!(
-            expr,
-            Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default")
-        );
-        refuse([(is_default, "DEFAULT as a value")])
     }
 
     fn pre_visit_value(&mut self, value: &ValueWithSpan) -> ControlFlow<Error> {

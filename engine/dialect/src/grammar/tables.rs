@@ -1,29 +1,16 @@
-//! `CREATE TABLE`, `ALTER TABLE`, `DROP TABLE`, `INSERT` and `REFRESH`.
-
-use std::collections::HashSet;
+//! `CREATE TABLE`, `ALTER TABLE`, `DROP TABLE` and `REFRESH`.
 
 use skein_error::{Error, Result};
-use sqlparser::keywords::Keyword;
-use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::columns::{column, column_definitions};
 use super::options::{option_change, with_options};
 use super::query::query;
-use super::{drop_behaviour, if_exists, new_owner, when_taken};
+use super::{drop_behaviour, if_exists, if_not_exists, new_owner, when_taken};
 use crate::cursor::Cursor;
-use crate::dialect::is_reserved;
-use crate::lexer::keyword;
 use crate::{
-    Column, CreateTable, Name, PartitionTerm, Statement, Target, Transform, WhenTaken, errors, limits,
+    ColumnChange, CreateTable, PartitionTerm, Statement, TableChange, Target, Transform, WhenTaken, errors,
 };
-
-const TABLE_CONSTRAINTS: &[&str] = &["CHECK", "CONSTRAINT", "FOREIGN KEY", "LIKE", "PRIMARY KEY", "UNIQUE"];
-
-#[rustfmt::skip]
-const COLUMN_CLAUSES: &[&str] = &[
-    "AUTO_INCREMENT", "AUTOINCREMENT", "CHECK", "COLLATE", "COMMENT", "CONSTRAINT", "DEFAULT", "GENERATED",
-    "PRIMARY KEY", "REFERENCES", "UNIQUE",
-];
 
 #[rustfmt::skip]
 const TABLE_CLAUSES: &[&str] = &[
@@ -44,8 +31,7 @@ fn definition(cursor: &mut Cursor<'_>, so_far: WhenTaken, temporary: bool) -> Re
     let refuse_clauses = |cursor: &Cursor<'_>| cursor.refuse("CREATE TABLE ... ", TABLE_CLAUSES);
     let when_taken = when_taken(cursor, so_far)?;
     let table = cursor.table_name("a table name")?;
-    let columns = if *cursor.peek(0) == Token::LParen { cursor.list(column)? } else { Vec::new() };
-    refuse_repeats(columns.iter().map(|column| &column.name))?;
+    let columns = column_definitions(cursor)?;
     refuse_clauses(cursor)?;
     let partition_by = if cursor.eat("PARTITION BY") { cursor.list(partition_term)? } else { Vec::new() };
     let options = with_options(cursor)?;
@@ -64,28 +50,6 @@ fn definition(cursor: &mut Cursor<'_>, so_far: WhenTaken, temporary: bool) -> Re
         options,
         query,
     }))
-}
-
-fn column(cursor: &mut Cursor<'_>) -> Result<Column> {
-    cursor.refuse("CREATE TABLE with ", TABLE_CONSTRAINTS)?;
-    let name = cursor.name("a column name")?;
-    // sqlparser takes any word for the name of a type.
-    if is_reserved(cursor.peek(0)) || matches!(keyword(cursor.peek(0)), Keyword::NOT | Keyword::NULL) {
-        return Err(cursor.expected("a data type"));
-    }
-    let data_type = cursor.delegate(Parser::parse_data_type)?;
-    limits::check_depth(&data_type)?;
-    let nullable = cursor.eat("NULL") || !cursor.eat("NOT NULL");
-    cursor.refuse("a column with ", COLUMN_CLAUSES)?;
-    Ok(Column { name, data_type, nullable })
-}
-
-fn refuse_repeats<'a>(mut columns: impl Iterator<Item = &'a Name>) -> Result<()> {
-    let mut seen = HashSet::new();
-    match columns.find(|name| !seen.insert(&name.text)) {
-        Some(name) => Err(Error::invalid(format!("column {:?} is given more than once", name.text))),
-        None => Ok(()),
-    }
 }
 
 fn partition_term(cursor: &mut Cursor<'_>) -> Result<PartitionTerm> {
@@ -133,14 +97,40 @@ fn leading_number(cursor: &mut Cursor<'_>, what: &str) -> Result<u32> {
 
 pub(super) fn alter(cursor: &mut Cursor<'_>) -> Result<Statement> {
     let (if_exists, table) = (if_exists(cursor)?, cursor.table_name("a table name")?);
-    cursor.refuse("ALTER TABLE ... ", &["ADD", "ALTER", "DROP", "RENAME", "SET"])?;
-    if cursor.at("WITH") {
-        return Ok(Statement::AlterTable { table, if_exists, change: option_change(cursor)? });
+    if cursor.at("OWNER") {
+        return new_owner(cursor, Target::Table(table), if_exists);
     }
-    if !cursor.at("OWNER") {
-        return Err(cursor.expected("WITH or OWNER TO"));
+    let change = if cursor.at("WITH") {
+        TableChange::Options(option_change(cursor)?)
+    } else if cursor.eat("RENAME TO") {
+        TableChange::Rename(cursor.name("a table name")?)
+    } else {
+        TableChange::Columns(cursor.series(column_change)?)
+    };
+    Ok(Statement::AlterTable { table, if_exists, change })
+}
+
+fn column_change(cursor: &mut Cursor<'_>) -> Result<ColumnChange> {
+    cursor.refuse("ALTER TABLE ... ", &["ALTER", "CHANGE", "DROP CONSTRAINT", "MODIFY", "SET"])?;
+    if cursor.eat("ADD") {
+        cursor.eat("COLUMN");
+        let (if_not_exists, column) = (if_not_exists(cursor)?, column(cursor)?);
+        cursor.refuse("ADD COLUMN with ", &["AFTER", "FIRST"])?;
+        Ok(ColumnChange::Add { column, if_not_exists })
+    } else if cursor.eat("DROP") {
+        cursor.eat("COLUMN");
+        let (if_exists, name) = (if_exists(cursor)?, cursor.name("a column name")?);
+        cursor.refuse("DROP with ", &["CASCADE"])?;
+        cursor.eat("RESTRICT");
+        Ok(ColumnChange::Drop { name, if_exists })
+    } else if cursor.eat("RENAME") {
+        cursor.eat("COLUMN");
+        let name = cursor.name("a column name")?;
+        cursor.expect("TO")?;
+        Ok(ColumnChange::Rename { name, new_name: cursor.name("a column name")? })
+    } else {
+        Err(cursor.expected("ADD, DROP, RENAME, WITH or OWNER TO"))
     }
-    new_owner(cursor, Target::Table(table), if_exists)
 }
 
 pub(super) fn drop(cursor: &mut Cursor<'_>) -> Result<Statement> {
@@ -153,27 +143,4 @@ pub(super) fn drop(cursor: &mut Cursor<'_>) -> Result<Statement> {
 pub(super) fn refresh(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.refuse("REFRESH ", &["MATERIALIZED VIEW"])?;
     Ok(Statement::Refresh { table: cursor.table_name("a table name")? })
-}
-
-pub(super) fn insert(cursor: &mut Cursor<'_>) -> Result<Statement> {
-    cursor.refuse("INSERT ", &["IGNORE", "OR IGNORE", "OR REPLACE", "OVERWRITE"])?;
-    cursor.expect("INTO")?;
-    let table = cursor.table_name("a table name")?;
-    let columns =
-        if at_column_list(cursor) { cursor.list(|cursor| cursor.name("a column name"))? } else { Vec::new() };
-    refuse_repeats(columns.iter())?;
-    cursor.refuse("INSERT with ", &["AS", "BY NAME", "DEFAULT VALUES", "OVERRIDING", "PARTITION"])?;
-    let source = query(cursor)?;
-    cursor.refuse("INSERT with ", &["ON CONFLICT", "ON DUPLICATE KEY", "RETURNING"])?;
-    Ok(Statement::Insert { table, columns, source })
-}
-
-/// As against a query in parentheses.
-fn at_column_list(cursor: &Cursor<'_>) -> bool {
-    let starts_query = match keyword(cursor.peek(1)) {
-        Keyword::SELECT | Keyword::WITH => true,
-        Keyword::VALUES => *cursor.peek(2) == Token::LParen,
-        _ => *cursor.peek(1) == Token::LParen,
-    };
-    *cursor.peek(0) == Token::LParen && !starts_query
 }

@@ -104,7 +104,7 @@ CREATE TABLE noted_tables (
     UNIQUE (catalog, path)
 ) STRICT;
 
--- Views too, since they share the names and the grants of tables.
+-- Views and external tables too, since they share the names and the grants of tables.
 CREATE TABLE native_tables (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
     schema  TEXT NOT NULL REFERENCES schemas,
@@ -117,21 +117,38 @@ CREATE TABLE native_tables (
 ) STRICT;
 
 CREATE TABLE native_files (
-    -- Ascends in the order of publication.
+    -- Ascends in the order of a table's rows.
     id           INTEGER PRIMARY KEY,
     native_table INTEGER NOT NULL REFERENCES native_tables ON DELETE CASCADE,
     path         TEXT NOT NULL UNIQUE,
     size         INTEGER NOT NULL CHECK (size >= 0),
-    row_count    INTEGER NOT NULL CHECK (row_count >= 0)
+    row_count    INTEGER NOT NULL CHECK (row_count >= 0),
+    -- The positions of its deleted rows, in the engine's encoding. Empty if there are none.
+    deleted      BLOB NOT NULL
 ) STRICT;
 
 CREATE INDEX native_files_by_table ON native_files (native_table);
+
+CREATE TABLE external_tables (
+    id      INTEGER PRIMARY KEY REFERENCES native_tables ON DELETE CASCADE,
+    options TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE types (
+    schema     TEXT NOT NULL REFERENCES schemas,
+    name       TEXT NOT NULL,
+    owner      TEXT NOT NULL REFERENCES users,
+    -- SQL that names no other type.
+    definition TEXT NOT NULL,
+    PRIMARY KEY (schema, name)
+) STRICT;
 
 CREATE VIEW objects (kind, schema, name, owner) AS
           SELECT 'schema', '', name, owner FROM schemas
 UNION ALL SELECT 'secret', '', name, owner FROM secrets WHERE owner IS NOT NULL
 UNION ALL SELECT 'storage', schema, name, owner FROM storages
 UNION ALL SELECT 'catalog', schema, name, owner FROM catalogs
+UNION ALL SELECT 'type', schema, name, owner FROM types
 UNION ALL SELECT 'table', schema, name, owner FROM native_tables;
 
 -- What each view names, and who owned it then. It outlives the object, whose name may be taken again.

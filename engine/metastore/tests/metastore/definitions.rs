@@ -132,7 +132,7 @@ fn dependants_block_a_drop_and_are_named() {
         )
     };
     assert_eq!(
-        refusal(store.drop_schema("ops")),
+        refusal(store.drop_schema("ops", false)),
         blocked(r#"schema "ops""#, r#"catalog "bus", storage "s3""#)
     );
     assert_eq!(refusal(store.drop_storage(s3)), blocked(r#"storage "s3""#, r#"catalog "bus""#));
@@ -141,9 +141,9 @@ fn dependants_block_a_drop_and_are_named() {
     store.drop_registered_table(orders).unwrap();
     store.drop_catalog(bus).unwrap();
     store.drop_storage(s3).unwrap();
-    store.drop_schema("ops").unwrap();
-    assert_eq!(refusal(store.drop_schema("ops")), "NotFound: schema \"ops\" does not exist");
-    assert_eq!(refusal(store.drop_schema("public")), "Invalid: schema \"public\" cannot be dropped");
+    store.drop_schema("ops", false).unwrap();
+    assert_eq!(refusal(store.drop_schema("ops", false)), "NotFound: schema \"ops\" does not exist");
+    assert_eq!(refusal(store.drop_schema("public", false)), "Invalid: schema \"public\" cannot be dropped");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::thread;
 
-use skein_metastore::{DataFile, NativeTable, NativeTableDefinition};
+use skein_metastore::{Contents, DataFile, Metastore, NativeTable, NativeTableDefinition, NativeTableId};
 
 use crate::{fresh, refusal, reopen};
 
@@ -16,20 +16,35 @@ fn table(name: &str) -> NativeTableDefinition {
 }
 
 fn files(paths: &[&str]) -> Vec<DataFile> {
-    paths.iter().map(|path| DataFile { path: path.to_string(), size: 1 << 40, rows: 3 }).collect()
+    paths
+        .iter()
+        .map(|path| DataFile { path: path.to_string(), size: 1 << 40, rows: 3, deleted: vec![9] })
+        .collect()
+}
+
+fn publish(store: &Metastore, id: NativeTableId, paths: &[&str]) -> skein_error::Result<()> {
+    store.change_contents(id, |contents| {
+        contents.files.extend(files(paths));
+        Ok(())
+    })
 }
 
 #[test]
 fn files_keep_their_order_across_reopening() {
     let (directory, store) = fresh();
     let id = store.create_native_table(&table("t"), &files(&["z"])).unwrap();
-    store.publish_files(id, &files(&["b", "a"])).unwrap();
+    publish(&store, id, &["b", "a"]).unwrap();
+    let merge = |contents: &mut Contents| {
+        contents.files.splice(0..2, files(&["zb"]));
+        Ok(())
+    };
+    store.change_contents(id, merge).unwrap();
     drop(store);
 
     let store = reopen(&directory);
-    let expected = NativeTable { id, definition: table("t") };
+    let expected = NativeTable { id, definition: table("t"), is_external: false };
     assert_eq!(store.native_table("public", "t").unwrap().as_ref(), Some(&expected));
-    assert_eq!(store.native_snapshot("public", "t").unwrap(), Some((expected, files(&["z", "b", "a"]))));
+    assert_eq!(store.contents(id).unwrap(), Contents { columns: vec![7], files: files(&["zb", "a"]) });
     assert_eq!(store.native_table_names("public").unwrap(), ["t"]);
 }
 
@@ -41,7 +56,7 @@ fn a_failed_write_leaves_nothing() {
         refusal(store.create_native_table(&table("t"), &files(&["b"]))),
         "AlreadyExists: table \"t\" already exists"
     );
-    assert!(store.publish_files(id, &files(&["c", "a"])).is_err());
+    assert!(publish(&store, id, &["c", "a"]).is_err());
     assert!(store.create_native_table(&table("u"), &files(&["d", "a"])).is_err());
     assert_eq!(store.native_table_names("public").unwrap(), ["t"]);
     assert_eq!(store.live_paths().unwrap(), HashSet::from(["a".into()]));
@@ -55,10 +70,7 @@ fn a_dropped_table_gives_up_its_files_and_takes_no_more() {
     assert_eq!(store.drop_native_table(id).unwrap(), ["a", "b"]);
     store.create_native_table(&table("t"), &[]).unwrap();
 
-    assert_eq!(
-        refusal(store.publish_files(id, &files(&["c"]))),
-        "NotFound: the table was dropped by another statement"
-    );
+    assert_eq!(refusal(publish(&store, id, &["c"])), "NotFound: the table was dropped by another statement");
     assert_eq!(store.live_paths().unwrap(), HashSet::from(["k".into()]));
 }
 
@@ -69,12 +81,14 @@ fn a_reader_never_sees_half_a_write() {
         let writer = scope.spawn(|| {
             for _ in 0..30 {
                 let id = store.create_native_table(&table("t"), &files(&["a", "b"])).unwrap();
-                store.publish_files(id, &files(&["c", "d"])).unwrap();
+                publish(&store, id, &["c", "d"]).unwrap();
                 store.drop_native_table(id).unwrap();
             }
         });
         while !writer.is_finished() {
-            if let Some((_, files)) = store.native_snapshot("public", "t").unwrap() {
+            if let Some(table) = store.native_table("public", "t").unwrap()
+                && let Ok(Contents { files, .. }) = store.contents(table.id)
+            {
                 assert!(matches!(files.len(), 2 | 4), "{files:?}");
             }
         }

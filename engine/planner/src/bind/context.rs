@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
-use super::syntax;
+use super::{files, syntax};
 use crate::scalar::coerce_constant;
 use crate::types::CastTypes;
 
@@ -103,7 +103,10 @@ impl ContextProvider for Context<'_> {
         let functions = self.state.table_functions();
         let Some(function) = functions.get(name) else {
             let error = Error::invalid(format!("table function {name:?} does not exist"));
-            return Err(to_datafusion(error.suggest(name, functions.keys())));
+            return Err(to_datafusion(error.suggest(
+                name,
+                functions.keys().map(String::as_str).chain(files::FUNCTIONS.map(|(name, _)| name)),
+            )));
         };
         let constant = |argument| self.evaluate(argument).map(|value| Expr::Literal(value, None));
         let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;

@@ -24,6 +24,14 @@ impl Binder<'_> {
     pub(super) fn bind_node(&mut self, expr: &mut Expr) -> Result<Option<String>> {
         comparison::spell_out(expr)?;
         let (bound, name) = match expr {
+            _ if syntax::is_default(expr) => {
+                return Err(Error::invalid(
+                    "DEFAULT is allowed only as a whole value of INSERT ... VALUES or of SET",
+                ));
+            }
+            Expr::Cast { data_type, .. } => {
+                return self.tables.expand_type(self.reads.within.last(), data_type).map(|()| None);
+            }
             Expr::Identifier(ident) if !syntax::is_bound(ident) => {
                 match self.bind_reference(std::slice::from_ref(ident)) {
                     Err(_) if is_session_keyword(ident) => {

@@ -8,7 +8,9 @@ use skein_api::{Error, ErrorKind, Result, from_datafusion};
 use skein_dialect::ast::{self, BinaryOperator, JoinConstraint, JoinOperator, TableFactor};
 use skein_dialect::{Name, Span, TableName};
 
+use super::files::file_stem;
 use super::scope::{Column, Relation, Scope, no_such_column};
+use super::tables::Mention;
 use super::{Binder, at, refuse_any, syntax};
 use crate::pin::BoundSource;
 use crate::resolve::Opened;
@@ -170,20 +172,21 @@ impl Binder<'_> {
                     (!index_hints.is_empty(), "an index hint"),
                     (args.is_some() && version.is_some(), "AT on a table function"),
                 ])?;
-                match args {
-                    None => match self.plan_table(&name, version) {
-                        Err(error) if error.kind() == ErrorKind::NotFound => {
-                            Err(at(error, name.0.first().and_then(|part| part.as_ident())))
-                        }
-                        item => Ok((item?, alias)),
-                    },
-                    Some(ast::TableFunctionArgs { args, .. }) => self.plan_item(TableFactor::Function {
+                let Some(mention) = Mention::of(&name, args.as_ref(), version.as_ref())? else {
+                    let args = args.map_or_else(Vec::new, |args| args.args);
+                    return self.plan_item(TableFactor::Function {
                         lateral: false,
                         name,
                         args,
                         with_ordinality,
                         alias,
-                    }),
+                    });
+                };
+                match self.plan_table(&name, mention) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        Err(at(error, name.0.first().and_then(|part| part.as_ident())))
+                    }
+                    item => Ok((item?, alias)),
                 }
             }
             TableFactor::Derived { subquery, alias, sample, .. } => {
@@ -213,32 +216,34 @@ impl Binder<'_> {
         }
     }
 
-    fn plan_table(&mut self, written: &ast::ObjectName, version: Option<ast::TableVersion>) -> Result<Item> {
-        let name = TableName::of(written)?;
-        if let Some(cte) = self.find_cte(&name) {
+    fn plan_table(&mut self, written: &ast::ObjectName, mention: Mention) -> Result<Item> {
+        if let Mention::Named(name, version) = &mention
+            && let Some(cte) = self.find_cte(name)
+        {
             refuse_any(&[(version.is_some(), "AT on a WITH query")])?;
             return Ok(cte.clone());
         }
-        let (id, plan, columns, hidden) =
-            match self.tables.get(self.reads.within.last(), (name.clone(), version))? {
-                Opened::View(open) => {
-                    let (plan, columns) = self.plan_view(&open)?;
-                    (open.id.clone(), plan, columns, Vec::new())
-                }
-                Opened::Table(open) => {
-                    let columns: Vec<String> =
-                        open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
-                    let hidden =
-                        columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
-                    let id = open.id.clone();
-                    let plan = LogicalPlanBuilder::scan(
-                        TableReference::bare(id.to_string()),
-                        Arc::new(BoundSource(open)),
-                        None,
-                    );
-                    (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
-                }
-            };
+        let (id, plan, columns, hidden) = match self.tables.get(self.reads.within.last(), mention.clone())? {
+            Opened::View(open) => {
+                let (plan, columns) = self.plan_view(&open)?;
+                (open.id.clone(), plan, columns, Vec::new())
+            }
+            Opened::Table(open) => {
+                let columns: Vec<String> =
+                    open.table.schema().fields().iter().map(|field| field.name().clone()).collect();
+                let hidden = columns.iter().filter(|column| open.table.is_hidden(column)).cloned().collect();
+                let id = open.id.clone();
+                let plan = LogicalPlanBuilder::scan(
+                    TableReference::bare(id.to_string()),
+                    Arc::new(BoundSource(open)),
+                    None,
+                );
+                (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
+            }
+        };
+        let Mention::Named(name, _) = mention else {
+            return Ok(Item { plan, name: vec![file_stem(&id.path.name).to_owned()], columns, hidden });
+        };
         let name = qualifier_parts(&name, &id);
         if self.reads.within.is_empty() {
             let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.span));

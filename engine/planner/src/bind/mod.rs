@@ -16,7 +16,9 @@
 mod comparison;
 mod context;
 mod cte;
+mod edit;
 mod expr;
+mod files;
 mod from;
 mod insert;
 mod query;
@@ -24,6 +26,7 @@ mod scope;
 mod select;
 mod syntax;
 mod tables;
+mod targets;
 mod unnest;
 mod version;
 mod view;
@@ -41,7 +44,7 @@ use skein_dialect::ast;
 
 use self::context::Context;
 use self::cte::Cte;
-pub(crate) use self::insert::plan_upload;
+pub(crate) use self::edit::reads_rows;
 use self::scope::Scope;
 pub(crate) use self::tables::Tables;
 use self::view::Reads;

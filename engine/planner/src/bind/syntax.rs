@@ -26,6 +26,10 @@ pub(super) fn is_bound_query(query: &ast::Query) -> bool {
     query.with.as_ref().is_some_and(|with| with.cte_tables.is_empty())
 }
 
+pub(super) fn is_default(expr: &Expr) -> bool {
+    matches!(expr, Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"))
+}
+
 pub(super) fn column(qualifier: &str, name: &str) -> Expr {
     Expr::CompoundIdentifier(vec![bound(qualifier), bound(name)])
 }

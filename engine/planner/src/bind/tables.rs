@@ -11,19 +11,30 @@ use skein_dialect::TableName;
 use skein_dialect::ast::{self, Visit, Visitor};
 
 use super::context::Context;
+use super::files::file_request;
 use super::version::version_selector;
-use crate::resolve::{OpenView, Opened, open};
-use crate::{Environment, Privilege, TableId};
+use crate::composite::named_parts;
+use crate::resolve::{OpenTable, OpenView, Opened, open, open_files};
+use crate::{CompositeTypes, Environment, FileRequest, Privilege, TableId};
 
 const MAX_CONCURRENT_OPENS: usize = 32;
 
-type Mention = (TableName, Option<ast::TableVersion>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Mention {
+    Named(TableName, Option<Box<ast::TableVersion>>),
+    Files(FileRequest),
+}
 
-/// By the view whose query has the mention, if it is not the statement's own.
-///
-/// Failures are kept, not raised: a name may turn out to mean a CTE.
+/// The view whose query is meant, if it is not the statement's own.
+type Within = Option<TableId>;
+
 #[derive(Default)]
-pub(crate) struct Tables(HashMap<(Option<TableId>, Mention), Result<Opened>>);
+pub(crate) struct Tables {
+    /// Failures are kept, not raised: a name may turn out to mean a CTE.
+    opened: HashMap<(Within, Mention), Result<Opened>>,
+    /// For the queries that name a type.
+    types: HashMap<Within, CompositeTypes>,
+}
 
 impl Tables {
     pub(crate) async fn open(
@@ -52,8 +63,10 @@ impl Tables {
         }
         // Two spellings of one table share a handle, and so a pin.
         let mut distinct = HashMap::new();
-        for opened in self.0.values_mut() {
-            if let Ok(Opened::Table(table)) = opened {
+        for opened in self.opened.values_mut() {
+            if let Ok(Opened::Table(table)) = opened
+                && !table.id.is_files()
+            {
                 let key = (table.id.clone(), table.version.clone());
                 *table = Arc::clone(distinct.entry(key).or_insert_with(|| Arc::clone(table)));
             }
@@ -73,15 +86,20 @@ impl Tables {
         if let ControlFlow::Break(error) = query.visit(&mut mentions) {
             return Err(error);
         }
+        if mentions.names_a_type {
+            self.types.insert(within.cloned(), environment.composite_types().await?);
+        }
         let mut opening = Vec::new();
-        for mention in mentions.0 {
-            let version = mention
-                .1
-                .as_ref()
-                .map(|version| version_selector(&Context::new(state), version))
-                .transpose()?;
+        for mention in mentions.tables {
+            let version = match &mention {
+                Mention::Named(_, Some(version)) => Some(version_selector(&Context::new(state), version)?),
+                _ => None,
+            };
             opening.push(async move {
-                let opened = open(environment, &mention.0, version, Privilege::Select).await;
+                let opened = match &mention {
+                    Mention::Named(name, _) => open(environment, name, version, Privilege::Select).await,
+                    Mention::Files(request) => open_files(environment, request).await,
+                };
                 (mention, opened)
             });
         }
@@ -91,30 +109,72 @@ impl Tables {
             if let Ok(Opened::View(view)) = &opened {
                 views.push(Arc::clone(view));
             }
-            self.0.insert((within.cloned(), mention), opened);
+            self.opened.insert((within.cloned(), mention), opened);
         }
         Ok(views)
     }
 
+    /// Has `name`, and every other mention of the same table, mean `edited`.
+    pub(crate) fn editing(mut self, name: &TableName, edited: &Arc<OpenTable>) -> Self {
+        let editor = || Ok(Opened::Table(Arc::clone(edited)));
+        let is_same = |opened: &&mut Result<Opened>| matches!(opened, Ok(Opened::Table(table)) if table.id == edited.id);
+        self.opened.values_mut().filter(is_same).for_each(|opened| *opened = editor());
+        self.opened.insert((None, Mention::Named(name.clone(), None)), editor());
+        self
+    }
+
+    pub(super) fn expand_type(&self, within: Option<&TableId>, data_type: &mut ast::DataType) -> Result<()> {
+        self.types.get(&within.cloned()).map_or(Ok(()), |types| types.expand(data_type))
+    }
+
     pub(super) fn get(&self, within: Option<&TableId>, mention: Mention) -> Result<Opened> {
-        let opened = self.0.get(&(within.cloned(), mention)).cloned();
+        let opened = self.opened.get(&(within.cloned(), mention)).cloned();
         opened.unwrap_or_else(|| Err(Error::internal("a table was not opened")))
     }
 }
 
 #[derive(Default)]
-struct Mentions(HashSet<Mention>);
+struct Mentions {
+    tables: HashSet<Mention>,
+    names_a_type: bool,
+}
 
 impl Visitor for Mentions {
     type Break = Error;
 
     fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<Error> {
-        if let ast::TableFactor::Table { name, args: None, version, .. } = factor {
-            match TableName::of(name) {
-                Ok(name) => self.0.insert((name, version.clone())),
-                Err(error) => return ControlFlow::Break(error),
-            };
+        let ast::TableFactor::Table { name, args, version, .. } = factor else {
+            return ControlFlow::Continue(());
+        };
+        match Mention::of(name, args.as_ref(), version.as_ref()) {
+            Ok(mention) => self.tables.extend(mention),
+            Err(error) => return ControlFlow::Break(error),
         }
         ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Error> {
+        if let ast::Expr::Cast { data_type, .. } = expr {
+            self.names_a_type |= !named_parts(&mut data_type.clone()).is_empty();
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Mention {
+    /// `None` for a function that reads no file.
+    pub(super) fn of(
+        name: &ast::ObjectName,
+        arguments: Option<&ast::TableFunctionArgs>,
+        version: Option<&ast::TableVersion>,
+    ) -> Result<Option<Self>> {
+        Ok(match (file_request(name, arguments)?, arguments) {
+            (Some(_), _) if version.is_some() => {
+                return Err(Error::unsupported("files keep no past versions"));
+            }
+            (Some(request), _) => Some(Self::Files(request)),
+            (None, Some(_)) => None,
+            (None, None) => Some(Self::Named(TableName::of(name)?, version.cloned().map(Box::new))),
+        })
     }
 }

@@ -9,7 +9,10 @@ use skein_metastore::View;
 use skein_planner::TableId;
 
 use super::Rights;
+use crate::environment::StatementEnvironment;
+use crate::files::Access;
 use crate::home::Home;
+use crate::sources::Intent;
 
 #[derive(Default)]
 pub(crate) struct Needs(Mutex<Vec<Need>>);
@@ -21,6 +24,8 @@ enum Need {
     View(TableId, View),
     /// A listing shows whatever these let it.
     Listing(Arc<Rights>),
+    /// The rights that reached a path, and how. They are those of the caller, or of an owner.
+    Files(Arc<Rights>, String, Access),
 }
 
 impl Needs {
@@ -36,17 +41,20 @@ impl Needs {
         self.0.lock().push(Need::Listing(Arc::clone(rights)));
     }
 
+    pub(crate) fn add_files(&self, rights: &Arc<Rights>, location: &str, access: &Access) {
+        self.0.lock().push(Need::Files(Arc::clone(rights), location.to_owned(), access.clone()));
+    }
+
     /// `now` is the caller, freshly loaded.
     pub(crate) async fn check_again(&self, now: &Home) -> Result<()> {
         let needs = std::mem::take(&mut *self.0.lock());
         for need in needs {
             match need {
-                Need::Listing(then) if now.rights.keeps_all_of(&then) => {}
-                Need::Listing(_) => {
-                    return Err(Error::permission_denied(
-                        "privileges were revoked after this result was made",
-                    )
-                    .with_hint("Run the statement again."));
+                Need::Listing(then) => require_kept(&now.rights, &then)?,
+                Need::Files(then, location, access) => {
+                    let user = StatementEnvironment::plain(now.as_owner(then.user.clone()).await?);
+                    require_kept(user.rights(), &then)?;
+                    user.storage_for(&location, &access, Intent::Read).await?;
                 }
                 Need::View(name, then) => {
                     if now.engine.native.find(&name.path).await?.and_then(|found| found.definition.view)
@@ -69,4 +77,12 @@ impl Needs {
         }
         Ok(())
     }
+}
+
+fn require_kept(now: &Rights, then: &Rights) -> Result<()> {
+    if now.keeps_all_of(then) {
+        return Ok(());
+    }
+    Err(Error::permission_denied("privileges were revoked after this result was made")
+        .with_hint("Run the statement again."))
 }

@@ -120,7 +120,7 @@ fn privileges(written: &dialect::Grant, object: &Object, part: &Part) -> Result<
         (ObjectKind::Server, _) => &[Connect],
         (ObjectKind::Schema, _) => &[Usage, Create],
         (ObjectKind::Table, _) => &[Select, Insert, Update, Delete],
-        (ObjectKind::Secret, _) | (_, Part::Namespace(_)) => &[Usage],
+        (ObjectKind::Secret | ObjectKind::Type, _) | (_, Part::Namespace(_)) => &[Usage],
         (ObjectKind::Catalog, Part::Whole) => &[Select, Insert, Usage],
         (ObjectKind::Catalog | ObjectKind::Storage, _) => &[Select, Insert],
     };

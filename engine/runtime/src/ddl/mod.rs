@@ -2,13 +2,17 @@
 //! transaction or one call to a source.
 
 mod catalogs;
+mod columns;
 mod destination;
+mod external;
 mod grants;
 mod namespaces;
+mod native;
 mod secrets;
 mod storages;
 mod tables;
 mod targets;
+mod types;
 mod users;
 mod views;
 
@@ -55,11 +59,15 @@ async fn define(session: &State, environment: &StatementEnvironment, statement: 
             tables::alter(environment, table, *if_exists, change).await
         }
         DropTable { table, purge, .. } => tables::drop(environment, table, *purge).await,
+        Truncate { table } => native::truncate(environment, table).await,
+        CreateExternalTable(create) => external::create(environment, create).await,
+        CreateType { name, definition, .. } => types::create(environment, name, definition).await,
+        DropType { name, .. } => types::drop(environment, name).await,
         Refresh { table } => tables::refresh(environment, table).await,
         CreateView(create) => views::create(environment, create).await,
         DropView { view, .. } => views::drop(environment, view).await,
         CreateSchema { name, .. } => namespaces::create_schema(environment, name).await,
-        DropSchema { name, .. } => namespaces::drop_schema(environment, name).await,
+        DropSchema { name, cascade, .. } => namespaces::drop_schema(environment, name, *cascade).await,
         CreateNamespace { namespace, options, .. } => {
             namespaces::create(environment, namespace, options).await
         }
@@ -96,16 +104,18 @@ fn excused(statement: &Statement) -> Option<ErrorKind> {
     let skips = |when_taken: WhenTaken| (when_taken == WhenTaken::Skip).then_some(ErrorKind::AlreadyExists);
     match statement {
         CreateTable(create) => skips(create.when_taken),
+        CreateExternalTable(create) => skips(create.when_taken),
         CreateView(create) => skips(create.when_taken),
         CreateStorage(create) => skips(create.when_taken),
         CreateCatalog(create) => skips(create.when_taken),
         CreateSecret(create) => skips(create.when_taken),
         CreateUser { when_taken, .. } => skips(*when_taken),
-        CreateSchema { if_not_exists, .. } | CreateNamespace { if_not_exists, .. } => {
-            if_not_exists.then_some(ErrorKind::AlreadyExists)
-        }
+        CreateSchema { if_not_exists, .. }
+        | CreateType { if_not_exists, .. }
+        | CreateNamespace { if_not_exists, .. } => if_not_exists.then_some(ErrorKind::AlreadyExists),
         DropTable { if_exists, .. }
         | DropView { if_exists, .. }
+        | DropType { if_exists, .. }
         | DropSchema { if_exists, .. }
         | DropNamespace { if_exists, .. }
         | DropStorage { if_exists, .. }
@@ -132,6 +142,7 @@ fn may_revoke(statement: &Statement) -> bool {
             | DropUser { .. }
             | DropToken { .. }
             | DropSecret { .. }
+            | DropStorage { .. }
     )
 }
 

@@ -15,10 +15,14 @@ pub(super) async fn create_schema(environment: &StatementEnvironment, name: &Nam
     environment.store(move |store| store.create_schema(&name, &owner)).await
 }
 
-pub(super) async fn drop_schema(environment: &StatementEnvironment, name: &Name) -> Result<()> {
+pub(super) async fn drop_schema(
+    environment: &StatementEnvironment,
+    name: &Name,
+    cascade: bool,
+) -> Result<()> {
     let name = environment.schema(Some(name)).await?;
     environment.rights().require_owner(&Object::schema(&name))?;
-    environment.store(move |store| store.drop_schema(&name)).await
+    environment.engine().native.drop_schema(name, cascade).await
 }
 
 pub(super) async fn create(

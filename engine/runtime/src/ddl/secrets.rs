@@ -10,7 +10,7 @@ use skein_planner::pick;
 
 use crate::environment::StatementEnvironment;
 use crate::session::State;
-use crate::sources::{SecretType, addresses, is_named, load_options, store_options};
+use crate::sources::{SecretType, addresses, is_named, load_options, serves_paths, store_options};
 
 pub(super) async fn create(
     session: &State,
@@ -26,11 +26,14 @@ pub(super) async fn create(
     let put = move |store: &Metastore| {
         let old = store.secret(&name)?.filter(|old| old.owner.is_some() && old.kind == kind.keyword);
         let takes_effect = old.is_none() || when_taken == WhenTaken::Redefine;
+        let owner = old.as_ref().and_then(|old| old.owner.as_deref());
+        let has_scope = values.given().any(|(key, _)| key.name == "scope");
+        let serves_paths = has_scope && owner.is_some_and(|owner| serves_paths(store, owner));
         let old = old.map(|old| load_options(kind.keys, &old.values)).transpose()?;
         // Whatever names it would dial the new address.
         if takes_effect
             && old.as_ref().map(addresses).unwrap_or_default() != addresses(&values)
-            && is_named(store, &name)?
+            && (serves_paths || is_named(store, &name)?)
         {
             rights.require(Privilege::SourceAdmin, &Object::SERVER).map_err(|error| {
                 error.context(format!(

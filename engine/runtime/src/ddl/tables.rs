@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
-use futures::{StreamExt, stream};
 use skein_api::{
     Catalog, Error, ErrorKind, NewTable, OptionSpec, PartitionTerm, Registered, Registration, Result,
     TableHome, TablePath, TableRequest, Transform,
 };
-use skein_dialect::{self as dialect, CreateTable, Name, OptionChange, TableName, WhenTaken};
+use skein_dialect::{self as dialect, CreateTable, Name, TableChange, TableName, WhenTaken};
 use skein_metastore::Metastore;
-use skein_planner::{Parameters, TableId, TableKind, column_type, find_table, split_name};
+use skein_planner::{Parameters, TableId, TableKind, find_table, split_name};
 
-use super::{Destination, already_exists, optional, properties};
+use super::columns::foreign_columns;
+use super::{Destination, already_exists, native, optional, properties};
 use crate::environment::StatementEnvironment;
-use crate::native::NewNativeTable;
 use crate::sources::{Source, altered, check_options, refuse_fixed_changes};
 
 pub(super) async fn create(
@@ -26,7 +24,7 @@ pub(super) async fn create(
     let destination = Destination::of(environment, catalog, namespace, &name.text, create.temporary).await?;
     let id = destination.id();
     if id.is_native() {
-        return create_native(environment, &destination, create, parameters).await;
+        return native::create(environment, &destination, create, parameters).await;
     }
     let source = &source_of(environment, &id).await?;
     if create.query.is_some() {
@@ -36,50 +34,20 @@ pub(super) async fn create(
         )));
     }
     match source.spec.tables {
-        TableHome::Engine(specs) => register(source, specs, destination.path.clone(), create).await?,
+        TableHome::Engine(specs) => {
+            register(environment, source, specs, destination.path.clone(), create).await?
+        }
         TableHome::Source => {
             refuse_or_alter(create)?;
-            create_in_source(source, destination.path.clone(), create).await?;
+            create_in_source(environment, source, destination.path.clone(), create).await?;
             note(environment, source, id.path).await?;
         }
     }
     Ok(0)
 }
 
-async fn create_native(
-    environment: &StatementEnvironment,
-    destination: &Destination,
-    create: &CreateTable,
-    parameters: &Parameters,
-) -> Result<u64> {
-    destination.require_create(environment)?;
-    refuse_or_alter(create)?;
-    if !create.options.is_empty() || !create.partition_by.is_empty() {
-        return Err(Error::unsupported("a native table takes neither WITH nor PARTITION BY")
-            .with_hint("To create a table in a catalog, name it catalog=>table."));
-    }
-    // This spares running the query.
-    if destination.is_taken(environment).await? {
-        return Err(already_exists(&destination.id()));
-    }
-    let (columns, rows) = match &create.query {
-        Some(query) => {
-            let bound =
-                environment.engine().planner.bind_query(environment, query, &parameters.types()).await?;
-            let planned = bound.plan(parameters).await?;
-            (Arc::clone(planned.schema()), planned.run()?)
-        }
-        None => (required_columns(create, TableKind::Native)?, stream::empty().boxed()),
-    };
-    destination
-        .create_native(
-            environment,
-            NewNativeTable::new(destination.path.name.clone(), &columns, rows, false)?,
-        )
-        .await
-}
-
 async fn register(
+    environment: &StatementEnvironment,
     source: &Source,
     specs: &'static [OptionSpec],
     path: TablePath,
@@ -92,7 +60,8 @@ async fn register(
         )));
     }
     let options = check_options(specs, &format!("the tables of catalog {:?}", source.name), &create.options)?;
-    let new = Registration { options, declared_columns: columns(create, TableKind::Native)? };
+    let declared_columns = foreign_columns(environment, &create.columns, TableKind::Native).await?;
+    let new = Registration { options, declared_columns };
     // Checked first so that IF NOT EXISTS, and an OR ALTER that changes nothing, work while the source is down.
     match source.registered(&path).await? {
         None => source.register(path, new).await,
@@ -109,7 +78,7 @@ async fn register(
     }
 }
 
-fn refuse_or_alter(create: &CreateTable) -> Result<()> {
+pub(super) fn refuse_or_alter(create: &CreateTable) -> Result<()> {
     if create.when_taken == WhenTaken::Redefine {
         return Err(Error::unsupported("CREATE OR ALTER is not supported for a table that holds rows")
             .with_hint("Use CREATE TABLE IF NOT EXISTS."));
@@ -117,18 +86,21 @@ fn refuse_or_alter(create: &CreateTable) -> Result<()> {
     Ok(())
 }
 
-/// Keeps the shape that the table has.
+/// A table in a catalog keeps its shape.
 pub(super) async fn alter(
     environment: &StatementEnvironment,
     name: &TableName,
     if_exists: bool,
-    change: &OptionChange,
+    change: &TableChange,
 ) -> Result<()> {
     let Some(table) = optional(find_table(environment, name).await, if_exists)? else { return Ok(()) };
     let no_options = || Error::unsupported(format!("table {:?} has no options to alter", table.to_string()));
     if table.is_native() {
-        return Err(no_options());
+        return native::alter(environment, &table, change).await;
     }
+    let TableChange::Options(change) = change else {
+        return Err(native::not_native(&table, "rename, or change the columns of,"));
+    };
     let source = source_of(environment, &table).await?;
     let (id, mut registered) = source.registered(&table.path).await?.ok_or_else(no_options)?;
     let subject = format!("the tables of catalog {:?}", source.name);
@@ -136,8 +108,15 @@ pub(super) async fn alter(
     source.alter(id, table.path, registered).await
 }
 
-async fn create_in_source(source: &Source, path: TablePath, create: &CreateTable) -> Result<()> {
-    let schema = required_columns(create, TableKind::Lake)?;
+async fn create_in_source(
+    environment: &StatementEnvironment,
+    source: &Source,
+    path: TablePath,
+    create: &CreateTable,
+) -> Result<()> {
+    let schema = foreign_columns(environment, &create.columns, TableKind::Lake)
+        .await?
+        .ok_or_else(|| needs_columns(create))?;
     let partition_by = create.partition_by.iter().map(partition_term).collect();
     source
         .remote
@@ -228,19 +207,8 @@ async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Resul
     environment.owned_source(&Name::exact(&table.catalog).into()).await
 }
 
-fn columns(create: &CreateTable, kind: TableKind) -> Result<Option<Arc<Schema>>> {
-    let field = |column: &dialect::Column| {
-        let data_type = column_type(&column.data_type, kind)
-            .map_err(|error| error.context(format!("cannot create column {:?}", column.name.text)))?;
-        Ok(Field::new(&column.name.text, data_type, column.nullable))
-    };
-    let fields = create.columns.iter().map(field).collect::<Result<Vec<_>>>()?;
-    Ok((!fields.is_empty()).then(|| Arc::new(Schema::new(fields))))
-}
-
-fn required_columns(create: &CreateTable, kind: TableKind) -> Result<Arc<Schema>> {
-    columns(create, kind)?
-        .ok_or_else(|| Error::invalid(format!("table {} needs a list of columns", create.table)))
+pub(super) fn needs_columns(create: &CreateTable) -> Error {
+    Error::invalid(format!("table {} needs a list of columns", create.table))
 }
 
 fn partition_term(term: &dialect::PartitionTerm) -> PartitionTerm {

@@ -3,97 +3,158 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use arrow::datatypes::Schema;
+use datafusion::execution::TaskContext;
 use parking_lot::Mutex;
 use skein_api::{BatchStream, Error, ErrorKind, Result, Storage};
-use skein_files::{Mapping, ParquetWriter};
-use skein_metastore::{DataFile, Metastore, NativeTableId};
+use skein_files::ParquetWriter;
+use skein_metastore::{Contents, DataFile};
 
-use crate::store::Store;
+use super::shape::Shape;
 
 /// Under the data directory. Every stored path starts with it.
 const TABLES: &str = "tables";
 
 pub(super) struct Folder {
     data_dir: PathBuf,
-    storage: Arc<dyn Storage>,
-    store: Store,
-    leases: Mutex<HashMap<NativeTableId, Weak<Lease>>>,
+    pub(super) storage: Arc<dyn Storage>,
+    /// For reading files in order to merge them.
+    pub(super) task: Arc<TaskContext>,
+    held: Mutex<HashMap<String, Weak<Hold>>>,
+}
+
+/// Some files, which stay on disk for as long as this is kept.
+#[derive(Clone, Default)]
+pub(super) struct Files {
+    pub(super) list: Vec<DataFile>,
+    holds: Vec<Arc<Hold>>,
+}
+
+struct Hold {
+    path: String,
+    on_disk: PathBuf,
+    /// No durable table lists the file, so it goes with its last reader.
+    is_doomed: AtomicBool,
 }
 
 impl Folder {
-    pub(super) fn open(store: Store, data_dir: &Path, live_files: &HashSet<String>) -> Result<Self> {
+    /// Deletes every file that is not among `live_files`.
+    pub(super) fn open(
+        data_dir: &Path,
+        live_files: &HashSet<String>,
+        task: Arc<TaskContext>,
+    ) -> Result<Self> {
         sweep(data_dir, live_files).map_err(|error| {
             Error::internal(format!("could not tidy {:?}", data_dir.join(TABLES))).with_detail(error)
         })?;
         let storage = skein_storage::private_folder("native tables", data_dir)?;
-        Ok(Self { data_dir: data_dir.to_owned(), storage, store, leases: Mutex::default() })
+        Ok(Self { data_dir: data_dir.to_owned(), storage, task, held: Mutex::default() })
     }
 
-    pub(super) fn storage(&self) -> Arc<dyn Storage> {
-        Arc::clone(&self.storage)
+    /// The files are durable, and doomed unless they are published.
+    pub(super) async fn write(&self, shape: &Shape, rows: BatchStream) -> Result<Files> {
+        let written = ParquetWriter::new(Arc::clone(&self.storage), TABLES, &shape.schema, &shape.mapping)?
+            .write_all(rows)
+            .await?;
+        let list = written.into_iter().map(|file| DataFile {
+            path: file.location,
+            size: file.size,
+            rows: file.rows,
+            deleted: Vec::new(),
+        });
+        let files = self.hold(&mut self.held.lock(), list.collect());
+        files.doom(true);
+        Ok(files)
     }
 
-    /// Writes `rows` to new files, has `publish` list them, and returns the number of rows.
-    pub(super) async fn write(
+    /// Lists a durable table's files and holds them, with no [`Folder::retire`] in between. Blocks.
+    pub(super) fn hold_listed(&self, list: impl FnOnce() -> Result<Contents>) -> Result<(Vec<u8>, Files)> {
+        let mut held = self.held.lock();
+        list().map(|Contents { columns, files }| (columns, self.hold(&mut held, files)))
+    }
+
+    /// Runs a transaction that lists `new` files, and returns the paths of those that it unlists. Blocks.
+    pub(super) fn publish(
         &self,
-        schema: &Schema,
-        mapping: &Mapping,
-        rows: BatchStream,
-        publish: impl FnOnce(&Metastore, &[DataFile]) -> Result<()> + Send + 'static,
-    ) -> Result<u64> {
-        let written = ParquetWriter::new(self.storage(), TABLES, schema, mapping)?.write_all(rows).await?;
-        let files: Vec<_> = written
-            .into_iter()
-            .map(|file| DataFile { path: file.location, size: file.size, rows: file.rows })
-            .collect();
-        let data_dir = self.data_dir.clone();
-        let publish = move |store: &Metastore| {
-            let outcome = publish(store, &files);
-            // After any other failure the commit may have happened, so only the next sweep can tell.
-            if outcome
-                .as_ref()
-                .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists))
-            {
-                files.iter().for_each(|file| delete(&data_dir.join(&file.path)));
+        new: &Files,
+        transaction: impl FnOnce() -> Result<Vec<String>>,
+    ) -> Result<()> {
+        // Before the commit, after which another may unlist them.
+        new.doom(false);
+        match transaction() {
+            Ok(unlisted) => self.retire(unlisted),
+            // The commit may have happened, so only the next sweep can tell.
+            Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
+            Err(error) => {
+                new.doom(true);
+                return Err(error);
             }
-            outcome.map(|()| files.iter().map(|file| file.rows).sum())
+        }
+        Ok(())
+    }
+
+    fn retire(&self, paths: Vec<String>) {
+        let retired = self.hold_paths(&mut self.held.lock(), paths);
+        retired.iter().for_each(|hold| hold.is_doomed.store(true, Ordering::SeqCst));
+    }
+
+    fn hold(&self, held: &mut HashMap<String, Weak<Hold>>, list: Vec<DataFile>) -> Files {
+        Files { holds: self.hold_paths(held, list.iter().map(|file| file.path.clone()).collect()), list }
+    }
+
+    fn hold_paths(&self, held: &mut HashMap<String, Weak<Hold>>, paths: Vec<String>) -> Vec<Arc<Hold>> {
+        held.retain(|_, hold| hold.strong_count() > 0);
+        let hold = |path: String| {
+            held.get(&path).and_then(Weak::upgrade).unwrap_or_else(|| {
+                let hold = Arc::new(Hold {
+                    on_disk: self.data_dir.join(&path),
+                    path,
+                    is_doomed: AtomicBool::new(false),
+                });
+                held.insert(hold.path.clone(), Arc::downgrade(&hold));
+                hold
+            })
         };
-        self.store.call(publish).await
-    }
-
-    /// Keeps a table's files on disk for as long as it is held. Take it before listing them.
-    pub(super) fn lease(&self, table: NativeTableId) -> Arc<Lease> {
-        let mut leases = self.leases.lock();
-        leases.get(&table).and_then(Weak::upgrade).unwrap_or_else(|| {
-            leases.retain(|_, lease| lease.strong_count() > 0);
-            let lease = self.new_lease();
-            leases.insert(table, Arc::downgrade(&lease));
-            lease
-        })
-    }
-
-    pub(super) fn new_lease(&self) -> Arc<Lease> {
-        Arc::new(Lease { data_dir: self.data_dir.clone(), dead_files: Mutex::default() })
+        paths.into_iter().map(hold).collect()
     }
 }
 
-pub(super) struct Lease {
-    data_dir: PathBuf,
-    dead_files: Mutex<Vec<String>>,
-}
+impl Files {
+    pub(super) fn rows(&self) -> u64 {
+        self.list.iter().map(|file| file.rows).sum()
+    }
 
-impl Lease {
-    pub(super) fn delete_when_released(&self, files: Vec<String>) {
-        self.dead_files.lock().extend(files);
+    /// Takes on another list, whose files are among these and `new`, and lets go of the rest.
+    pub(super) fn relist(&mut self, list: Vec<DataFile>, new: Self) {
+        let mut wanted: HashSet<&str> = list.iter().map(|file| file.path.as_str()).collect();
+        self.holds.extend(new.holds);
+        self.holds.retain(|hold| wanted.remove(hold.path.as_str()));
+        self.list = list;
+    }
+
+    /// Those that are not among `others`.
+    pub(super) fn without(&self, others: &Self) -> Self {
+        let known: HashSet<&String> = others.list.iter().map(|file| &file.path).collect();
+        let mut rest = self.clone();
+        rest.relist(
+            self.list.iter().filter(|file| !known.contains(&file.path)).cloned().collect(),
+            Self::default(),
+        );
+        rest
+    }
+
+    fn doom(&self, is_doomed: bool) {
+        self.holds.iter().for_each(|hold| hold.is_doomed.store(is_doomed, Ordering::SeqCst));
     }
 }
 
-impl Drop for Lease {
+impl Drop for Hold {
     fn drop(&mut self) {
-        self.dead_files.get_mut().iter().for_each(|file| delete(&self.data_dir.join(file)));
+        if *self.is_doomed.get_mut() {
+            delete(&self.on_disk);
+        }
     }
 }
 

@@ -2,25 +2,43 @@
 //!
 //! A write makes its files durable and then publishes them in one transaction. Until then no reader
 //! knows of them, and after a crash they are swept away.
+//!
+//! ```text
+//! INSERT -----------------------------------------+
+//! UPDATE, DELETE --editor--+                      +--> ledger --> the metastore, or a session's memory
+//! merge -------------------+--draft--+--one turn--+
+//! ALTER, TRUNCATE -------------------+  at a time
+//! ```
 
+mod alter;
+mod draft;
+mod editor;
 mod folder;
+mod forms;
+mod ledger;
+mod merge;
+mod shape;
 mod table;
 mod temporary;
-mod types;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::execution::TaskContext;
 use futures::StreamExt;
-use skein_api::{BatchStream, Result, SplitReader, Table, TablePath};
-use skein_files::{Mapping, decode_schema, encode_schema};
-use skein_metastore::{DataFile, Metastore, NativeTable, NativeTableDefinition};
+use parking_lot::Mutex;
+use skein_api::{BatchStream, Result, SplitReader, TablePath};
+use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, NativeTableId};
 use skein_planner::conform;
+use tokio::runtime::Handle;
 
-use self::folder::Folder;
-use self::table::{FileList, OpenNativeTable};
+pub(crate) use self::alter::Alteration;
+use self::folder::{Files, Folder};
+pub(crate) use self::forms::Form;
+use self::ledger::{Home, Ledger};
+pub(crate) use self::shape::{NewColumn, Shape};
+pub(crate) use self::table::OpenNativeTable;
 pub(crate) use self::temporary::TemporaryTables;
 use crate::access::Rights;
 use crate::home::may_drop_table;
@@ -28,37 +46,42 @@ use crate::store::Store;
 
 /// A table that is about to be created, with the rows that it holds from its first moment.
 pub(crate) struct NewNativeTable {
-    name: String,
-    columns: SchemaRef,
-    mapping: Mapping,
-    rows: BatchStream,
+    pub(crate) name: String,
+    pub(crate) shape: Shape,
+    /// In any layout of the table's types.
+    pub(crate) rows: BatchStream,
     /// Whether it takes the place of any table of its name, in the same step.
-    replaces: bool,
-}
-
-impl NewNativeTable {
-    pub(crate) fn new(name: String, columns: &Schema, rows: BatchStream, replaces: bool) -> Result<Self> {
-        let columns = Arc::new(types::storable(columns)?);
-        let stored = Arc::clone(&columns);
-        let rows = rows.map(move |batch| conform(&batch?, &stored)).boxed();
-        Ok(Self { name, mapping: Mapping::fresh(&columns), columns, rows, replaces })
-    }
+    pub(crate) replaces: bool,
 }
 
 pub(crate) struct NativeTables {
     folder: Arc<Folder>,
     store: Store,
+    ledgers: Mutex<HashMap<NativeTableId, Weak<Ledger>>>,
 }
 
 impl NativeTables {
-    /// Deletes every file that is not among `live_files`.
-    pub(crate) fn open(store: Store, data_dir: &Path, live_files: &HashSet<String>) -> Result<Self> {
-        Ok(Self { folder: Arc::new(Folder::open(store.clone(), data_dir, live_files)?), store })
+    /// Blocks. Deletes every file that no table lists, and has `runtime` take up any merges that were due.
+    pub(crate) fn open(
+        store: Store,
+        data_dir: &Path,
+        task: Arc<TaskContext>,
+        runtime: &Handle,
+    ) -> Result<Self> {
+        let folder = Arc::new(Folder::open(data_dir, &store.blocking().live_paths()?, task)?);
+        let tables = Self { folder, store, ledgers: Mutex::default() };
+        tables
+            .store
+            .blocking()
+            .tables_with_files()?
+            .into_iter()
+            .for_each(|id| tables.ledger(id).merge_soon(runtime));
+        Ok(tables)
     }
 
     /// For a new session.
     pub(crate) fn temporary_tables(&self) -> TemporaryTables {
-        TemporaryTables::new(Arc::clone(&self.folder))
+        TemporaryTables::new(Arc::clone(&self.folder), self.store.clone())
     }
 
     /// Returns the number of rows.
@@ -68,26 +91,24 @@ impl NativeTables {
         creator: Arc<Rights>,
         table: NewNativeTable,
     ) -> Result<u64> {
-        let NewNativeTable { name, columns, mapping, rows, replaces } = table;
+        let NewNativeTable { name, shape, rows, replaces } = table;
         let definition = NativeTableDefinition {
             schema,
             name,
             owner: creator.user.clone(),
-            columns: encode_schema(&columns, &mapping)?,
+            columns: shape.encode()?,
             view: None,
         };
-        let folder = Arc::clone(&self.folder);
-        let publish = move |store: &Metastore, files: &[DataFile]| {
-            if !replaces {
-                store.create_native_table(&definition, files)?;
-            } else if let Some((replaced, its_files)) =
-                store.replace_native_table(&definition, files, |old| may_drop_table(&creator, old))?
-            {
-                folder.lease(replaced).delete_when_released(its_files);
+        let files = write_first_rows(&self.folder, &shape, rows).await?;
+        let (count, list) = (files.rows(), files.list.clone());
+        let create = move |store: &Metastore| {
+            if replaces {
+                store.replace_native_table(&definition, &list, |old| may_drop_table(&creator, old))
+            } else {
+                store.create_native_table(&definition, &list).map(|_| Vec::new())
             }
-            Ok(())
         };
-        self.folder.write(&columns, &mapping, rows, publish).await
+        self.publish(files, create).await.map(|()| count)
     }
 
     pub(crate) async fn names(&self, namespace: &[String]) -> Result<Vec<String>> {
@@ -102,22 +123,17 @@ impl NativeTables {
         self.store.call(move |store| store.native_table(&schema, &name)).await
     }
 
-    pub(crate) async fn open_table(&self, path: &TablePath) -> Result<Option<Arc<dyn Table>>> {
-        let found = self.find(path).await?.filter(|table| table.definition.view.is_none());
-        let Some(NativeTable { id, definition }) = found else { return Ok(None) };
-        let (columns, mapping) = decode_schema(&definition.columns)?;
-        let files = FileList::Durable {
-            store: self.store.clone(),
-            id,
-            schema: definition.schema,
-            name: definition.name,
-        };
-        Ok(Some(Arc::new(OpenNativeTable::new(&columns, mapping, files, Arc::clone(&self.folder)))))
+    /// `None` for a view or an external table, which hold no rows.
+    pub(crate) fn open_table(&self, table: NativeTable) -> Result<Option<OpenNativeTable>> {
+        let NativeTable { id, definition, is_external } = table;
+        (!is_external && definition.view.is_none())
+            .then(|| OpenNativeTable::new(self.ledger(id), definition.columns))
+            .transpose()
     }
 
     /// For temporary tables too.
     pub(crate) fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
-        skein_files::reader(recipe, self.folder.storage())
+        skein_files::reader(recipe, Arc::clone(&self.folder.storage))
     }
 
     /// Drops a table or a view that `may_drop` passes. Returns whether there was one.
@@ -126,12 +142,37 @@ impl NativeTables {
         path: &TablePath,
         may_drop: impl FnOnce(&NativeTableDefinition) -> Result<()>,
     ) -> Result<bool> {
-        let Some(NativeTable { id, definition }) = self.find(path).await? else { return Ok(false) };
+        let Some(NativeTable { id, definition, .. }) = self.find(path).await? else { return Ok(false) };
         may_drop(&definition)?;
-        let lease = self.folder.lease(id);
-        self.store
-            .call(move |store| store.drop_native_table(id).map(|files| lease.delete_when_released(files)))
-            .await?;
-        Ok(true)
+        self.publish(Files::default(), move |store| store.drop_native_table(id)).await.map(|()| true)
     }
+
+    pub(crate) async fn drop_schema(&self, name: String, cascade: bool) -> Result<()> {
+        self.publish(Files::default(), move |store| store.drop_schema(&name, cascade)).await
+    }
+
+    /// See [`Folder::publish`].
+    async fn publish(
+        &self,
+        new: Files,
+        transaction: impl FnOnce(&Metastore) -> Result<Vec<String>> + Send + 'static,
+    ) -> Result<()> {
+        let folder = Arc::clone(&self.folder);
+        self.store.call(move |store| folder.publish(&new, || transaction(store))).await
+    }
+
+    fn ledger(&self, id: NativeTableId) -> Arc<Ledger> {
+        let mut ledgers = self.ledgers.lock();
+        ledgers.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
+            ledgers.retain(|_, ledger| ledger.strong_count() > 0);
+            let ledger = Ledger::new(Arc::clone(&self.folder), self.store.clone(), Home::Metastore(id));
+            ledgers.insert(id, Arc::downgrade(&ledger));
+            ledger
+        })
+    }
+}
+
+async fn write_first_rows(folder: &Folder, shape: &Shape, rows: BatchStream) -> Result<Files> {
+    let schema = Arc::clone(&shape.schema);
+    folder.write(shape, rows.map(move |batch| conform(&batch?, &schema)).boxed()).await
 }

@@ -2,106 +2,111 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::common::stats::Precision;
-use parking_lot::Mutex;
-use skein_api::{BatchStream, Error, PinnedTable, Result, Scan, ScanRequest, Table, TableWriter};
-use skein_files::{DataFile, Mapping};
-use skein_metastore::{self as stored, Metastore, NativeTableId};
+use skein_api::{
+    BatchStream, Declaration, PinnedTable, Result, Scan, ScanRequest, Table, TableEditor, TableWriter,
+};
+use skein_files::{DataFile, DeletedRows, Mapping};
+use skein_metastore::{self as stored, Contents};
 
-use super::folder::{Folder, Lease};
-use super::types;
-use crate::store::Store;
-
-/// Where the list of a table's files is kept.
-#[derive(Clone)]
-pub(super) enum FileList {
-    Durable {
-        store: Store,
-        id: NativeTableId,
-        schema: String,
-        name: String,
-    },
-    /// Each file is doomed from the start, and goes when the table and its last reader have gone.
-    Temporary {
-        files: Arc<Mutex<Vec<stored::DataFile>>>,
-        lease: Arc<Lease>,
-    },
-}
+use super::editor::Editor;
+use super::folder::Files;
+use super::forms::enforce;
+use super::ledger::{Ledger, altered_meanwhile};
+use super::shape::Shape;
 
 #[derive(Clone)]
-pub(super) struct OpenNativeTable {
-    schema: SchemaRef,
-    mapping: Arc<Mapping>,
-    files: FileList,
-    folder: Arc<Folder>,
+pub(crate) struct OpenNativeTable {
+    pub(super) ledger: Arc<Ledger>,
+    /// As they were when it was opened, encoded and not.
+    pub(super) columns: Arc<Vec<u8>>,
+    pub(super) shape: Arc<Shape>,
 }
 
 impl OpenNativeTable {
-    pub(super) fn new(columns: &Schema, mapping: Mapping, files: FileList, folder: Arc<Folder>) -> Self {
-        Self { schema: Arc::new(types::for_reading(columns)), mapping: Arc::new(mapping), files, folder }
+    pub(super) fn new(ledger: Arc<Ledger>, columns: Vec<u8>) -> Result<Self> {
+        Ok(Self { ledger, shape: Arc::new(Shape::decode(&columns)?), columns: Arc::new(columns) })
     }
 }
 
 #[async_trait]
 impl Table for OpenNativeTable {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
+        Arc::clone(&self.shape.schema)
+    }
+
+    fn declaration(&self, column: &str) -> Declaration {
+        self.shape.declaration(column)
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
-        let (lease, files) = match self.files.clone() {
-            FileList::Temporary { files, lease } => (lease, files.lock().clone()),
-            FileList::Durable { store, id, schema, name } => {
-                let lease = self.folder.lease(id);
-                let list = move |store: &Metastore| match store.native_snapshot(&schema, &name)? {
-                    Some((table, files)) if table.id == id => Ok(files),
-                    _ => Err(Error::not_found(format!("table {name:?} was dropped as the statement began"))),
-                };
-                (lease, store.call(list).await?)
-            }
-        };
-        Ok(Arc::new(PinnedFiles { mapping: Arc::clone(&self.mapping), files, _lease: lease }))
+        let (columns, files) = self.ledger.snapshot().await?;
+        if columns != *self.columns && !self.shape.can_read(&Shape::decode(&columns)?) {
+            return Err(altered_meanwhile());
+        }
+        Ok(Arc::new(PinnedFiles {
+            mapping: self.shape.mapping.clone(),
+            list: data_files(&files.list)?,
+            _held: files,
+        }))
     }
 
     fn writer(&self) -> Result<Arc<dyn TableWriter>> {
         Ok(Arc::new(self.clone()))
+    }
+
+    fn editor(&self) -> Result<Arc<dyn TableEditor>> {
+        Ok(Arc::new(Editor::new(self.clone())))
     }
 }
 
 #[async_trait]
 impl TableWriter for OpenNativeTable {
     async fn append(&self, rows: BatchStream) -> Result<u64> {
-        let list = self.files.clone();
-        let publish = move |store: &Metastore, written: &[stored::DataFile]| match list {
-            FileList::Durable { id, .. } => store.publish_files(id, written),
-            FileList::Temporary { files, lease } => {
-                lease.delete_when_released(written.iter().map(|file| file.path.clone()).collect());
-                files.lock().extend_from_slice(written);
-                Ok(())
+        let new = self.ledger.folder.write(&self.shape, enforce(&self.shape, rows)?).await?;
+        let (columns, list, count) = (Arc::clone(&self.columns), new.list.clone(), new.rows());
+        let add = move |contents: &mut Contents| {
+            if contents.columns != *columns {
+                return Err(altered_meanwhile());
             }
+            contents.files.extend(list);
+            Ok(())
         };
-        self.folder.write(&self.schema, &self.mapping, rows, publish).await
+        self.ledger.commit(None, new, add).await.map(|()| count)
     }
 }
 
-struct PinnedFiles {
-    mapping: Arc<Mapping>,
-    files: Vec<stored::DataFile>,
-    _lease: Arc<Lease>,
+pub(super) fn data_files(files: &[stored::DataFile]) -> Result<Vec<DataFile>> {
+    let data_file = |file: &stored::DataFile| {
+        Ok(DataFile {
+            location: file.path.clone(),
+            size: file.size,
+            rows: Some(file.rows),
+            constants: Vec::new(),
+            deleted: DeletedRows::decode(&file.deleted)?,
+        })
+    };
+    files.iter().map(data_file).collect()
+}
+
+pub(super) struct PinnedFiles {
+    pub(super) mapping: Mapping,
+    pub(super) list: Vec<DataFile>,
+    pub(super) _held: Files,
 }
 
 impl PinnedFiles {
     fn rows(&self) -> u64 {
-        self.files.iter().map(|file| file.rows).sum()
+        self.list.iter().filter_map(DataFile::live_rows).sum()
     }
 }
 
 #[async_trait]
 impl PinnedTable for PinnedFiles {
     fn version(&self) -> String {
-        format!("{} rows in {} files", self.rows(), self.files.len())
+        format!("{} rows in {} files", self.rows(), self.list.len())
     }
 
     fn row_count(&self) -> Precision<usize> {
@@ -109,12 +114,6 @@ impl PinnedTable for PinnedFiles {
     }
 
     async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {
-        let files = self.files.iter().map(|file| DataFile {
-            location: file.path.clone(),
-            size: file.size,
-            rows: Some(file.rows),
-            constants: Vec::new(),
-        });
-        skein_files::plan_scan(&self.mapping, files.collect(), request)
+        skein_files::plan_scan(&self.mapping, self.list.clone(), request)
     }
 }

@@ -3,40 +3,50 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::StreamExt;
 use parking_lot::Mutex;
-use skein_api::{Error, Result, Table, TableWriter};
+use skein_api::{Error, Result};
 use skein_dialect::Name;
-use skein_planner::{conform, pick};
+use skein_planner::pick;
 
-use super::NewNativeTable;
 use super::folder::Folder;
-use super::table::{FileList, OpenNativeTable};
+use super::ledger::{Home, Ledger};
+use super::{NewNativeTable, OpenNativeTable, write_first_rows};
+use crate::store::Store;
 
 pub(crate) struct TemporaryTables {
     folder: Arc<Folder>,
-    tables: Mutex<BTreeMap<String, OpenNativeTable>>,
+    store: Store,
+    tables: Mutex<BTreeMap<String, Arc<Ledger>>>,
 }
 
 impl TemporaryTables {
-    pub(super) fn new(folder: Arc<Folder>) -> Self {
-        Self { folder, tables: Mutex::default() }
+    pub(super) fn new(folder: Arc<Folder>, store: Store) -> Self {
+        Self { folder, store, tables: Mutex::default() }
     }
 
     /// Returns the number of rows.
     pub(crate) async fn create(&self, table: NewNativeTable) -> Result<u64> {
-        let NewNativeTable { name, columns, mapping, rows, replaces } = table;
-        let files = FileList::Temporary { files: Arc::default(), lease: self.folder.new_lease() };
-        let table = OpenNativeTable::new(&columns, mapping, files, Arc::clone(&self.folder));
-        let schema = table.schema();
-        let written = table.append(rows.map(move |batch| conform(&batch?, &schema)).boxed()).await?;
+        let NewNativeTable { name, shape, rows, replaces } = table;
+        let files = write_first_rows(&self.folder, &shape, rows).await?;
+        let (count, home) = (files.rows(), Home::Memory(Mutex::new((shape.encode()?, files))));
 
         let mut tables = self.tables.lock();
         if !replaces && tables.contains_key(&name) {
-            return Err(Error::already_exists(format!("table {name:?} already exists")));
+            return Err(taken(&name));
         }
-        tables.insert(name, table);
-        Ok(written)
+        tables.insert(name, Ledger::new(Arc::clone(&self.folder), self.store.clone(), home));
+        Ok(count)
+    }
+
+    pub(crate) fn rename(&self, name: &str, new_name: &str) -> Result<()> {
+        let mut tables = self.tables.lock();
+        if tables.contains_key(new_name) {
+            return Err(taken(new_name));
+        }
+        let table =
+            tables.remove(name).ok_or_else(|| Error::not_found(format!("table {name:?} does not exist")))?;
+        tables.insert(new_name.to_owned(), table);
+        Ok(())
     }
 
     pub(crate) fn names(&self) -> Vec<String> {
@@ -48,12 +58,18 @@ impl TemporaryTables {
         !matches!(pick("table", name, self.tables.lock().keys(), |name| name), Ok(None))
     }
 
-    pub(crate) fn open_table(&self, name: &str) -> Option<Arc<dyn Table>> {
-        self.tables.lock().get(name).map(|table| Arc::new(table.clone()) as _)
+    pub(crate) async fn open_table(&self, name: &str) -> Result<Option<OpenNativeTable>> {
+        let Some(ledger) = self.tables.lock().get(name).cloned() else { return Ok(None) };
+        let (columns, _) = ledger.snapshot().await?;
+        OpenNativeTable::new(ledger, columns).map(Some)
     }
 
     /// Returns whether there was such a table.
     pub(crate) fn drop_table(&self, name: &str) -> bool {
         self.tables.lock().remove(name).is_some()
     }
+}
+
+fn taken(name: &str) -> Error {
+    Error::already_exists(format!("table {name:?} already exists"))
 }

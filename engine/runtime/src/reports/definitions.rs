@@ -1,13 +1,14 @@
 //! `DESCRIBE` and `SHOW CREATE` of one object. Sensitive values are masked.
 
 use arrow::datatypes::{FieldRef, Schema};
-use skein_api::{Error, Options, Result};
+use skein_api::{Declaration, Error, Options, Result};
 use skein_dialect::{Name, TableName};
-use skein_metastore::{Catalog, Object, Storage};
-use skein_planner::find_table;
+use skein_metastore::{Catalog, NativeTable, NativeTableDefinition, Object, Storage};
+use skein_planner::{TableColumns, find_table};
 use skein_storage::StorageType;
 
 use crate::environment::StatementEnvironment;
+use crate::files::ExternalTable;
 use crate::home::Home;
 use crate::sources::load_options;
 use crate::system::sources::{ICEBERG, catalog_options};
@@ -17,10 +18,10 @@ use crate::type_names::declared_type;
 pub(super) async fn describe_table(environment: &StatementEnvironment, name: &TableName) -> Result<Vec<Row>> {
     let (id, columns) = environment.columns(name).await?;
     let table = if id.is_native() { id.path.name.clone() } else { id.path.to_string() };
-    let describe = |field: &FieldRef| {
-        row![id.catalog, table, field.name(), declared_type(field.data_type()), field.is_nullable()]
+    let describe = |(field, declared): (&FieldRef, &Declaration)| {
+        row![id.catalog, table, field.name(), sql_type(field, declared), field.is_nullable()]
     };
-    Ok(columns.fields().iter().map(describe).collect())
+    Ok(columns.fields.iter().zip(&columns.declarations).map(describe).collect())
 }
 
 pub(super) fn describe_storage(storage: &Storage) -> Result<Vec<Row>> {
@@ -78,21 +79,31 @@ pub(super) async fn create_table(environment: &StatementEnvironment, name: &Tabl
             Error::unsupported(format!("table {:?} is defined in its source", id.to_string()))
                 .with_hint("Use DESCRIBE.")
         })?;
-        let columns = table.registration.declared_columns.as_deref().map(column_list).unwrap_or_default();
+        let columns =
+            table.registration.declared_columns.as_deref().map(plain_column_list).unwrap_or_default();
         format!(
             "CREATE TABLE {}=>{path}{columns}{}",
             Name::spelling(&id.catalog),
             with_clause(&table.registration.options)
         )
-    } else if let Some(view) =
-        home.engine.native.find(&id.path).await?.and_then(|found| found.definition.view)
-    {
-        // Its text tells what it hides.
-        home.rights.require_owner(&Object::table(&id.path.namespace.concat(), &id.path.name))?;
-        let columns: Vec<_> = view.columns.iter().map(|column| Name::spelling(column).to_string()).collect();
-        format!("CREATE VIEW {path} ({}) AS {}", columns.join(", "), view.query)
     } else {
-        format!("CREATE TABLE {path}{}", column_list(&environment.columns(name).await?.1))
+        let found = home.engine.native.find(&id.path).await?;
+        let found = found.filter(|found| found.is_external || found.definition.view.is_some());
+        if found.is_some() {
+            // Its text tells what it hides.
+            home.rights.require_owner(&Object::table(&id.path.namespace.concat(), &id.path.name))?;
+        }
+        match found {
+            Some(NativeTable { definition: NativeTableDefinition { view: Some(view), .. }, .. }) => {
+                let columns: Vec<_> =
+                    view.columns.iter().map(|column| Name::spelling(column).to_string()).collect();
+                format!("CREATE VIEW {path} ({}) AS {}", columns.join(", "), view.query)
+            }
+            Some(external) => {
+                create_external_table(&path, &ExternalTable::load(&home.engine.store, &external).await?)
+            }
+            None => format!("CREATE TABLE {path}{}", column_list(&environment.columns(name).await?.1)),
+        }
     };
     Ok(vec![row![id.path.name, statement]])
 }
@@ -111,16 +122,46 @@ fn qualified(object: &Object) -> String {
     format!("{}.{}", Name::spelling(&object.schema), Name::spelling(&object.name))
 }
 
-fn column_list(columns: &Schema) -> String {
-    let declare = |field: &FieldRef| {
+fn create_external_table(path: &str, table: &ExternalTable) -> String {
+    let columns = table.declared.as_deref().map(plain_column_list).unwrap_or_default();
+    let (format, options): (Vec<_>, Vec<_>) = table.masked().partition(|(key, _)| *key == "format");
+    let format: String = format.into_iter().map(|(_, format)| format).collect();
+    let options: Vec<_> =
+        options.into_iter().map(|(key, value)| format!("{} {}", literal(key), literal(value))).collect();
+    let options =
+        if options.is_empty() { String::new() } else { format!(" OPTIONS ({})", options.join(", ")) };
+    format!(
+        "CREATE EXTERNAL TABLE {path}{columns} STORED AS {format}{options} LOCATION {}",
+        literal(&table.location)
+    )
+}
+
+fn plain_column_list(columns: &Schema) -> String {
+    let declarations = vec![Declaration::default(); columns.fields().len()];
+    column_list(&TableColumns { fields: columns.fields().clone(), declarations })
+}
+
+fn column_list(columns: &TableColumns) -> String {
+    let declare = |(field, declared): (&FieldRef, &Declaration)| {
         let constraint = if field.is_nullable() { "" } else { " NOT NULL" };
-        format!("{} {}{constraint}", Name::spelling(field.name()), declared_type(field.data_type()))
+        let default = declared.default.as_ref().map(|text| format!(" DEFAULT {text}")).unwrap_or_default();
+        format!("{} {}{constraint}{default}", Name::spelling(field.name()), sql_type(field, declared))
     };
-    format!(" ({})", columns.fields().iter().map(declare).collect::<Vec<_>>().join(", "))
+    format!(
+        " ({})",
+        columns.fields.iter().zip(&columns.declarations).map(declare).collect::<Vec<_>>().join(", ")
+    )
+}
+
+fn sql_type(field: &FieldRef, declared: &Declaration) -> String {
+    declared.sql_type.clone().unwrap_or_else(|| declared_type(field.data_type()))
 }
 
 fn with_clause(options: &Options) -> String {
-    let pairs: Vec<_> =
-        options.masked().map(|(key, value)| format!("{key} = '{}'", value.replace('\'', "''"))).collect();
+    let pairs: Vec<_> = options.masked().map(|(key, value)| format!("{key} = {}", literal(value))).collect();
     if pairs.is_empty() { String::new() } else { format!(" WITH ({})", pairs.join(", ")) }
+}
+
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }

@@ -3,6 +3,7 @@
 mod find;
 mod granted;
 mod options;
+mod paths;
 mod secret_types;
 mod secrets;
 mod source;
@@ -19,9 +20,11 @@ use skein_storage::{Allowance, Policy, StorageType};
 pub(crate) use self::find::StatementCatalogs;
 pub(crate) use self::granted::GrantedCatalog;
 pub(crate) use self::options::{altered, check_options, load_options, refuse_fixed_changes, store_options};
+use self::paths::OpenStorages;
+pub(crate) use self::paths::{Intent, Route};
 pub(crate) use self::secret_types::{SecretType, addresses};
-pub(crate) use self::secrets::is_named;
 use self::secrets::{Completed, complete};
+pub(crate) use self::secrets::{is_named, serves_paths};
 pub(crate) use self::source::Source;
 use self::state::{NoState, StoredState};
 use crate::access::Rights;
@@ -32,6 +35,7 @@ pub(crate) struct Sources {
     connectors: Vec<Arc<dyn Connector>>,
     policy: Policy,
     opened: Mutex<HashMap<CatalogId, (Stamp, Arc<Source>)>>,
+    storages: OpenStorages,
 }
 
 /// All that can change under an open catalog. Each statement compares it, so that a new secret or a
@@ -81,7 +85,7 @@ impl ReadyStorage {
 
 impl Sources {
     pub(crate) fn new(store: Store, connectors: Vec<Arc<dyn Connector>>, policy: Policy) -> Self {
-        Self { store, connectors, policy, opened: Mutex::default() }
+        Self { store, connectors, policy, opened: Mutex::default(), storages: OpenStorages::default() }
     }
 
     pub(crate) fn connector(&self, keyword: &str) -> Result<&dyn Connector> {

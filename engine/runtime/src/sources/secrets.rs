@@ -61,14 +61,20 @@ pub(super) fn complete(store: &Metastore, options: Options, owner: &Rights) -> R
     Ok(Completed { options: check(pairs)?, whole_scope, secret: Some((secret.name.clone(), secret.version)) })
 }
 
-/// Whether any storage or catalog names a secret.
+/// Whether this user's secrets are used for the paths in their SCOPE without being named, which
+/// makes the server dial their endpoints.
+pub(crate) fn serves_paths(store: &Metastore, owner: &str) -> bool {
+    Rights::of(store, owner).is_ok_and(|owner| owner.holds(Privilege::SourceAdmin, &Object::SERVER))
+}
+
+/// Whether any storage, catalog or external table names a secret.
 pub(crate) fn is_named(store: &Metastore, secret: &str) -> Result<bool> {
     let of_storages = store.storages()?.into_iter().flat_map(|storage| storage.definition.options);
     let of_catalogs = store.catalogs()?.into_iter().flat_map(|catalog| catalog.definition.options);
     let names_it = |option: StoredOption| {
         option.key == SECRET_OPTION && option.value.expose_secret().eq_ignore_ascii_case(secret)
     };
-    Ok(of_storages.chain(of_catalogs).any(names_it))
+    Ok(of_storages.chain(of_catalogs).chain(store.all_external_options()?).any(names_it))
 }
 
 fn usable(store: &Metastore, name: &str, secret_type: &str, owner: &Rights) -> Result<Secret> {

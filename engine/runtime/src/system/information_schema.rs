@@ -64,7 +64,7 @@ async fn columns(home: Home, filter: TableFilter) -> Result<Vec<Row>> {
     for ListedTable { schema, name, columns, .. } in
         home.tables(&TableFilter { with_columns: true, ..filter }).await?
     {
-        for (field, position) in columns.fields().iter().zip(1_usize..) {
+        for ((field, declared), position) in columns.fields.iter().zip(&columns.declarations).zip(1_usize..) {
             let (precision, scale) = match field.data_type() {
                 DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
                     (Some(precision), Some(scale))
@@ -80,7 +80,7 @@ async fn columns(home: Home, filter: TableFilter) -> Result<Vec<Row>> {
                 name,
                 field.name(),
                 position,
-                None::<&str>,
+                declared.default.as_deref(),
                 if field.is_nullable() { "YES" } else { "NO" },
                 sent.to_string(),
                 type_name(field.data_type()),

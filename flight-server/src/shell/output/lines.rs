@@ -73,3 +73,12 @@ impl Renderer for Plan {
         Ok(())
     }
 }
+
+pub(super) struct Verbatim;
+
+impl Renderer for Verbatim {
+    fn rows(&mut self, batch: &RecordBatch, out: &mut String) -> Result<()> {
+        out.extend(as_text(batch)?.iter().flatten().flatten());
+        Ok(())
+    }
+}

@@ -17,7 +17,7 @@ use skein_api::{Error, Result};
 use skein_runtime::{Outcome, Rows};
 use tokio::io::{AsyncWriteExt, Stdout};
 
-use self::lines::{Csv, JsonLines, Plan};
+use self::lines::{Csv, JsonLines, Plan, Verbatim};
 use self::progress::Progress;
 use self::table::Table;
 pub(super) use self::values::as_text;
@@ -51,6 +51,8 @@ pub(super) enum Style {
     Rows(Format),
     /// The lines of `EXPLAIN`, whose ends matter too much to cut.
     Plan,
+    /// The text of `COPY ... TO STDOUT`.
+    Verbatim,
 }
 
 /// Turns one result into text, a part at a time.
@@ -69,6 +71,7 @@ fn renderer(style: Style, schema: &Schema) -> Box<dyn Renderer> {
         Style::Rows(Format::Csv) => Box::new(Csv::new(schema)),
         Style::Rows(Format::Json) => Box::new(JsonLines),
         Style::Plan => Box::new(Plan),
+        Style::Verbatim => Box::new(Verbatim),
     }
 }
 

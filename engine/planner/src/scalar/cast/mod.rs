@@ -3,6 +3,7 @@
 //! A cast that Arrow does as PostgreSQL would stays a cast. Any other becomes a function, which also
 //! keeps the simplifier from moving it to the other side of a comparison: `d::int = 2` is not `d = 2`.
 
+mod literals;
 mod moments;
 mod nested;
 mod numbers;
@@ -22,6 +23,7 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Cast, ColumnarValue, Expr, ExprSchemable, cast, lit};
 use skein_dialect::ast;
 
+pub(crate) use self::nested::is_assignable;
 use self::text::TextForm;
 use super::kernel::{Arguments, Kernel, invalid};
 use super::zone::Zone;
@@ -93,6 +95,8 @@ impl Caster {
                 return self.own_conversion(from.data_type(), to.data_type()).and(Some(nested::list));
             }
             (Struct(from), Struct(to)) if nested::needs_own_conversion(self, from, to) => nested::fields,
+            (_, List(_)) if from.is_string() => literals::list,
+            (_, Struct(_)) if from.is_string() => literals::row,
 
             _ if from.is_floating() && to.is_integer() => numbers::float_to_integer,
             _ if from.is_decimal() && to.is_integer() => numbers::decimal_to_integer,

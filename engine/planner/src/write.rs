@@ -1,11 +1,11 @@
-//! Running an INSERT.
+//! Running an INSERT, an UPDATE or a DELETE.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use futures::StreamExt;
-use skein_api::{Error, Result, TableWriter};
+use skein_api::{Error, Result, TableEditor, TableWriter};
 
 use crate::query::conform;
 use crate::{BoundQuery, Parameters, TableId};
@@ -39,6 +39,35 @@ impl BoundInsert {
         let Self { table, schema, writer, source } = self;
         let rows = source.plan(parameters).await?.run()?;
         writer.append(rows.map(move |batch| fit(&batch?, &schema, &table)).boxed()).await
+    }
+}
+
+/// An UPDATE or a DELETE whose names are settled. Nothing is locked until it runs.
+pub struct BoundEdit {
+    pub(crate) table: TableId,
+    pub(crate) editor: Arc<dyn TableEditor>,
+    /// The editor's key and then, for an UPDATE, every column of the table.
+    pub(crate) schema: SchemaRef,
+    pub(crate) rows: BoundQuery,
+    pub(crate) is_update: bool,
+}
+
+impl BoundEdit {
+    /// See [`BoundQuery::parameter_types`].
+    pub fn parameter_types(&self) -> &[Option<DataType>] {
+        self.rows.parameter_types()
+    }
+
+    /// Each run sees what those before it did, and all take effect at once. Returns the number of rows.
+    pub async fn run(self, parameters: &Parameters) -> Result<u64> {
+        let mut changed = 0;
+        for run in parameters.each_run() {
+            let (schema, table) = (Arc::clone(&self.schema), self.table.clone());
+            let rows = self.rows.clone().plan(&run).await?.run()?;
+            let rows = rows.map(move |batch| fit(&batch?, &schema, &table)).boxed();
+            changed += self.editor.replace(rows, self.is_update).await?;
+        }
+        self.editor.commit().await.map(|()| changed)
     }
 }
 

@@ -1,0 +1,17 @@
+//! Streaming rows into files.
+//!
+//! ```text
+//! table   new Parquet files of a table format --+--> parquet, or encode --bytes--> upload
+//! export  plain files, for COPY ----------------+
+//! ```
+
+mod encode;
+mod export;
+mod parquet;
+mod partitioned;
+mod table;
+mod upload;
+
+pub use self::export::Export;
+pub use self::table::{ParquetWriter, WrittenFile};
+pub use self::upload::remove_files;

@@ -1,0 +1,58 @@
+//! From the columns that a statement declares to those of a table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::ScalarValue;
+use skein_api::{Declaration, Error, Result, from_datafusion};
+use skein_dialect::{Column, ast};
+use skein_planner::{CompositeTypes, Environment, TableKind, column_type};
+
+use crate::environment::StatementEnvironment;
+use crate::native::{Form, NewColumn};
+
+pub(super) fn native_column(
+    environment: &StatementEnvironment,
+    types: &CompositeTypes,
+    column: &Column,
+) -> Result<NewColumn> {
+    let (field, sql) = typed(types, column, TableKind::Native)?;
+    let form = Form::of(&sql);
+    let evaluate = |text: &String| {
+        let value = environment.engine().planner.evaluate_default(environment, text, &field)?;
+        let (Some(form), Some(value)) = (&form, &value) else { return Ok(value) };
+        let checked = form.apply(&value.to_array().map_err(from_datafusion)?, field.name())?;
+        ScalarValue::try_from_array(&checked, 0).map(Some).map_err(from_datafusion)
+    };
+    let initial = column.default.as_ref().map_or(Ok(Some(ScalarValue::Null)), evaluate);
+    let initial = initial
+        .map_err(|error: Error| error.context(format!("invalid default for column {:?}", field.name())))?;
+    let declaration =
+        Declaration { sql_type: form.map(|_| sql.to_string()), default: column.default.clone() };
+    Ok(NewColumn { field, declaration, initial })
+}
+
+/// For a table whose rows another program writes. `None` if there are none.
+pub(super) async fn foreign_columns(
+    environment: &StatementEnvironment,
+    columns: &[Column],
+    kind: TableKind,
+) -> Result<Option<SchemaRef>> {
+    let types = environment.composite_types().await?;
+    let field = |column: &Column| match column.default {
+        Some(_) => Err(Error::unsupported(format!("column {:?} cannot have a default", column.name.text))
+            .with_detail("Only a native table has defaults.")),
+        None => Ok(typed(&types, column, kind)?.0),
+    };
+    let fields = columns.iter().map(field).collect::<Result<Vec<_>>>()?;
+    Ok((!fields.is_empty()).then(|| Arc::new(Schema::new(fields))))
+}
+
+/// Also returns the type with no composite's name left in it.
+fn typed(types: &CompositeTypes, column: &Column, kind: TableKind) -> Result<(Field, ast::DataType)> {
+    let mut sql = column.data_type.clone();
+    let data_type = types.expand(&mut sql).and_then(|()| column_type(&sql, kind));
+    let data_type =
+        data_type.map_err(|error| error.context(format!("cannot create column {:?}", column.name.text)))?;
+    Ok((Field::new(&column.name.text, data_type, column.nullable), sql))
+}
