@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import kafka, stream
+from suite import copy, inserts, kafka, stream
 
-BENCHMARKS = {"kafka": kafka, "stream": stream}
+BENCHMARKS = {"copy": copy, "inserts": inserts, "kafka": kafka, "stream": stream}
 
 
 def main() -> None:

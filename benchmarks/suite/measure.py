@@ -15,7 +15,7 @@ def alternate(contenders: Mapping[str, Contender], rounds: int) -> dict[str, lis
     for number in range(1, rounds + 1):
         for name, contender in contenders.items():
             seconds[name].append(contender())
-            print(f"round {number}: {name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
+            print(f"round {number}: {name}: {seconds[name][-1]:.3f} s", file=sys.stderr)
     return seconds
 
 

@@ -77,6 +77,12 @@ class Client:
         (value,) = self.column(sql)
         return value
 
+    def count(self, sql: str) -> int:
+        """Runs a statement as an update, and returns the number of rows that it reports."""
+        with self.connection.cursor() as cursor:
+            cursor.adbc_statement.set_sql_query(sql)
+            return int(cursor.adbc_statement.execute_update())
+
     def ingest(self, table: str, rows: object, mode: IngestMode = "create", **where: Any) -> int:  # noqa: ANN401
         """`where` is `catalog_name`, `db_schema_name` or `temporary`."""
         with self.connection.cursor() as cursor:
@@ -97,6 +103,12 @@ class Client:
     def scans(self, sql: str) -> list[Scan]:
         """The scans that EXPLAIN shows for a query."""
         return scans_in(self.column(f"EXPLAIN {sql}"))
+
+    def listed_files(self, table: str) -> int:
+        """How many files a native table has now."""
+        (scan,) = self.scans(f"SELECT * FROM {table}")
+        (files,) = re.findall(r"(\d+) files?", scan.pinned)
+        return int(files)
 
     def failure(self, *statements: str) -> Failure:
         """Runs the statements up to the first that fails, as one of them must."""

@@ -29,11 +29,15 @@ class Skein:
         flags: Sequence[str | Path] = (),
         binary: Path = BINARY,
         variables: Mapping[str, str] | None = None,
+        launcher: Sequence[str | Path] = (),
     ) -> None:
-        """`flags` and `variables` may be changed before a restart."""
+        """`flags` and `variables` may be changed before a restart.
+
+        `launcher` is a command that prepares the process, and then `exec`s its further arguments.
+        """
         self.data_dir = home / "data"
         self.log = home / "skein.log"
-        self._command: list[str | Path] = [binary, "serve", "--listen", "127.0.0.1:0"]
+        self._command: list[str | Path] = [*launcher, binary, "serve", "--listen", "127.0.0.1:0"]
         self._command += ["--data-dir", self.data_dir]
         self.flags = list(flags)
         self.variables = dict(variables or {})
@@ -50,6 +54,14 @@ class Skein:
         """`host:port`."""
         return self.url.partition("://")[2]
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def table_files(self) -> set[str]:
+        """The names of the native tables' files, whether or not a table lists them."""
+        return {file.name for file in self.data_dir.glob("tables/*")}
+
     def connect(
         self,
         password: str = ADMIN_PASSWORD,
@@ -61,6 +73,11 @@ class Skein:
     def restart(self) -> None:
         self.stop()
         self._start()
+
+    def kill(self) -> None:
+        """Sends SIGKILL. It can then be restarted."""
+        self._process.kill()
+        self._process.wait()
 
     def stop(self) -> None:
         """Sends SIGTERM. A server that ignores it is killed, and that is an error."""

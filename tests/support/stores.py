@@ -79,6 +79,21 @@ class AzureContainer:
         self._client.upload_blob(key, data, overwrite=True)
 
 
+class Folder:
+    """On the server's disk."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def files(self, prefix: str) -> dict[str, bytes]:
+        paths = (path for path in (self._root / prefix).rglob("*") if path.is_file())
+        return {str(path.relative_to(self._root)): path.read_bytes() for path in paths}
+
+    def put(self, key: str, data: bytes) -> None:
+        (self._root / key).parent.mkdir(parents=True, exist_ok=True)
+        (self._root / key).write_bytes(data)
+
+
 @dataclass(frozen=True)
 class Store:
     """A prefix of a bucket, and one way to log in to it."""
@@ -107,9 +122,21 @@ class Store:
             unique("p"),
         )
 
+    @classmethod
+    def local(cls, root: Path) -> Self:
+        return cls("LOCAL", f"local://{root}", {}, {}, Folder(root), unique("p"))
+
     @property
     def url(self) -> str:
         return f"{self.origin}/{self.prefix}"
+
+    def files(self) -> dict[str, bytes]:
+        """By their paths below the prefix."""
+        files = self.bucket.files(self.prefix)
+        return {key.removeprefix(f"{self.prefix}/"): data for key, data in files.items()}
+
+    def put(self, path: str, data: bytes) -> None:
+        self.bucket.put(f"{self.prefix}/{path}", data)
 
     def using(self, **credentials: str) -> Self:
         return replace(self, credentials=credentials)
