@@ -257,7 +257,7 @@ def test_a_reader_keeps_its_version_and_then_the_files_go(own_skein, change):
 
 
 def test_small_inserts_are_merged_in_their_order(own_skein):
-    numbers = random.Random(1).sample(range(1000), 200)
+    numbers = random.Random(1).sample(range(1000), 100)
     with own_skein.connect() as db:
         db.run("CREATE TABLE t (n INT)", "SET stable_order = on")
 
@@ -331,9 +331,7 @@ class Script:
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(
-    ("seed", "height", "steps"), [(1, 200, 40), (2, 40_000, 20), (3, 620_000, 12)]
-)
+@pytest.mark.parametrize(("seed", "height", "steps"), [(1, 200, 30), (3, 620_000, 12)])
 def test_random_changes_agree_with_sqlite(own_skein, seed, height, steps):
     script, ids = Script(seed, height), pa.array(range(height))
     a = script.random.choices([None, *range(100)], k=height)

@@ -158,6 +158,8 @@ def _parse(value: Value, kind: pa.DataType) -> Value:
         return pa.scalar(value).cast(kind).as_py()
     if types.is_floating(kind):
         return float(value)
+    if types.is_decimal(kind):
+        return Decimal(value)
     return int(value) if types.is_integer(kind) else value
 
 
