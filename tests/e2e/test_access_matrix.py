@@ -21,9 +21,13 @@ GRANTEES, OWNERS, SUPERUSERS = EVERYONE[2:], EVERYONE[3:], EVERYONE[4:]
 SCENE = """
 CREATE TABLE {s}.t AS SELECT 'gosling' AS bird;
 CREATE VIEW {s}.v AS SELECT bird FROM {s}.t;
+CREATE TYPE {s}.pair AS (a INT);
+COPY {s}.t TO '{folder}/birds.parquet';
 CREATE PERSISTENT SECRET {s}_key (TYPE S3, KEY_ID 'k', SECRET 's');
 CREATE STORAGE {s}.disk TYPE = LOCAL WITH (url = '{folder}');
 CREATE STORAGE {s}.spare TYPE = LOCAL WITH (url = '{folder}');
+CREATE EXTERNAL TABLE {s}.x STORED AS PARQUET OPTIONS ('storage' '{s}.disk')
+    LOCATION '{folder}/birds.parquet';
 CREATE ICEBERG CATALOG {s}.{s}_lake STORAGE {s}.disk WITH (uri = 'local:', writable = true);
 CREATE NAMESPACE {s}_lake=>ns;
 CREATE NAMESPACE {s}_lake=>empty;
@@ -35,6 +39,7 @@ GRANTS = """
 GRANT USAGE ON SCHEMA {s} TO {grantee}, {stranger};
 GRANT ALL ON {s}.t TO {grantee};
 GRANT SELECT ON {s}.v TO {grantee};
+GRANT SELECT ON {s}.x TO {grantee};
 GRANT USAGE ON SECRET {s}_key TO {grantee};
 GRANT ALL ON STORAGE {s}.disk TO {grantee};
 GRANT ALL ON STORAGE {s}.spare TO {grantee};
@@ -57,17 +62,49 @@ class Row:
 
     @property
     def changes(self):
-        return self.kind.startswith(
-            ("CREATE", "ALTER", "DROP", "GRANT", "REVOKE", "INSERT", "REFRESH")
-        )
+        verbs = "ALTER COPY CREATE DELETE DROP GRANT INSERT REFRESH REVOKE TRUNCATE UPDATE"
+        return self.kind.startswith(tuple(verbs.split()))
 
 
+FILE = "'{folder}/birds.parquet' (STORAGE {s}.disk)"
+EXTERNAL = "(n INT) STORED AS CSV LOCATION '{folder}/../x.csv'"
 TOPIC = "WITH (topic = '{topic}', value_decode_mode = 'string')"
 ROWS = [
     Row("SELECT", "SELECT * FROM {s}.t", GRANTEES),
     Row("EXPLAIN", "EXPLAIN ANALYZE SELECT * FROM {s}.t", GRANTEES),
     Row("INSERT", "INSERT INTO {s}.t VALUES ('swan')", GRANTEES),
     Row("INSERT", "INSERT INTO {s}_lake=>ns.t VALUES ('swan')", GRANTEES),
+    Row("UPDATE", "UPDATE {s}.t SET bird = 'swan'", GRANTEES),
+    Row(
+        "UPDATE",
+        "UPDATE {s}.t SET bird = 'swan'",
+        EVERYONE[1:],
+        after="GRANT UPDATE ON {s}.t TO {stranger}",
+    ),
+    Row(
+        "UPDATE",
+        "UPDATE {s}.t SET bird = upper(bird)",
+        GRANTEES,
+        after="GRANT UPDATE ON {s}.t TO {stranger}",
+    ),
+    Row("DELETE", "DELETE FROM {s}.t", GRANTEES),
+    Row(
+        "DELETE",
+        "DELETE FROM {s}.t WHERE bird < 'm'",
+        GRANTEES,
+        after="GRANT DELETE ON {s}.t TO {stranger}",
+    ),
+    Row("TRUNCATE", "TRUNCATE {s}.t", GRANTEES, after="GRANT SELECT ON {s}.t TO {stranger}"),
+    Row("COPY FROM", "COPY {s}.t FROM " + FILE, GRANTEES),
+    Row("COPY TO", "COPY {s}.t TO STDOUT", GRANTEES),
+    Row("COPY TO", "COPY (SELECT 'swan' AS bird) TO " + FILE, GRANTEES),
+    Row("CREATE EXTERNAL TABLE", "CREATE EXTERNAL TABLE {s}.new " + EXTERNAL, OWNERS),
+    Row("CREATE EXTERNAL TABLE", "CREATE EXTERNAL TABLE {new} " + EXTERNAL, EVERYONE[1:]),
+    Row("CREATE TYPE", "CREATE TYPE {s}.new AS (n INT)", OWNERS),
+    Row("DROP TYPE", "DROP TYPE {s}.pair", OWNERS),
+    Row("ALTER TABLE", "ALTER TABLE {s}.t ADD n INT", OWNERS),
+    Row("ALTER TABLE", "ALTER TABLE {s}.t RENAME TO new", OWNERS),
+    Row("SHOW CREATE TABLE", "SHOW CREATE TABLE {s}.x", OWNERS),
     Row("CREATE TABLE", "CREATE TABLE {s}.new (n INT)", OWNERS),
     Row("CREATE TABLE", "CREATE TABLE {s}_new (n INT)", SUPERUSERS),
     Row("CREATE TABLE", "CREATE TEMP TABLE {s}_new (n INT)", EVERYONE),
@@ -175,7 +212,13 @@ ROWS = [
     Row("TEST CATALOG", "TEST CATALOG {s}_bus", OWNERS),
 ]
 
-TABLES = {"native": "{s}.t", "view": "{s}.v", "topic": "{s}_bus=>t", "lake": "{s}_lake.ns.t"}
+TABLES = {
+    "native": "{s}.t",
+    "view": "{s}.v",
+    "external": "{s}.x",
+    "topic": "{s}_bus=>t",
+    "lake": "{s}_lake.ns.t",
+}
 WAYS_IN = [
     "SELECT count(*) FROM {table}",
     "SELECT (SELECT max(bird) FROM {table})",
@@ -190,6 +233,8 @@ WAYS_IN = [
     "CREATE TEMP TABLE {new} (bird TEXT); "
     "INSERT INTO {new} VALUES ((SELECT max(bird) FROM {table}))",
     "CREATE VIEW open.{new} AS SELECT * FROM {table}",
+    "CREATE TEMP TABLE {new} (bird TEXT); DELETE FROM {new} USING {table}",
+    "COPY {table} TO STDOUT",
 ]
 SYSTEM_TABLES_OF_THE_SERVER = {"counters", "execs", "nodes", "queries"}
 

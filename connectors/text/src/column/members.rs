@@ -124,6 +124,6 @@ pub(crate) fn repeated_key(key: &str) -> Fault {
 
 fn unexpected_key(key: &str) -> Fault {
     Fault::new(format!("The key {} is not among those expected.", excerpt(key))).with_hint(
-        "If files differ in their keys, set option union_by_name. To choose the keys to read, set option columns.",
+        "To leave it out, list the columns to read. If inferred files differ in their keys, set option union_by_name.",
     )
 }

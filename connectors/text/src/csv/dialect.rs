@@ -19,6 +19,8 @@ pub(crate) struct Dialect {
     pub(crate) delimiter: String,
     pub(crate) quote: u8,
     pub(crate) escape: u8,
+    /// A space after a delimiter is a part of it.
+    pub(super) is_spaced: bool,
 }
 
 impl Dialect {
@@ -29,6 +31,7 @@ impl Dialect {
             delimiter: delimiter.into(),
             quote,
             escape: options.escape.map_or(quote, |escape| escape as u8),
+            is_spaced: false,
         }
     }
 
@@ -59,6 +62,7 @@ impl Dialect {
                 }
                 _ => {
                     offset = end + self.delimiter.len();
+                    offset += usize::from(self.is_spaced && bytes.get(offset) == Some(&b' '));
                     continue;
                 }
             };

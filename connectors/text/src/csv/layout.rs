@@ -85,7 +85,7 @@ impl Layout {
     /// Also gives the offset of the first row.
     fn of_sample(
         text: &str,
-        dialect: Dialect,
+        mut dialect: Dialect,
         options: &TextOptions,
         guesser: Guesser,
         positional: Option<&Fields>,
@@ -113,6 +113,14 @@ impl Layout {
         let rows = &records[header.map_or(0, |header| header + 1)..];
         let is_padded_to = |&length: &usize| rows.iter().all(|row| row.len() != length || row.fits(width));
         let length = usual_length(rows).filter(is_padded_to).unwrap_or(width);
+
+        let is_spaced = |record: &Record| {
+            let mut later = record.cells.iter().skip(1);
+            later.all(|cell| text[cell.offset..].starts_with(' ') || !cell.is_quoted && cell.text.is_empty())
+        };
+        // Only a header shows that the spaces are not the values' own.
+        dialect.is_spaced = header
+            .is_some_and(|header| records[header].extent() > 1 && records[header..].iter().all(is_spaced));
 
         let has_returns =
             records.first().is_some_and(|first| text[..first.end].trim_end_matches('\n').ends_with('\r'));

@@ -71,6 +71,9 @@ impl Reader {
         let shown = excerpt(&cells.join(&self.layout.dialect.delimiter));
         let fields = if found == 1 { "field" } else { "fields" };
         let hint = match (is_first, found > expected) {
+            (true, _) if found > 1 => {
+                "Give the table the file's columns, or list them. If lines come before the table, set option skip."
+            }
             (true, _) => {
                 "If lines come before the table, give their number as option skip. Otherwise check option delimiter."
             }

@@ -29,8 +29,8 @@ impl Separator {
         let (own, other) = if self == Self::Comma { (',', '.') } else { ('.', ',') };
         let is_unsettled = match self {
             Self::Point | Self::Comma => false,
-            Self::Presumed => text.contains(','),
-            Self::Doubtful => text.contains([',', '.']),
+            Self::Presumed => text.contains([',', '，']),
+            Self::Doubtful => text.contains([',', '.', '，', '．']),
         };
         match respell(text, own) {
             Some(_) if is_unsettled && respell(text, other).is_some() => Err(Unfit::AmbiguousSeparator),
@@ -46,7 +46,11 @@ pub(crate) fn respell(text: &str, decimal: char) -> Option<Cow<'_, str>> {
     if Digits::parse(text).is_some() && (decimal == '.' || !text.contains('.')) {
         return Some(text.into());
     }
-    let (sign, unsigned) = match text.strip_prefix(['-', '\u{2212}']) {
+    if text.contains(|character| half_width(character) != character) {
+        return respell(&text.chars().map(half_width).collect::<String>(), decimal)
+            .map(|plain| plain.into_owned().into());
+    }
+    let (sign, unsigned) = match text.strip_prefix(['-', '\u{2212}']).or_else(|| as_in_accounts(text)) {
         Some(unsigned) => ("-", unsigned),
         None => text.strip_prefix('+').map_or(("", text), |unsigned| ("+", unsigned)),
     };
@@ -68,6 +72,20 @@ pub(crate) fn respell(text: &str, decimal: char) -> Option<Cow<'_, str>> {
     }
     plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
     Digits::parse(&plain).is_some().then_some(plain.into())
+}
+
+/// The size of a negative amount: `(7.25)` or `7.25-`. `(5)` is as likely a label, and `(1,5)` a pair.
+fn as_in_accounts(text: &str) -> Option<&str> {
+    let bracketed = || text.strip_prefix('(')?.strip_suffix(')').filter(|size| size.contains('.'));
+    text.strip_suffix('-').filter(|size| size.contains(['.', ','])).or_else(bracketed)
+}
+
+/// East Asian keyboards have a wide form of each character of a number.
+fn half_width(character: char) -> char {
+    match character {
+        '＋'..='．' | '０'..='９' => char::from_u32(u32::from(character) - 0xfee0).unwrap_or(character),
+        _ => character,
+    }
 }
 
 #[inline]

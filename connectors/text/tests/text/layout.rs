@@ -24,6 +24,7 @@ fn files_as_people_save_them_give_the_same_rows() {
         "Report,\n,\nid,name\n1,Ann\n2,Bo\n",
         "Report, May 2024\nid;name\n1;Ann\n2;Bo\n",
         "# a\n# b, c\n# d\n# e\nid,name\n1,Ann\n2,Bo\n",
+        "id, name\n1, Ann\n2, Bo\n",
         " id , name \n 1 ,Ann\n2, \"Bo\" \n",
         "\"id\",\"name\"\n\"1\",\"Ann\"\n\"2\",\"Bo\"\n",
     ] {

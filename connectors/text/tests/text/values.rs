@@ -40,6 +40,8 @@ fn integers() {
             ("5%", "!not a valid"),
             ("(5)", "!not a valid"),
             ("5-", "!not a valid"),
+            ("(1,5)", "!not a valid"),
+            ("(7.0)¶8.0-¶－１２", "-7 / -8 / -12"),
             ("12 34", "!not a valid"),
         ],
     );

@@ -6,11 +6,12 @@ mod limits;
 mod queries;
 mod random;
 mod statements;
+mod writes;
 
 use std::fmt::Display;
 
 use secrecy::ExposeSecret;
-use skein_dialect::{CreateTable, NamespaceName, Statement, WhenTaken, WithOption, parse};
+use skein_dialect::{CopyOptions, CreateTable, NamespaceName, Statement, WhenTaken, WithOption, parse};
 
 #[track_caller]
 fn check(sql: &str, expected: &str) {
@@ -82,7 +83,24 @@ fn render(statement: &Statement) -> String {
         Statement::CreateSchema { name, if_not_exists } => {
             format!("CREATE SCHEMA {}{name}", unless_exists(if_not_exists))
         }
-        Statement::DropSchema { name, if_exists } => format!("DROP SCHEMA {}{name}", if_it_exists(if_exists)),
+        Statement::DropSchema { name, if_exists, cascade } => {
+            format!("DROP SCHEMA {}{name}{}", if_it_exists(if_exists), if *cascade { " CASCADE" } else { "" })
+        }
+        Statement::Update(edit) | Statement::Delete(edit) => {
+            format!("{} {}{}: {}", statement.kind(), edit.table, list("", &edit.columns), edit.query)
+        }
+        Statement::CopyFrom(copy) => {
+            format!(
+                "COPY {}{} FROM {:?}{}",
+                copy.table,
+                list("", &copy.columns),
+                copy.path,
+                copy_options(&copy.options)
+            )
+        }
+        Statement::CopyTo(copy) => {
+            format!("COPY ({}) TO {:?}{}", copy.query, copy.path, copy_options(&copy.options))
+        }
         Statement::CreateStorage(storage) => format!(
             "CREATE STORAGE {}{} TYPE = {}{}",
             taken(&storage.when_taken),
@@ -127,6 +145,17 @@ fn render(statement: &Statement) -> String {
         Statement::Show { name } => format!("SHOW {name}"),
         other => other.kind().to_owned(),
     }
+}
+
+fn copy_options(options: &CopyOptions) -> String {
+    let credentials =
+        options.credentials.as_ref().map(|(kind, keys)| format!(" {}{}", kind.keyword(), with(keys)));
+    format!(
+        "{}{}{}",
+        with(&options.pairs),
+        list("BY ", &options.partition_by),
+        credentials.unwrap_or_default()
+    )
 }
 
 fn with(options: &[WithOption]) -> String {

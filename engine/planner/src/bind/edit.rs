@@ -10,10 +10,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::planner::ContextProvider;
 use skein_api::{Error, Result, from_datafusion};
 use skein_dialect::ast::{self, Expr, Ident, SelectItem, Visit, Visitor};
 use skein_dialect::{Edit, parse_expression};
 
+use super::context::Context;
 use super::targets::Targets;
 use super::{Binder, syntax};
 use crate::resolve::OpenTable;
@@ -33,6 +35,10 @@ impl Binder<'_> {
         let mut row: Vec<Expr> = fields.iter().map(as_it_is).collect();
         for (item, &column) in select.projection.drain(..).zip(&assigned.named) {
             let SelectItem::UnnamedExpr(value) = item else { return Err(misshapen()) };
+            if value.visit(&mut ManyRows { context: &self.context, depth: 0 }).is_break() {
+                return Err(Error::invalid("SET cannot call an aggregate, a window function or UNNEST")
+                    .with_hint("Put it in a subquery."));
+            }
             row[column] = match table.table.declaration(fields[column].name()).default {
                 _ if !syntax::is_default(&value) => value,
                 Some(default) => parse_expression(&default)?,
@@ -44,6 +50,35 @@ impl Binder<'_> {
         let (targets, (plan, _)) = (Targets::all(fields.clone()), self.plan_query(query)?);
         let plan = targets.project(targets.type_parameters(plan).map_err(from_datafusion)?)?;
         Ok((plan, Arc::new(Schema::new(fields))))
+    }
+}
+
+/// Finds a call that takes or gives other rows than the one in hand, outside any subquery.
+struct ManyRows<'c, 'a> {
+    context: &'c Context<'a>,
+    depth: usize,
+}
+
+impl Visitor for ManyRows<'_, '_> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
+        self.depth += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        let (0, Expr::Function(call)) = (self.depth, expr) else { return ControlFlow::Continue(()) };
+        let name = call.name.to_string().to_ascii_lowercase();
+        if call.over.is_some() || name == "unnest" || self.context.get_aggregate_meta(&name).is_some() {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
     }
 }
 

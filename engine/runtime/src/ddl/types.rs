@@ -28,6 +28,9 @@ pub(super) async fn create(
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &QualifiedName) -> Result<()> {
+    if let Some(schema) = &name.schema {
+        environment.schema(Some(schema)).await?;
+    }
     let missing = || Error::not_found(format!("type {:?} does not exist", name.name.text));
     let (usable, stored) = (environment.composite_types().await?, environment.store(Metastore::types).await?);
     let found = usable.find(name)?.ok_or_else(missing)?;

@@ -18,13 +18,14 @@ use super::ledger::altered_meanwhile;
 use super::table::{OpenNativeTable, PinnedFiles, data_files};
 
 const FILE_ID: i32 = POSITION_ID - 1;
-/// A file's place in the draft's list, and a row's in the file. No SQL can spell these names.
-const KEY: [(&str, i32); 2] = [("\0file", FILE_ID), ("\0row", POSITION_ID)];
+/// A file's place in the draft's list, and a row's in the file.
+const KEY: [(&str, i32); 2] = [("#file", FILE_ID), ("#row", POSITION_ID)];
 /// A statement that runs for many rows of parameters writes a file for each.
 const MOST_OWN_FILES: usize = 8;
 
 pub(super) struct Editor {
     table: OpenNativeTable,
+    key: [FieldMapping; 2],
     schema: SchemaRef,
     /// From the first pin on.
     draft: tokio::sync::Mutex<Option<Draft>>,
@@ -32,9 +33,16 @@ pub(super) struct Editor {
 
 impl Editor {
     pub(super) fn new(table: OpenNativeTable) -> Self {
-        let key = KEY.map(|(name, _)| Arc::new(Field::new(name, DataType::Int64, false)));
-        let fields: Fields = key.iter().chain(table.shape.schema.fields()).cloned().collect();
-        Self { table, schema: Arc::new(Schema::new(fields)), draft: tokio::sync::Mutex::default() }
+        let key = KEY.map(|(name, id)| {
+            let mut name = name.to_owned();
+            while table.shape.has(&name) {
+                name.push('#');
+            }
+            FieldMapping::new(name, id)
+        });
+        let fields = key.iter().map(|part| Arc::new(Field::new(&part.name, DataType::Int64, false)));
+        let fields: Fields = fields.chain(table.shape.schema.fields().iter().cloned()).collect();
+        Self { table, key, schema: Arc::new(Schema::new(fields)), draft: tokio::sync::Mutex::default() }
     }
 }
 
@@ -45,7 +53,7 @@ impl Table for Editor {
     }
 
     fn is_hidden(&self, column: &str) -> bool {
-        KEY.iter().any(|(name, _)| *name == column)
+        self.key.iter().any(|part| part.name == column)
     }
 
     fn declaration(&self, column: &str) -> Declaration {
@@ -65,9 +73,8 @@ impl Table for Editor {
         for (file, place) in list.iter_mut().zip(0_i64..) {
             file.constants.push((FILE_ID, place.into()));
         }
-        let key = KEY.map(|(name, id)| FieldMapping::new(name, id));
         let mapping =
-            Mapping { columns: key.into_iter().chain(draft.shape.mapping.columns.clone()).collect() };
+            Mapping { columns: self.key.iter().chain(&draft.shape.mapping.columns).cloned().collect() };
         Ok(Arc::new(PinnedFiles { mapping, list, _held: draft.files.clone() }))
     }
 }

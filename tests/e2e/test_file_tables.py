@@ -1,0 +1,260 @@
+"""Files, folders and globs as tables. pyarrow and Python write them all."""
+
+import gzip
+import json
+import uuid
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from pyarrow import dataset, orc, parquet
+
+from support.common import unique
+from support.skein import Skein
+
+BIRDS = pa.table({"id": [1, 2], "name": ["goose", None]})
+ROWS = [(1, "goose"), (2, None)]
+
+
+@pytest.fixture(scope="module")
+def allowed(tmp_path_factory):
+    return tmp_path_factory.mktemp("files")
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory, allowed):
+    with (
+        Skein(tmp_path_factory.mktemp("skein"), ["--allow-path", allowed]) as server,
+        server.connect() as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def folder(allowed):
+    folder = allowed / unique("f")
+    folder.mkdir()
+    return folder
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pa.Table):
+        (orc if path.suffix == ".orc" else parquet).write_table(content, path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else bytes(content))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("file", "function", "content"),
+    [
+        ("birds.parquet", "read_parquet", BIRDS),
+        ("birds.orc", "read_orc", BIRDS),
+        ("birds.CSV", "read_csv", "id,name\n1,goose\n2,\n"),
+        ("birds.tsv.gz", "read_csv", gzip.compress(b"id\tname\n1\tgoose\n2\t\n")),
+        ("birds.jsonl.zst", "read_json", pa.compress(b'{"id":1,"name":"goose"}{"id":2}', "zstd")),
+    ],
+    ids=["parquet", "orc", "csv", "gzip", "zstd"],
+)
+def test_a_file_is_a_table_by_its_extension_or_by_a_function(db, folder, file, function, content):
+    path = write(folder / file, content)
+    assert db.rows(f"SELECT birds.id, name FROM '{path}'") == ROWS
+
+    bare = path.rename(folder / "birds")
+    assert db.rows(f"SELECT b.id, name FROM {function}('{bare}') b") == ROWS
+    assert db.value(f"SELECT count(*) FROM {function}('{bare}')") == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "ids"),
+    [
+        ("", [1, 2, 3, 4]),
+        ("/", [1, 2, 3, 4]),
+        ("/*.csv", [1, 2]),
+        ("/[b-z].csv", [2]),
+        ("/*/?.csv", [3]),
+        ("/d*/", [3, 4]),
+        ("/**/a.csv", [1, 3, 4]),
+        ("/_*.csv", [5]),
+        ("/a.csv", [1]),
+    ],
+)
+def test_a_folder_or_a_glob_means_the_files_that_are_not_hidden(db, folder, path, ids):
+    files = ["a.csv", "b.csv", "deep/a.csv", "deep/er/a.csv", "_note.csv", ".tmp/a.csv"]
+    for number, file in enumerate(files, 1):
+        write(folder / file, f"id\n{number}\n")
+    write(folder / "_SUCCESS", "")
+
+    assert db.column(f"SELECT id FROM '{folder}{path}' ORDER BY id") == ids
+
+
+def test_a_name_with_brackets_is_not_taken_for_a_glob(db, folder):
+    write(folder / "a[1].csv", "id\n1\n")
+    write(folder / "a1.csv", "id\n2\n")
+
+    assert db.column(f"SELECT id FROM '{folder}/a[1].csv'") == [1]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_partition_folders_are_typed_columns_that_prune(db, folder, kind):
+    rows = pa.table(
+        {
+            "id": [1, 2, 3],
+            "year": [2023, 2024, None],
+            "day": [date(2023, 1, 2), date(2024, 3, 4), date(2024, 3, 4)],
+            "code": ["007", "a/b c", "é%"],
+        }
+    )
+    keys = ["year", "day", "code"]
+    dataset.write_dataset(rows, folder, format=kind, partitioning=keys, partitioning_flavor="hive")
+    assert db.records(f"SELECT * FROM '{folder}' ORDER BY id") == rows.to_pylist()
+
+    (last,) = folder.glob("year=__*/*/*/*")
+    # Only the first Parquet file is opened to learn the columns.
+    last.write_bytes(b"id\n4\n")
+    query = f"SELECT id FROM '{folder}' WHERE year + 1 > 2024 AND code LIKE 'a%'"
+    assert db.column(query) == [2]
+    assert "files=1/3" in "".join(db.column(f"EXPLAIN {query}"))
+    assert db.rows(f"SELECT id, year FROM '{folder}/year=2023'") == [(1, 2023)]
+
+
+def test_files_that_differ_in_their_columns_are_an_error_or_a_union(db, folder):
+    write(folder / "a.parquet", BIRDS)
+    other = write(folder / "b.parquet", pa.table({"NAME": ["swan"], "id": [2.5], "wing": [True]}))
+
+    message = db.failure(f"SELECT * FROM '{folder}'").message
+    assert str(other) in message
+    assert '"wing"' in message
+    assert db.rows(
+        f"SELECT * FROM read_parquet('{folder}', union_by_name => true) ORDER BY id"
+    ) == [
+        (1.0, "goose", None),
+        (2.0, None, None),
+        (2.5, "swan", True),
+    ]
+
+
+def test_columns_go_by_name_whatever_ids_a_file_has(db, folder):
+    def labelled(name, number):
+        return pa.field(name, pa.int64(), metadata={"PARQUET:field_id": str(number)})
+
+    write(
+        folder / "1.parquet", pa.table([[1], [2]], pa.schema([labelled("a", 2), labelled("b", 1)]))
+    )
+    write(
+        folder / "2.parquet", pa.table([[4], [3]], pa.schema([labelled("b", 2), labelled("a", 1)]))
+    )
+
+    assert db.rows(f"SELECT a, b FROM '{folder}' ORDER BY a") == [(1, 2), (3, 4)]
+
+
+def test_what_only_an_annotation_tells_is_kept(db, folder):
+    one = uuid.uuid4()
+    rows = {
+        "id": pa.array([one.bytes], pa.binary(16)).cast(pa.uuid()),
+        "took": [timedelta(seconds=90)],
+        "kind": pa.array(["goose"]).dictionary_encode(),
+    }
+    path = write(folder / "a.parquet", pa.table(rows))
+
+    assert db.rows(f"SELECT * FROM '{path}'") == [(str(one), timedelta(seconds=90), "goose")]
+
+
+def test_types_can_be_given_for_some_columns_or_for_all(db, folder):
+    path = write(folder / "a.csv", "id;price\n007;1,50\n")
+
+    some = f"read_csv('{path}', types => {{'id': 'INT', 'price': 'NUMERIC(4, 2)'}})"
+    assert db.rows(f"SELECT id, price FROM {some}") == [(7, Decimal("1.50"))]
+    every = f"read_csv('{path}', header = true, columns => {{'a': 'TEXT', 'b': 'TEXT'}})"
+    assert db.rows(f"SELECT a, b FROM {every}") == [("007", "1,50")]
+
+
+def test_an_external_table_reads_the_files_that_are_there_now(db, folder, name):
+    db.run(
+        f"""CREATE EXTERNAL TABLE {name} (name TEXT, year SMALLINT, id INT)
+            STORED AS PARQUET LOCATION '{folder}/'"""
+    )
+    assert db.rows(f"SELECT * FROM staging.{name}") == []
+
+    write(folder / "year=2024/a.parquet", BIRDS.append_column("other", [[0, 0]]))
+    assert db.rows(f"SELECT * FROM staging.{name}") == [("goose", 2024, 1), (None, 2024, 2)]
+    kinds = f"SELECT table_schema, table_type FROM information_schema.tables WHERE table_name = '{name}'"
+    assert db.rows(kinds) == [("staging", "VIEW")]
+    assert "read-only" in db.failure(f"INSERT INTO staging.{name} VALUES ('x')").message
+
+    db.run(f"DROP TABLE staging.{name}")
+    assert (folder / "year=2024/a.parquet").exists()
+
+
+def test_a_load_matches_by_name_and_leaves_the_rest_to_defaults(db, folder, name):
+    db.run(f"CREATE TABLE {name} (Name TEXT, id INT, kind TEXT DEFAULT 'bird', year INT)")
+    write(folder / "p/year=2024/a.orc", BIRDS)
+    lines = write(folder / "a.json", json.dumps({"ID": 3}))
+    wider = write(folder / "b.parquet", pa.table({"id": [4], "wing": [True]}))
+
+    assert '"wing", which the table lacks' in db.failure(f"COPY {name} FROM '{wider}'").message
+    db.run(f"COPY {name} FROM '{folder}/p'", f"COPY {name} FROM '{lines}'")
+    db.run(f"COPY {name} (id) FROM '{wider}'")
+
+    assert db.rows(f"SELECT * FROM {name} ORDER BY id") == [
+        ("goose", 1, "bird", 2024),
+        (None, 2, "bird", 2024),
+        (None, 3, "bird", None),
+        (None, 4, "bird", None),
+    ]
+
+
+CLEAN = 'id,name,price,day\n1,"Zoë\nLee",1234.5,2024-01-13\n2,Bo,-7.25,2024-02-03\n'
+SAVED = {
+    "bom and crlf": ("\ufeff" + CLEAN.replace("\n", "\r\n").replace("ë\r", "ë")).encode(),
+    "utf-16": CLEAN.encode("utf-16"),
+    "title and gaps": "Prices\n\n" + CLEAN.replace("\n2", "\n\n2") + ",,,\n",
+    "capitals and spaces": CLEAN.replace("id,name", "ID,Name").replace(",", ", "),
+    "german": 'id;name;price;day\n1;"Zoë\nLee";1.234,5;13.01.2024\n2;Bo;7,25-;03.02.2024\n',
+    "american": 'id,name,price,day\n1,"Zoë\nLee","1,234.5",1/13/2024\n2,Bo,(7.25),2/3/2024\n',
+    "full width": CLEAN.replace("1234.5", "\uff11\uff12\uff13\uff14\uff0e\uff15"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_rows_of_a_clean_one(db, folder, name, content):
+    path = write(folder / "prices.csv", content)
+    db.run(f"CREATE TABLE {name} (id INT, name TEXT, price FLOAT, day DATE)")
+    db.run(f"COPY {name} FROM '{path}'")
+
+    expected = [(1, "Zoë\nLee", 1234.5, date(2024, 1, 13)), (2, "Bo", -7.25, date(2024, 2, 3))]
+    assert db.rows(f"SELECT * FROM {name}") == expected
+    assert db.rows(f"SELECT id, name, price, day FROM '{path}'") == expected
+
+
+def test_day_and_month_are_never_guessed(db, folder, name):
+    path = write(folder / "days.csv", "id,day\n1,01/02/2024\n")
+    db.run(f"CREATE TABLE {name} (id INT, day DATE)")
+
+    for sql in (f"COPY {name} FROM '{path}'", f"SELECT * FROM '{path}'"):
+        assert f'column "day" on line 2 of file "{path}"' in db.failure(sql).message
+    db.run(f"COPY {name} FROM '{path}' (DATE_FORMAT '%d/%m/%Y')")
+    assert db.column(f"SELECT day FROM {name}") == [date(2024, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "complaint"),
+    [
+        ({}, "'{}/*.csv'", "no file was found"),
+        ({"a.csv": "a\n1", "b.orc": BIRDS}, "'{}'", "different formats"),
+        ({"a.parquet": "text"}, "'{}'", 'could not read file "{}/a.parquet"'),
+        ({"a.orc": "text"}, "'{}'", 'could not read file "{}/a.orc"'),
+        ({"a.parquet": BIRDS, "_delta_log/0.json": "{}"}, "'{}'", "is a Delta table"),
+        ({"k=1/a.orc": BIRDS, "b.orc": BIRDS}, "'{}'", "do not make columns"),
+        ({"a.orc": BIRDS}, "read_orc('{}', header => true)", "is for text"),
+        ({"a.csv": "a\n1"}, "read_csv('{}', heder => true)", 'Did you mean "header"'),
+        ({"a.csv": "a\n1"}, "read_csv('{}', access_key_id => 'k')", "cannot hold credentials"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_its_cause(db, folder, files, source, complaint):
+    for file, content in files.items():
+        write(folder / file, content)
+
+    assert complaint.format(folder) in db.failure(f"SELECT * FROM {source.format(folder)}").message
