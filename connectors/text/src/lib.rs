@@ -29,5 +29,6 @@ mod write;
 pub use compression::Compression;
 pub use file::{ByteStream, Matching, TextFile};
 pub use options::{Syntax, TextOptions};
+pub use value::interval::parse_interval;
 pub use value::literal::{split_array_literal, split_row_literal};
-pub use write::TextEncoder;
+pub use write::{TextEncoder, spell_interval};

@@ -16,7 +16,7 @@ pub(crate) fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpa
     number_parameters(&mut tokens)?;
     clean_numbers(&mut tokens)?;
     free_names(&mut tokens);
-    Ok(mark_spreads(mark_arrows(tokens)))
+    Ok(mark_spreads(mark_arrows(split_closing_brackets(tokens))))
 }
 
 /// Leaves every parameter as `$n`.
@@ -77,6 +77,27 @@ fn free_names(tokens: &mut [TokenWithSpan]) {
         }
         follows_dot = *token == Token::Period;
     }
+}
+
+/// Parts the `>>` that ends two types. sqlparser would give a `[]` after it to the inner one.
+fn split_closing_brackets(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let (mut split, mut open) = (Vec::<TokenWithSpan>::with_capacity(tokens.len()), 0_usize);
+    for token in tokens {
+        let follows_type =
+            split.last().is_some_and(|last| matches!(keyword(&last.token), Keyword::STRUCT | Keyword::ARRAY));
+        match token.token {
+            Token::Lt if follows_type => open += 1,
+            Token::Gt => open = open.saturating_sub(1),
+            Token::ShiftRight if open >= 2 => {
+                open -= 2;
+                split.extend([Token::Gt, Token::Gt].map(|bracket| TokenWithSpan::new(bracket, token.span)));
+                continue;
+            }
+            _ => {}
+        }
+        split.push(token);
+    }
+    split
 }
 
 /// Turns `catalog=>table` into the dotted name `catalog.=>.table`, whose middle part is a marker.

@@ -1,9 +1,12 @@
 //! The shell's part in `COPY ... FROM STDIN` and `COPY ... TO STDOUT`.
 
 use std::io::{self, BufRead, IsTerminal, Read, stdin};
+use std::os::fd::AsFd;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
 use skein_api::Error;
 use skein_dialect::{CopyFrom, CopyTo, Statement, parse};
 use skein_runtime::ByteStream;
@@ -40,7 +43,9 @@ pub(super) fn from_stdin() -> ByteStream {
     let (sender, mut receiver) = mpsc::channel(1);
     // Not a blocking task, which would keep the process from ending while it waits.
     std::thread::spawn(move || {
-        while let Some(piece) = next_piece(is_typed).transpose() {
+        while (!is_typed || is_typed_before(|| sender.is_closed()))
+            && let Some(piece) = next_piece(is_typed).transpose()
+        {
             let piece =
                 piece.map_err(|error| Error::invalid("could not read standard input").with_detail(error));
             if sender.blocking_send(piece).is_err() {
@@ -49,6 +54,18 @@ pub(super) fn from_stdin() -> ByteStream {
         }
     });
     stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
+}
+
+/// Waits for a line, unless the statement ends first: the line after that is the prompt's.
+fn is_typed_before(has_ended: impl Fn() -> bool) -> bool {
+    const PATIENCE_MILLIS: u8 = 50;
+    let terminal = stdin();
+    loop {
+        let outcome = poll(&mut [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)], PATIENCE_MILLIS);
+        if has_ended() || !matches!(outcome, Ok(0) | Err(Errno::EINTR)) {
+            return !has_ended();
+        }
+    }
 }
 
 fn next_piece(is_typed: bool) -> io::Result<Option<Bytes>> {

@@ -35,6 +35,7 @@ pub(super) enum Conversion {
     Interval,
     /// The twelve bytes of Parquet's own interval: months, days and milliseconds.
     ParquetInterval,
+    IntervalText,
     Struct(Vec<Source>),
     /// Of a list's element, or of a map's key and value.
     Entries(Vec<Conversion>),
@@ -70,9 +71,13 @@ impl Conversion {
     /// As [`Conversion::between`], and what else a user who declares the column of a plain file may mean.
     pub(super) fn declared(from: &DataType, to: &DataType) -> Option<Self> {
         use DataType::{Date32, Float64, Interval, Time64};
+        if from.is_string() && *to == Interval(IntervalUnit::MonthDayNano) {
+            return Some(Self::IntervalText);
+        }
         let is_meant = (to.is_string() && (from.is_numeric() || from.is_temporal()))
             || (from.is_numeric() && *to == Float64)
-            || (from.is_string() && matches!(to, Date32 | Interval(_) | Time64(_)));
+            || (from.is_string() && matches!(to, Date32 | Time64(_)))
+            || (scale(from) == Some(0) && to.is_integer());
         Self::between(from, to).or(is_meant.then_some(Self::Cast))
     }
 
@@ -82,6 +87,7 @@ impl Conversion {
             (Self::Interval, _) => {
                 array.as_fixed_size_binary_opt().map(intervals::decode).ok_or_else(unplanned)
             }
+            (Self::IntervalText, _) => intervals::parse(cast(array, &DataType::Utf8)?.as_string()),
             (Self::ParquetInterval, _) => parquet_intervals(array),
             (Self::Struct(sources), DataType::Struct(fields)) => {
                 let stored = array.as_struct_opt().ok_or_else(unplanned)?;

@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::parquet::{ParquetEncoder, steps};
 use super::upload::interrupted;
+use crate::intervals::Intervals;
 use crate::options::extensions;
 use crate::types::{Exceptions, plain_fields, plain_type};
 use crate::{FileOptions, Format};
@@ -79,7 +80,17 @@ impl Encoding {
 
     /// A batch in the types that are stored.
     pub(super) fn prepare(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        cast_batch(&cast_batch(batch, &self.plain)?, &self.stored)
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        let prepare = |(position, column): (usize, &ArrayRef)| {
+            let mut column = cast_with_options(column, self.plain.field(position).data_type(), &strict)?;
+            if !matches!(self.codec, Codec::Text(..)) {
+                column = Intervals::AsText.encode(&column)?;
+            }
+            cast_with_options(&column, self.stored.field(position).data_type(), &strict)
+        };
+        let columns: Result<Vec<_>, _> = batch.columns().iter().enumerate().map(prepare).collect();
+        let batch = columns.and_then(|columns| RecordBatch::try_new(Arc::clone(&self.stored), columns));
+        batch.map_err(|error| from_datafusion(error.into()))
     }
 
     /// One whole file, of rows that have been through [`Encoding::prepare`].
@@ -164,7 +175,6 @@ fn keep_zones(of: &DataType) -> Option<DataType> {
     matches!(of, DataType::Timestamp(..)).then(|| of.clone())
 }
 
-/// Parquet's own interval has no sign, and nothing finer than milliseconds.
 fn not_in_parquet(of: &DataType) -> Option<DataType> {
     matches!(of, DataType::Interval(_)).then_some(DataType::Utf8)
 }
@@ -186,14 +196,4 @@ fn retyped(columns: &Schema, exceptions: Exceptions) -> Result<SchemaRef> {
         Ok(Field::new(column.name(), plain_type(column.data_type(), column.name(), exceptions)?, true))
     };
     Ok(Arc::new(Schema::new(columns.fields().iter().map(retype).collect::<Result<Fields>>()?)))
-}
-
-fn cast_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
-    let columns = batch.columns().iter().zip(schema.fields());
-    let columns: Result<Vec<ArrayRef>, _> =
-        columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strict)).collect();
-    columns
-        .and_then(|columns| RecordBatch::try_new(Arc::clone(schema), columns))
-        .map_err(|error| from_datafusion(error.into()))
 }

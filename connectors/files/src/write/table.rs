@@ -14,8 +14,9 @@ use uuid::Uuid;
 
 use super::parquet::{ParquetEncoder, steps};
 use super::upload::{Provisional, Upload};
+use crate::Mapping;
+use crate::intervals::Intervals;
 use crate::plain::as_folder;
-use crate::{Mapping, intervals};
 
 const DEFAULT_FILE_SIZE: usize = 256 << 20;
 
@@ -50,7 +51,12 @@ impl ParquetWriter {
     /// `folder` is a location in `storage`. No I/O.
     pub fn new(storage: Arc<dyn Storage>, folder: &str, schema: &Schema, mapping: &Mapping) -> Result<Self> {
         storage.locate(folder)?;
-        let stored: Fields = mapping.label(schema)?.fields().iter().map(intervals::stored_field).collect();
+        let stored: Fields = mapping
+            .label(schema)?
+            .fields()
+            .iter()
+            .map(|field| Intervals::AsBytes.stored_field(field))
+            .collect();
         Ok(Self {
             files: Provisional { storage, locations: Vec::new() },
             folder: as_folder(folder),
@@ -109,7 +115,8 @@ impl ParquetWriter {
     async fn append(&mut self, batch: &RecordBatch) -> Result<()> {
         // The encoder would write a NULL in a required column as an arbitrary value.
         let options = RecordBatchOptions::new().with_match_field_names(false);
-        let columns: Result<Vec<_>, _> = batch.columns().iter().map(intervals::encode).collect();
+        let columns: Result<Vec<_>, _> =
+            batch.columns().iter().map(|column| Intervals::AsBytes.encode(column)).collect();
         let batch = columns
             .and_then(|columns| {
                 RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, StringArray};
+use arrow::array::{ArrayRef, BinaryArray, IntervalDayTimeArray, IntervalYearMonthArray, StringArray};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::TimeUnit::{Microsecond, Millisecond, Nanosecond};
+use arrow::datatypes::{IntervalDayTime, IntervalUnit};
 use datafusion::common::ScalarValue;
 use parquet::data_type::{Int96, Int96Type};
 use parquet::file::writer::SerializedFileWriter;
@@ -151,4 +152,17 @@ async fn each_file_has_its_own_constants() {
     let context = context([field("region", Utf8View)]);
     let rows = folder.scan(&flat(&[("n", 1), ("region", 2)]), &files, &context).await.unwrap();
     assert_eq!(to_json(&rows), r#"[{"region":"north"},{}]"#);
+}
+
+#[tokio::test]
+async fn an_interval_of_parquets_own_keeps_its_months() {
+    let folder = Folder::new();
+    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![14]));
+    let time: ArrayRef = Arc::new(IntervalDayTimeArray::from(vec![IntervalDayTime::new(3, 1500)]));
+    let file = folder.put("spans", &columns([("months", months), ("time", time)]));
+
+    let span = |name| field(name, DataType::Interval(IntervalUnit::MonthDayNano));
+    let context = context([span("months"), span("time")]);
+    let read = folder.scan(&flat(&[("months", 1), ("time", 2)]), &[file], &context).await.unwrap();
+    assert_eq!(to_json(&read), r#"[{"months":"14 mons","time":"3 days 1.500000000 secs"}]"#);
 }

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod deletes;
 mod evolution;
 mod faults;
 mod folder;

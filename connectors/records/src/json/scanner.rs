@@ -13,6 +13,7 @@ const MAX_NESTING: usize = 128;
 pub struct Scanner<'a> {
     text: &'a str,
     position: usize,
+    takes_non_finite: bool,
 }
 
 /// What is between a string's quotes.
@@ -24,7 +25,12 @@ pub struct Quoted<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, position: 0 }
+        Self { text, position: 0, takes_non_finite: false }
+    }
+
+    /// Also takes the bare `NaN` and `Infinity` that Python writes.
+    pub fn lenient(text: &'a str) -> Self {
+        Self { takes_non_finite: true, ..Self::new(text) }
     }
 
     /// How many bytes have been passed.
@@ -179,6 +185,12 @@ impl<'a> Scanner<'a> {
             Some(b't') if self.keyword("true") => Ok(()),
             Some(b'f') if self.keyword("false") => Ok(()),
             Some(b'n') if self.keyword("null") => Ok(()),
+            Some(b'N' | b'I' | b'-')
+                if self.takes_non_finite
+                    && ["NaN", "Infinity", "-Infinity"].iter().any(|word| self.keyword(word)) =>
+            {
+                Ok(())
+            }
             _ => self.number().map(drop),
         }
     }

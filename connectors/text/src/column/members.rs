@@ -7,7 +7,6 @@ use skein_records::JsonScanner;
 
 use super::Column;
 use crate::fault::{Fault, Parsed, excerpt};
-use crate::json::raw_value;
 use crate::names::Names;
 
 pub(crate) struct Members {
@@ -76,7 +75,7 @@ impl Members {
                 Some(index) => self.push_member(index, Match::Exact, scanner)?,
                 None => {
                     inexact.push((key, *scanner));
-                    raw_value(scanner)?;
+                    scanner.any()?;
                 }
             }
             position += 1;
@@ -102,7 +101,7 @@ impl Members {
         }
         let pushed = match &mut self.columns[index] {
             Some(column) => column.push_json(scanner),
-            None => raw_value(scanner).map(drop),
+            None => Ok(scanner.any().map(drop)?),
         };
         pushed.map_err(|fault| fault.in_field(name))
     }

@@ -19,7 +19,6 @@ pub(crate) use self::members::repeated_key;
 pub(crate) use self::rows::Rows;
 use self::scalar::Scalar;
 use crate::fault::{Fault, Parsed};
-use crate::json::raw_value;
 use crate::value::{Calendar, Evidence, Spelling, Unfit};
 
 /// What it takes to make columns, besides their fields.
@@ -144,7 +143,7 @@ impl Column {
                 _ => Err(self.refuse(Unfit::Malformed, text)),
             },
             (_, [b'{' | b'[', ..]) => {
-                let mut scanner = JsonScanner::new(text);
+                let mut scanner = JsonScanner::lenient(text);
                 self.push_json(&mut scanner)?;
                 Ok(scanner.end()?)
             }
@@ -165,7 +164,7 @@ impl Column {
                 members.push_object(scanner)
             }
             (body, _) => {
-                let text = raw_value(scanner)?;
+                let text = scanner.any()?;
                 let pushed = match body {
                     Body::Scalar(builder, _) => builder.push(text, Spelling::PLAIN),
                     Body::Survey(_) => Ok(()),

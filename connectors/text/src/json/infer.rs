@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use skein_error::Result;
 use skein_records::JsonScanner;
 
-use super::{Layout, raw_value};
+use super::Layout;
 use crate::column::repeated_key;
 use crate::fault::{Fault, Parsed};
 use crate::input::Chunk;
@@ -73,7 +73,7 @@ impl Inference<'_> {
                 return Err(repeated_key(&key));
             }
             entries.push((key, *scanner));
-            raw_value(scanner)?;
+            scanner.any()?;
         }
         let mut taken: HashSet<usize> = keys.iter().filter_map(|key| object.names.exactly(key)).collect();
         let end = *scanner;
@@ -125,9 +125,9 @@ impl Inference<'_> {
             (Shape::Scalar(guess), Some(b'"')) => {
                 *guess = guess.or(self.guesser.of_json_string(&scanner.string()?.unescaped()?))
             }
-            (Shape::Scalar(guess), _) => *guess = guess.or(Guess::of_json_literal(raw_value(scanner)?)),
+            (Shape::Scalar(guess), _) => *guess = guess.or(Guess::of_json_literal(scanner.any()?)),
             _ => {
-                raw_value(scanner)?;
+                scanner.any()?;
                 *shape = Shape::Scalar(Guess::TEXT);
             }
         }

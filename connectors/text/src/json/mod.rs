@@ -53,7 +53,7 @@ impl Layout {
             if !rest.starts_with('{') {
                 return Err(expected("a JSON object", rest).at(offset(rest)));
             }
-            let mut scanner = JsonScanner::new(rest);
+            let mut scanner = JsonScanner::lenient(rest);
             let outcome = read(&mut scanner);
             let (passed, after) = rest.split_at_checked(scanner.position()).unwrap_or((rest, ""));
             // A line that breaks off is at fault, and not the next.
@@ -120,15 +120,4 @@ fn expected(what: &str, found: &str) -> Fault {
     Fault::new(format!("Expected {what}, but found {found}.")).with_hint(
         "The file must hold JSON objects, or one array of them. Option skip passes lines at its start.",
     )
-}
-
-/// Passes any value and returns its text. Python writes floats that are not finite as bare words.
-#[inline]
-pub(crate) fn raw_value<'a>(scanner: &mut JsonScanner<'a>) -> Parsed<&'a str> {
-    if matches!(scanner.peek(), Some(b'N' | b'I' | b'-'))
-        && let Some(word) = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| scanner.keyword(word))
-    {
-        return Ok(word);
-    }
-    Ok(scanner.any()?)
 }

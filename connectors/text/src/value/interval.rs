@@ -33,6 +33,11 @@ const UNITS: [(&[&str], Unit); 10] = [
     (&["nanoseconds", "nanosecond", "ns"], Unit::Nanoseconds(1)),
 ];
 
+/// PostgreSQL's spellings, Arrow's, and ISO 8601's.
+pub fn parse_interval(text: &str) -> Option<IntervalMonthDayNano> {
+    interval(text.trim()).ok()
+}
+
 pub(crate) fn interval(text: &str) -> Result<IntervalMonthDayNano, Unfit> {
     let mut sum = Sum::default();
     let sign = match (text.strip_prefix('P'), text.strip_prefix("-P")) {

@@ -10,6 +10,7 @@ use arrow::array::{RecordBatch, new_empty_array};
 use arrow::datatypes::{Field, Schema};
 use skein_error::{Error, Result};
 
+pub use self::scalar::spell_interval;
 use self::speller::{Object, Speller};
 use crate::csv::Dialect;
 use crate::{Syntax, TextOptions};

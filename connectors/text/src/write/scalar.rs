@@ -126,6 +126,14 @@ fn timestamp(ticks: i64, unit: TimeUnit, zone: Option<&Tz>, out: &mut String) ->
 }
 
 /// `14 months -3 days 04:05:06`.
+/// `14 months -3 days 04:05:06`
+pub fn spell_interval(value: IntervalMonthDayNano) -> String {
+    let mut text = String::new();
+    // Writing to a string cannot fail.
+    _ = interval(value, &mut text);
+    text
+}
+
 fn interval(value: IntervalMonthDayNano, out: &mut String) -> fmt::Result {
     for (amount, unit) in [(value.months, "months"), (value.days, "days")] {
         if amount != 0 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, future};
-use skein_api::{Error, Result, from_datafusion};
+use skein_api::{Error, ErrorKind, Result, from_datafusion};
 use skein_dialect::{CopyFrom, CopyTo, Name, Privilege};
 use skein_files::{ByteStream, Export, FileOptions, load_stream};
 use skein_planner::{Parameters, TableColumns, pick};
@@ -57,12 +57,19 @@ pub(crate) async fn load(
         }
     };
     let batches = engine.pool.read_ahead(rows.batches);
-    engine
-        .planner
-        .bind_upload(environment, &copy.table, &rows.schema, batches)
-        .await?
-        .run(&Parameters::default())
-        .await
+    let insert = async {
+        engine
+            .planner
+            .bind_upload(environment, &copy.table, &rows.schema, batches)
+            .await?
+            .run(&Parameters::default())
+            .await
+    };
+    insert.await.map_err(|error| match &copy.path {
+        // A value that was read rightly, and does not suit its column.
+        Some(path) if error.kind() == ErrorKind::Invalid => error.context(format!("could not load {path:?}")),
+        _ => error,
+    })
 }
 
 pub(crate) async fn export(

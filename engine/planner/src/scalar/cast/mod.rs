@@ -115,6 +115,7 @@ impl Caster {
             (Timestamp(..), Timestamp(..) | Date32 | Time64(_)) | (Date32, Timestamp(..)) => moments::convert,
             (_, Timestamp(..)) if from.is_string() => moments::parse,
             (Timestamp(..), _) if to.is_string() => moments::show,
+            (_, Interval(IntervalUnit::MonthDayNano)) if from.is_string() => spans::parse,
             (Interval(_), Duration(_)) => spans::interval_to_duration,
             (Duration(_), Interval(IntervalUnit::MonthDayNano)) => spans::duration_to_interval,
             (_, Binary | LargeBinary | BinaryView) if from.is_string() => text::to_bytes,

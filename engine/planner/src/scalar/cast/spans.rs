@@ -1,16 +1,25 @@
-//! Casts between an `INTERVAL` and the plain length of time that two timestamps differ by.
+//! Casts between an `INTERVAL`, its text, and the plain length of time that two timestamps differ by.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, IntervalMonthDayNanoArray};
+use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
 use datafusion::error::Result;
+use skein_text::parse_interval;
 
 use super::Caster;
 use super::moments::nanos_per_tick;
 use crate::scalar::zone::{NANOS_PER_DAY, from_ticks, ticks};
 
 const DAYS_PER_MONTH: i128 = 30;
+
+/// Arrow takes no time of day, as in `1 day 04:05:06`.
+pub(super) fn parse(caster: &Caster, array: &ArrayRef, _: &DataType) -> Result<ArrayRef> {
+    let text = caster.by_arrow(array, &DataType::Utf8View)?;
+    let read = |text| parse_interval_month_day_nano(text).ok().or_else(|| parse_interval(text));
+    Ok(Arc::new(IntervalMonthDayNanoArray::from(caster.each(text.as_string_view(), "INTERVAL", read)?)))
+}
 
 pub(super) fn interval_to_duration(caster: &Caster, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let intervals = caster.by_arrow(array, &DataType::Interval(IntervalUnit::MonthDayNano))?;
