@@ -3,7 +3,7 @@
 import gzip
 import json
 import uuid
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -258,3 +258,137 @@ def test_what_cannot_be_read_is_refused_by_its_cause(db, folder, files, source, 
         write(folder / file, content)
 
     assert complaint.format(folder) in db.failure(f"SELECT * FROM {source.format(folder)}").message
+
+
+def test_a_column_that_one_file_leaves_empty_is_typed_by_the_others(db, folder):
+    write(folder / "text/a.csv", "id,v\n1,\n")
+    write(folder / "text/b.csv", "id,v\n2,10\n3,9\n")
+    write(folder / "typed/a.parquet", pa.table({"v": pa.nulls(1)}))
+    write(folder / "typed/b.parquet", pa.table({"v": [10, 9]}))
+
+    assert db.value(f"SELECT max(v) FROM '{folder}/text'") == 10
+    assert db.value(f"SELECT max(v) FROM '{folder}/typed'") == 10
+
+
+def test_integers_are_not_rounded_to_suit_the_fractions_of_another_file(db, folder):
+    write(folder / "text/a.csv", "v\n1.5\n")
+    write(folder / "text/b.csv", f"v\n{2**53 + 1}\n")
+    write(folder / "typed/a.parquet", pa.table({"v": [1.5]}))
+    write(folder / "typed/b.parquet", pa.table({"v": [2**53 + 1]}))
+
+    assert sorted(db.column(f"SELECT v FROM '{folder}/text'")) == ["1.5", str(2**53 + 1)]
+    assert "would round" in db.failure(f"SELECT v FROM '{folder}/typed'").message
+
+
+@pytest.mark.parametrize("extension", ["parquet", "orc"])
+def test_a_field_that_only_a_later_file_has_is_not_dropped(db, folder, extension):
+    write(folder / f"a.{extension}", pa.table({"s": [{"x": 1}]}))
+    write(folder / f"b.{extension}", pa.table({"s": [{"x": 2, "y": 3}]}))
+    table, both = unique("t"), [{"x": 1, "y": None}, {"x": 2, "y": 3}]
+
+    assert 'column "s.y"' in db.failure(f"SELECT * FROM '{folder}'").message
+    assert (
+        db.column(f"SELECT s FROM read_{extension}('{folder}', union_by_name => true) ORDER BY s.x")
+        == both
+    )
+    db.run(f"CREATE TABLE {table} (s STRUCT<x INT, y INT>)", f"COPY {table} FROM '{folder}'")
+    assert db.column(f"SELECT s FROM {table} ORDER BY s.x") == both
+
+
+def test_a_load_converts_each_file_straight_to_the_table(db, folder):
+    moment = datetime(1970, 1, 1, tzinfo=UTC)
+    numbers = [pa.array([1.5]), pa.array([2**53 + 1]), pa.array([Decimal("0.5")]), pa.nulls(1)]
+    for position, number in enumerate(numbers):
+        at = moment if position else moment.replace(tzinfo=None)
+        write(
+            folder / f"{position}.parquet",
+            pa.table({"n": number, "at": [at], "__index_level_0__": [7]}),
+        )
+    table = unique("t")
+
+    db.run(f"CREATE TABLE {table} (n NUMERIC(30, 2), at TIMESTAMPTZ)", "SET TIME ZONE 'Asia/Tokyo'")
+    try:
+        db.run(f"COPY {table} FROM '{folder}'")
+    finally:
+        db.run("SET TIME ZONE 'UTC'")
+
+    assert db.rows(f"SELECT * FROM {table}") == [
+        (Decimal("1.5"), moment - timedelta(hours=9)),
+        (2**53 + 1, moment),
+        (Decimal("0.5"), moment),
+        (None, moment),
+    ]
+    assert "has a time zone" in db.failure(f"SELECT at FROM '{folder}'").message
+
+
+@pytest.mark.parametrize("path", ["", "k=7/", "k=7/{file}"])
+@pytest.mark.parametrize(
+    ("file", "content", "key"),
+    [
+        ("a.parquet", pa.table({"v": [1]}), 7),
+        ("a.parquet", pa.table({"v": [1], "k": [8]}), 8),
+        ("a.csv", "v\n1\n", 7),
+        ("a.csv", "v,k\n1,8\n", 8),
+        ("a.json", '{"v": 1}', 7),
+        ("a.json", '{"v": 1, "k": 8}', 8),
+    ],
+)
+def test_a_load_takes_a_key_from_the_path_unless_the_file_has_it(
+    db, folder, path, file, content, key
+):
+    write(folder / "k=7" / file, content)
+    table = unique("t")
+
+    db.run(
+        f"CREATE TABLE {table} (v INT, k INT)",
+        f"COPY {table} FROM '{folder}/{path.format(file=file)}'",
+    )
+
+    assert db.rows(f"SELECT * FROM {table}") == [(1, key)]
+
+
+def test_each_json_file_takes_the_defaults_of_the_keys_that_it_lacks(db, folder):
+    write(folder / "a.json", '{"id": 1}')
+    write(folder / "b.json", '{"id": 2, "v": "given"}')
+    table = unique("t")
+
+    db.run(
+        f"CREATE TABLE {table} (id INT, v TEXT DEFAULT 'default')", f"COPY {table} FROM '{folder}'"
+    )
+
+    assert db.rows(f"SELECT * FROM {table}") == [(1, "default"), (2, "given")]
+
+
+def test_a_file_that_links_also_lead_to_is_read_once(db, folder):
+    write(folder / "v=1/a.csv", "id\n1\n")
+    (folder / "v=0").symlink_to("v=1")
+    (folder / "v=1/b.csv").symlink_to("a.csv")
+
+    assert db.rows(f"SELECT * FROM '{folder}'") == [(1, 1)]
+    assert db.rows(f"SELECT * FROM '{folder}/v=0'") == [(1, 0)]
+
+
+def test_an_overwrite_removes_nothing_behind_a_link(db, folder):
+    precious = write(folder / "kept/precious.txt", "keep")
+    (folder / "out").mkdir()
+    (folder / "out/link").symlink_to("../kept")
+
+    assert "link" in db.failure(f"COPY (SELECT 1 AS a) TO '{folder}/out/' (OVERWRITE)").message
+    assert precious.read_text() == "keep"
+
+
+def test_only_a_partition_folder_may_start_with_an_underscore(db, folder):
+    for number, path in enumerate(["_k=1/a.csv", "_k=1/.b=1.csv", "_k=1/_c=1.csv", ".k=2/a.csv"]):
+        write(folder / path, f"id\n{number}\n")
+
+    assert db.rows(f"SELECT * FROM '{folder}'") == [(0, 1)]
+    assert (
+        db.failure(f"SELECT * FROM read_csv('{folder}', hive_partitioning => false)").code
+        == "NOT_FOUND"
+    )
+
+
+@pytest.mark.parametrize("name", ["a.csv.bz2", "a.xlsx"])
+def test_an_export_refuses_a_name_that_promises_another_format(db, folder, name):
+    assert "cannot write" in db.failure(f"COPY (SELECT 1 AS a) TO '{folder}/{name}'").message
+    assert not list(folder.iterdir())

@@ -1,6 +1,7 @@
 //! The one way that connectors reach objects.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -20,6 +21,11 @@ pub trait Storage: Debug + Send + Sync {
     /// Resolves a location as table metadata spells it, such as `s3://bucket/key`, where `%` is a
     /// plain character. A location out of scope is `PermissionDenied`. No network I/O.
     fn locate(&self, location: &str) -> Result<Located>;
+
+    /// Where a location leads, on a disk that has links.
+    fn real_path(&self, _location: &str) -> Option<PathBuf> {
+        None
+    }
 
     /// Tries what a scan needs of it, and changes nothing.
     async fn test(&self) -> Vec<Check>;

@@ -102,6 +102,10 @@ impl Storage for LocalStorage {
         Ok(Located { store: Arc::clone(&self.store), path })
     }
 
+    fn real_path(&self, location: &str) -> Option<PathBuf> {
+        follow_links(&on_disk(&parse(location, &self.base)?))
+    }
+
     async fn test(&self) -> Vec<Check> {
         let given = [
             Check::passed("identity", "Files are opened as the server's own user."),

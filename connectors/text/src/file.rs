@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt, future};
@@ -11,6 +11,7 @@ use skein_error::{Error, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::decoder::{Decoder, Layout, Source};
+use crate::inferred::{Inferred, Shape};
 use crate::input::{Chunk, Input};
 use crate::names::Names;
 use crate::value::{Calendar, Guesser};
@@ -42,24 +43,25 @@ impl TextFile {
     /// Its columns, from a bounded sample. Those named in `given` take the type there.
     ///
     /// A name in `given` that the file lacks is ignored, since another file may have it.
-    pub async fn infer(self, given: &Fields) -> Result<Schema> {
+    pub async fn infer(self, given: &Fields) -> Result<Inferred> {
         let all_varchar = self.options.all_varchar;
         let (source, sample, _) = self.open(None).await?;
-        let guessed = guess_columns(&source, &sample)?;
-        let names: Vec<&str> = guessed.iter().map(|field| field.name().as_str()).collect();
+        let mut columns = guess_columns(&source, &sample)?;
+        let names: Vec<&str> = columns.members.iter().map(|(name, _)| name.as_str()).collect();
         let overrides = Names::of(given.iter().map(|field| field.name().as_str())).pair(&names);
-        let settle = |(field, given_index): (&Arc<Field>, &Option<usize>)| match given_index {
-            Some(index) => Field::new(field.name(), given[*index].data_type().clone(), true),
-            None if all_varchar => Field::new(field.name(), DataType::Utf8, true),
-            None => Field::clone(field),
-        };
-        let schema = Schema::new(guessed.iter().zip(&overrides).map(settle).collect::<Fields>());
+        for ((_, shape), given_index) in columns.members.iter_mut().zip(&overrides) {
+            match given_index {
+                Some(index) => *shape = Shape::Given(given[*index].data_type().clone()),
+                None if all_varchar => *shape = Shape::Given(DataType::Utf8),
+                None => {}
+            }
+        }
 
         // What is ambiguous, such as 01/02/2024, is refused now, and in the words of the decoder.
-        let inferred = (0..names.len()).filter(|&index| overrides[index].is_none()).collect();
+        let inferred = (0..overrides.len()).filter(|&index| overrides[index].is_none()).collect();
         let matching = Matching::Name { allows_missing: false, allows_extra: true };
-        Decoder::new(source, &sample, &schema, matching, inferred)?.decode(&sample)?;
-        Ok(schema)
+        Decoder::new(source, &sample, &Schema::new(columns.fields()), matching, inferred)?.decode(&sample)?;
+        Ok(columns)
     }
 
     /// The names of the columns in the same sample, whatever their values.
@@ -68,7 +70,7 @@ impl TextFile {
         match source.layout {
             Layout::Csv(layout) => Ok(layout.names),
             Layout::Json(_) => {
-                Ok(guess_columns(&source, &sample)?.iter().map(|field| field.name().clone()).collect())
+                Ok(guess_columns(&source, &sample)?.members.into_iter().map(|(name, _)| name).collect())
             }
         }
     }
@@ -123,7 +125,7 @@ impl TextFile {
     }
 }
 
-fn guess_columns(source: &Source, sample: &Chunk) -> Result<Fields> {
+fn guess_columns(source: &Source, sample: &Chunk) -> Result<Inferred> {
     let guesser = Guesser { calendar: &source.calendar, decimal_separator: source.decimal_separator };
     match &source.layout {
         Layout::Csv(layout) => layout.infer(sample, guesser),

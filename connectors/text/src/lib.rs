@@ -19,6 +19,7 @@ mod csv;
 mod decoder;
 mod fault;
 mod file;
+mod inferred;
 mod input;
 mod json;
 mod names;
@@ -28,6 +29,7 @@ mod write;
 
 pub use compression::Compression;
 pub use file::{ByteStream, Matching, TextFile};
+pub use inferred::Inferred;
 pub use options::{Syntax, TextOptions};
 pub use value::interval::parse_interval;
 pub use value::literal::{split_array_literal, split_row_literal};

@@ -126,6 +126,10 @@ impl<'a> Cursor<'a> {
         range.map(|index| self.parser.token_at(index))
     }
 
+    pub(crate) fn rest(&self) -> impl Iterator<Item = &TokenWithSpan> {
+        self.tokens(self.index()..self.end)
+    }
+
     /// Whether the next words are those of `phrase`, in any case.
     pub(crate) fn at(&self, phrase: &str) -> bool {
         let matches =

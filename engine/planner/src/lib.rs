@@ -15,6 +15,7 @@
 mod barrier;
 mod bind;
 mod composite;
+mod declared;
 mod environment;
 mod explain;
 mod lower;

@@ -69,6 +69,6 @@ impl Pins {
     }
 }
 
-fn bound_table(scan: &TableScan) -> Option<&Arc<OpenTable>> {
+pub(crate) fn bound_table(scan: &TableScan) -> Option<&Arc<OpenTable>> {
     scan.source.downcast_ref::<BoundSource>().map(|source| &source.0)
 }

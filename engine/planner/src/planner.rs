@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema};
+use arrow::datatypes::{DataType, Field, Fields, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
@@ -136,25 +136,28 @@ impl Planner {
         let plan = scalar::settle_types(plan, parameter_types).map_err(from_datafusion)?;
         let source =
             BoundQuery::new(state, plan, column_names(&target), parameters::count(source)?, environment)?;
-        Ok(BoundInsert::new(target.id.clone(), target.table.schema(), writer, source))
+        Ok(BoundInsert::new(target.id.clone(), target.table.schema(), writer, vec![source]))
     }
 
-    /// As [`Planner::bind_insert`], for rows that a client uploads. Columns are matched by name.
+    /// As [`Planner::bind_insert`], for rows that come from outside in `parts`, each with columns of
+    /// its own. Those are matched by name.
     pub async fn bind_upload(
         &self,
         environment: &dyn Environment,
         table: &TableName,
-        schema: &Schema,
-        rows: BatchStream,
+        parts: Vec<(SchemaRef, BatchStream)>,
     ) -> Result<BoundInsert> {
         let mut state = self.statement_state(environment)?;
         // The rows keep their order.
         state.config_mut().options_mut().execution.target_partitions = 1;
         let target = open_target(environment, table, Privilege::Insert).await?;
         let writer = writer(&target)?;
-        let plan = Binder::new(&state, &Tables::default(), &[]).plan_upload(&target, schema, rows)?;
-        let source = BoundQuery::new(state, plan, column_names(&target), 0, environment)?;
-        Ok(BoundInsert::new(target.id.clone(), target.table.schema(), writer, source))
+        let source = |(schema, rows): (SchemaRef, BatchStream)| {
+            let plan = Binder::new(&state, &Tables::default(), &[]).plan_upload(&target, &schema, rows)?;
+            BoundQuery::new(state.clone(), plan, column_names(&target), 0, environment)
+        };
+        let sources = parts.into_iter().map(source).collect::<Result<_>>()?;
+        Ok(BoundInsert::new(target.id.clone(), target.table.schema(), writer, sources))
     }
 
     /// As [`Planner::bind_query`], for an UPDATE or a DELETE.

@@ -13,6 +13,7 @@ use skein_api::{BatchStream, Result, from_datafusion};
 use tokio_util::sync::CancellationToken;
 
 use crate::barrier::has_barrier;
+use crate::declared::{declared_type, spell_uuids};
 use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
 use crate::push_down::push_down;
@@ -75,6 +76,11 @@ impl BoundQuery {
         &self.parameter_types
     }
 
+    /// For each column, its type as it was declared, if that says more than the schema does.
+    pub fn declared_types(&self) -> Vec<Option<String>> {
+        (0..self.schema.fields().len()).map(|position| declared_type(&self.plan, position)).collect()
+    }
+
     /// As with the setting `stable_order`, whatever the session has.
     #[must_use]
     pub fn in_stable_order(self) -> Self {
@@ -85,10 +91,10 @@ impl BoundQuery {
     pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
         let has_barrier = has_barrier(&self.plan).map_err(from_datafusion)?;
         let pins = Pins::take(&self.plan).await?;
-        let pinned = pins.attach(self.plan, self.pushdown)?;
         let mut runs = Vec::new();
-        for plan in parameters.fill_in(&pinned, self.parameter_types.len())? {
-            let plan = push_down(&self.state, &plan)?;
+        for plan in parameters.fill_in(&self.plan, self.parameter_types.len())? {
+            let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;
+            let plan = push_down(&self.state, &pins.attach(plan, self.pushdown)?)?;
             runs.push(lower(&self.state, &plan).await?);
         }
         Ok(PlannedQuery {

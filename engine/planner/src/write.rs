@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use skein_api::{Error, Result, TableEditor, TableWriter};
 
 use crate::query::conform;
@@ -15,8 +15,8 @@ pub struct BoundInsert {
     table: TableId,
     schema: SchemaRef,
     writer: Arc<dyn TableWriter>,
-    /// Gives every column of the table, in order.
-    source: BoundQuery,
+    /// Each gives every column of the table, in order. They are read in turn.
+    sources: Vec<BoundQuery>,
 }
 
 impl BoundInsert {
@@ -24,20 +24,24 @@ impl BoundInsert {
         table: TableId,
         schema: SchemaRef,
         writer: Arc<dyn TableWriter>,
-        source: BoundQuery,
+        sources: Vec<BoundQuery>,
     ) -> Self {
-        Self { table, schema, writer, source }
+        Self { table, schema, writer, sources }
     }
 
     /// See [`BoundQuery::parameter_types`].
     pub fn parameter_types(&self) -> &[Option<DataType>] {
-        self.source.parameter_types()
+        self.sources.first().map_or(&[], BoundQuery::parameter_types)
     }
 
     /// Adds the rows of every run in one atomic write, and returns their number.
     pub async fn run(self, parameters: &Parameters) -> Result<u64> {
-        let Self { table, schema, writer, source } = self;
-        let rows = source.plan(parameters).await?.run()?;
+        let Self { table, schema, writer, sources } = self;
+        let mut parts = Vec::new();
+        for source in sources {
+            parts.push(source.plan(parameters).await?.run()?);
+        }
+        let rows = stream::iter(parts).flatten();
         writer.append(rows.map(move |batch| fit(&batch?, &schema, &table)).boxed()).await
     }
 }

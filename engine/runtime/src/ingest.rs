@@ -49,7 +49,7 @@ pub(crate) async fn run(environment: &StatementEnvironment, ingest: Ingest, rows
             let insert = environment
                 .engine()
                 .planner
-                .bind_upload(environment, &table, &rows.schema, rows.batches)
+                .bind_upload(environment, &table, vec![(rows.schema, rows.batches)])
                 .await?;
             insert.run(&Parameters::default()).await
         }

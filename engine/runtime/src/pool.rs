@@ -38,9 +38,13 @@ impl QueryPool {
         &self.handle
     }
 
-    /// Has `batches` made in a task of their own, while the consumer works on those before.
+    /// Has `batches` made in a task of their own, while the consumer works on those before. It
+    /// starts when the first is asked for.
     pub(crate) fn read_ahead(&self, batches: BatchStream) -> BatchStream {
-        self.drive(batches, CancellationToken::new().drop_guard())
+        let handle = self.handle.clone();
+        stream::once(async move { drive(&handle, batches, CancellationToken::new().drop_guard()) })
+            .flatten()
+            .boxed()
     }
 
     /// Dropping the future stops the work.
@@ -53,23 +57,8 @@ impl QueryPool {
 
     /// Polls `batches` here, a little ahead of the consumer. Dropping the result stops the work, and
     /// lets go of `cancel_on_drop` for the sake of any that is too busy to notice.
-    pub(crate) fn drive(&self, mut batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
-        let (sender, receiver) = mpsc::channel(1);
-        let producer = AbortOnDropHandle::new(self.handle.spawn(async move {
-            while let Some(batch) = batches.next().await {
-                let failed = batch.is_err();
-                if sender.send(batch).await.is_err() || failed {
-                    break;
-                }
-            }
-        }));
-        // A panic closes the channel too, and must not pass for the end of the rows.
-        let ending = stream::once(async move {
-            let ended = producer.await;
-            drop(cancel_on_drop);
-            stream::iter(ended.err().map(|failure| Err(interrupted(failure))))
-        });
-        ReceiverStream::new(receiver).chain(ending.flatten()).boxed()
+    pub(crate) fn drive(&self, batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
+        drive(&self.handle, batches, cancel_on_drop)
     }
 }
 
@@ -80,6 +69,25 @@ impl Drop for QueryPool {
             runtime.shutdown_background();
         }
     }
+}
+
+fn drive(handle: &Handle, mut batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
+    let (sender, receiver) = mpsc::channel(1);
+    let producer = AbortOnDropHandle::new(handle.spawn(async move {
+        while let Some(batch) = batches.next().await {
+            let failed = batch.is_err();
+            if sender.send(batch).await.is_err() || failed {
+                break;
+            }
+        }
+    }));
+    // A panic closes the channel too, and must not pass for the end of the rows.
+    let ending = stream::once(async move {
+        let ended = producer.await;
+        drop(cancel_on_drop);
+        stream::iter(ended.err().map(|failure| Err(interrupted(failure))))
+    });
+    ReceiverStream::new(receiver).chain(ending.flatten()).boxed()
 }
 
 fn interrupted(failure: JoinError) -> Error {

@@ -1,9 +1,10 @@
 //! How the columns of plain files are matched with those of their table.
 
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use skein_api::{Error, Result};
 use skein_text::Matching;
 
+use crate::nested::children;
 use crate::{FileOptions, Format};
 
 #[derive(Clone, Debug)]
@@ -16,24 +17,52 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Refuses a file whose columns are not the table's, unless that was allowed.
+    /// Refuses a file whose columns are not the table's, at any depth, unless that was allowed.
     pub(crate) fn check_columns(&self, stored: &[FieldRef]) -> Result<()> {
+        self.check_fields(self.columns.fields(), stored, "")
+    }
+
+    fn check_fields(&self, wanted: &[FieldRef], stored: &[FieldRef], parent: &str) -> Result<()> {
         let Matching::Name { allows_missing, allows_extra } = self.matching else { return Ok(()) };
-        let unmatched = |these: &[FieldRef], among: &[FieldRef]| {
-            these
-                .iter()
-                .map(|field| field.name())
-                .find(|name| position_by_name(among, name).is_none())
-                .cloned()
+        let refuse = |difference: String| {
+            Err(Error::bad_data(difference)
+                .with_hint("To read NULL where a file lacks a column, set option union_by_name."))
         };
-        let wanted = self.columns.fields();
-        let difference = match (unmatched(wanted, stored), unmatched(stored, wanted)) {
-            (Some(name), _) if !allows_missing => format!("it has no column {name:?}"),
-            (_, Some(name)) if !allows_extra => format!("it has column {name:?}, which the first file lacks"),
-            _ => return Ok(()),
-        };
-        Err(Error::bad_data(difference)
-            .with_hint("To read NULL where a file lacks a column, set option union_by_name."))
+        for field in wanted {
+            let path = format!("{parent}{}", field.name());
+            match position_by_name(stored, field.name()) {
+                Some(position) => {
+                    self.check_types(field.data_type(), stored[position].data_type(), &path)?;
+                }
+                None if allows_missing => {}
+                None => return refuse(format!("it has no column {path:?}")),
+            }
+        }
+        match stored.iter().find(|field| position_by_name(wanted, field.name()).is_none()) {
+            Some(extra) if !allows_extra => {
+                let path = format!("{parent}{}", extra.name());
+                refuse(format!("it has column {path:?}, which the first file lacks"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_types(&self, wanted: &DataType, stored: &DataType, path: &str) -> Result<()> {
+        let is_declared = matches!(self.matching, Matching::Name { allows_extra: true, .. });
+        match (wanted, stored) {
+            (DataType::Struct(wanted), DataType::Struct(stored)) => {
+                self.check_fields(wanted, stored, &format!("{path}."))
+            }
+            (DataType::Timestamp(_, None), DataType::Timestamp(_, Some(_))) if !is_declared => {
+                Err(Error::bad_data(format!("column {path:?} has a time zone, which would be lost"))
+                    .with_hint(
+                        "Make it a TIMESTAMPTZ with option types. Times with no zone are then in UTC.",
+                    ))
+            }
+            _ => (children(wanted).iter().zip(children(stored))).try_for_each(|(wanted, stored)| {
+                self.check_types(wanted.data_type(), stored.data_type(), path)
+            }),
+        }
     }
 }
 

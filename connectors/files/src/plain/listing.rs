@@ -1,5 +1,8 @@
 //! From a file, a folder or a glob to the files that it means.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use glob::{MatchOptions, Pattern};
 use object_store::path::Path;
@@ -28,7 +31,7 @@ pub(super) struct Listing {
 
 impl Listing {
     /// A file that has the very name wins, since a name may hold a bracket.
-    pub(super) async fn of(storage: &dyn Storage, location: &str) -> Result<Self> {
+    pub(super) async fn of(storage: &dyn Storage, location: &str, is_partitioned: bool) -> Result<Self> {
         let wildcard = location.find(['*', '?', '[']);
         let named = match size_of(storage, location).await {
             Err(error) if wildcard.is_some() || error.kind() == ErrorKind::NotFound => None,
@@ -43,15 +46,21 @@ impl Listing {
             (_, Some(wildcard)) => {
                 let folder = folder_of(&location[..wildcard]);
                 let rest = if location.ends_with('/') { ANY_DEPTH } else { "" };
-                Self::matching(storage, folder, &format!("{}{rest}", &location[folder.len()..])).await?
+                Self::matching(
+                    storage,
+                    folder,
+                    &format!("{}{rest}", &location[folder.len()..]),
+                    is_partitioned,
+                )
+                .await?
             }
-            (_, None) => Self::matching(storage, &as_folder(location), ANY_DEPTH).await?,
+            (_, None) => Self::matching(storage, &as_folder(location), ANY_DEPTH, is_partitioned).await?,
         };
         // Some stores show a folder as an empty object.
         Ok(named.filter(|_| listing.files.is_empty()).map_or(listing, alone))
     }
 
-    async fn matching(storage: &dyn Storage, folder: &str, glob: &str) -> Result<Self> {
+    async fn matching(storage: &dyn Storage, folder: &str, glob: &str, is_partitioned: bool) -> Result<Self> {
         let located = storage.locate(folder)?;
         let whole = pattern(glob)?;
         let objects = candidates(&located, glob).await?.into_iter();
@@ -68,11 +77,45 @@ impl Listing {
             size == 0 && found.get(next).is_some_and(|(path, _)| path.starts_with(&inside))
         };
         let is_meant = |(position, (path, _)): &(usize, &(String, u64))| {
-            whole.matches_with(path, BY_SEGMENT) && !is_hidden(path, glob) && !is_marker(*position)
+            whole.matches_with(path, BY_SEGMENT)
+                && !is_hidden(path, glob, is_partitioned)
+                && !is_marker(*position)
         };
         let files = found.iter().enumerate().filter(is_meant);
         let files = files.map(|(_, (path, size))| file(format!("{folder}{path}"), *size)).collect();
-        Ok(Self { folder: folder.to_owned(), files })
+        Ok(Self { folder: folder.to_owned(), files }.each_file_once(storage))
+    }
+
+    /// Drops a link, such as `latest`, to a file that is listed anyway.
+    fn each_file_once(mut self, storage: &dyn Storage) -> Self {
+        let Some(real_folder) = storage.real_path(&self.folder) else { return self };
+        let is_direct =
+            |file: &DataFile, real: &PathBuf| *real == real_folder.join(&file.location[self.folder.len()..]);
+        let real: Vec<_> = self.files.iter().map(|file| storage.real_path(&file.location)).collect();
+        let direct = self
+            .files
+            .iter()
+            .zip(&real)
+            .map(|(file, real)| real.as_ref().filter(|real| is_direct(file, real)));
+        let direct: Vec<_> = direct.collect();
+        let mut seen: HashSet<_> = direct.iter().flatten().copied().collect();
+        let mut is_kept = (direct.iter().zip(&real))
+            .map(|(direct, real)| direct.is_some() || real.as_ref().is_none_or(|real| seen.insert(real)));
+        self.files.retain(|_| is_kept.next() == Some(true));
+        self
+    }
+}
+
+/// Removing the files behind a link would empty a folder that lies elsewhere.
+pub(crate) fn refuse_linked_folders(storage: &dyn Storage, folder: &str, files: &[String]) -> Result<()> {
+    let Some(real_folder) = storage.real_path(folder) else { return Ok(()) };
+    let is_linked = |inner: &&str| {
+        storage.real_path(inner).is_none_or(|real| real != real_folder.join(&inner[folder.len()..]))
+    };
+    match files.iter().map(|file| folder_of(file)).find(is_linked) {
+        Some(linked) => Err(Error::invalid(format!("cannot overwrite {linked:?}, which a link leads to"))
+            .with_hint("Remove the link, or export to another folder.")),
+        None => Ok(()),
     }
 }
 
@@ -121,7 +164,9 @@ async fn candidates(located: &Located, glob: &str) -> Result<Vec<ObjectMeta>> {
             stream::iter(std::mem::take(&mut folders)).map(list).buffer_unordered(CONCURRENT_LISTINGS);
         while let Some(listing) = listings.try_next().await.map_err(unreadable)? {
             let may_match = |folder: &Path| {
-                folder.filename().is_some_and(|name| wanted.matches(name) && !is_hidden(name, segment))
+                folder.filename().is_some_and(|name| {
+                    wanted.matches(name) && !is_hidden(&format!("{name}/"), segment, true)
+                })
             };
             folders.extend(listing.common_prefixes.into_iter().filter(may_match));
             objects.extend(listing.objects);
@@ -151,9 +196,11 @@ fn below(folder: &Path, object: &ObjectMeta) -> Option<String> {
 }
 
 /// Writers keep their notes under such names: `_SUCCESS`, `.part-0.crc`. A glob can ask for them.
-fn is_hidden(path: &str, glob: &str) -> bool {
+fn is_hidden(path: &str, glob: &str, is_partitioned: bool) -> bool {
+    let is_key =
+        |name: &str| is_partitioned && name.starts_with('_') && name.ends_with('/') && name.contains('=');
     let has_name =
-        |path: &str, mark| path.split('/').any(|name| name.starts_with(mark) && !name.contains('='));
+        |path: &str, mark| path.split_inclusive('/').any(|name| name.starts_with(mark) && !is_key(name));
     ['_', '.'].into_iter().any(|mark| has_name(path, mark) && !has_name(glob, mark))
 }
 

@@ -20,7 +20,7 @@ use skein_api::{Catalog, Error, PinnedTable, Result, SplitReader, Storage, Table
 
 pub(crate) use self::layout::{Layout, position_by_name};
 use self::listing::Listing;
-pub(crate) use self::listing::{as_folder, contents};
+pub(crate) use self::listing::{as_folder, contents, refuse_linked_folders};
 pub use self::load::{Rows, load_stream};
 pub(crate) use self::partitions::push_folder;
 use self::version::Version;
@@ -50,7 +50,9 @@ impl FileSet {
     }
 
     async fn find(&self) -> Result<Found> {
-        let listing = Listing::of(self.storage.as_ref(), &self.location).await?;
+        let listing =
+            Listing::of(self.storage.as_ref(), &self.location, self.options.given.flag("hive_partitioning"))
+                .await?;
         let format = self.options.format().map_or_else(|| format_of(&listing), Ok)?;
         self.options.suit(format)?;
         Ok(Found { set: self.clone(), listing, format })
@@ -102,7 +104,7 @@ impl Catalog for FileCatalog {
         }
         Ok(match &self.columns {
             Columns::Inferred(given) => {
-                Arc::new(Inferred(Arc::new(self.set.find_some().await?.inferred(given, true).await?)))
+                Arc::new(Inferred(Arc::new(self.set.find_some().await?.inferred(given).await?)))
             }
             Columns::Declared(columns) => {
                 Arc::new(Declared(self.set.clone(), Arc::new(with_text_views(columns))))
@@ -142,6 +144,6 @@ impl Table for Declared {
         let Self(set, columns) = self;
         // A folder may be waiting for its first file.
         let found = if set.location.ends_with('/') { set.find().await? } else { set.find_some().await? };
-        Ok(Arc::new(found.declared(columns, true)?))
+        Ok(Arc::new(found.declared(columns)?))
     }
 }

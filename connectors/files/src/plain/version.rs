@@ -25,12 +25,11 @@ pub(super) struct Version {
 }
 
 impl Found {
-    /// The columns of the files, then the keys of their folders. See [`Key::all_of`] for `own_too`.
-    pub(super) async fn inferred(self, given: &Fields, own_too: bool) -> Result<Version> {
+    /// The columns of the files, then the keys of their folders.
+    pub(super) async fn inferred(self, given: &Fields) -> Result<Version> {
         let mut columns = self.infer(given).await?;
         // A column that is in the files too is read from them.
-        let keys =
-            self.keys(own_too)?.into_iter().filter(|key| position_by_name(&columns, &key.name).is_none());
+        let keys = self.keys(true)?.into_iter().filter(|key| position_by_name(&columns, &key.name).is_none());
         let typed = |key: Key| match position_by_name(given, &key.name) {
             Some(position) => (with_type(&key.inferred(), given[position].data_type().clone()), key),
             None => (key.inferred(), key),
@@ -46,15 +45,19 @@ impl Found {
         self.version(schema, keys.into_iter().map(|(_, key)| key).collect(), matching)
     }
 
-    pub(super) fn declared(self, columns: &SchemaRef, allows_extra: bool) -> Result<Version> {
-        let matching = match self.format {
-            Format::Csv if !self.unites() => Matching::Position,
-            _ => Matching::Name { allows_missing: self.unites(), allows_extra },
-        };
-        let keys = self.keys(false)?;
+    pub(super) fn declared(self, columns: &SchemaRef) -> Result<Version> {
+        let (keys, matching) = (self.keys(false)?, self.declared_matching(true));
         self.version(Arc::clone(columns), keys, matching)
     }
 
+    pub(super) fn declared_matching(&self, allows_extra: bool) -> Matching {
+        match self.format {
+            Format::Csv if !self.unites() => Matching::Position,
+            _ => Matching::Name { allows_missing: self.unites(), allows_extra },
+        }
+    }
+
+    /// See [`Key::all_of`] for `own_too`.
     pub(super) fn keys(&self, own_too: bool) -> Result<Vec<Key>> {
         if self.set.options.given.flag("hive_partitioning") {
             Key::all_of(&self.listing, own_too)
@@ -63,12 +66,12 @@ impl Found {
         }
     }
 
-    fn unites(&self) -> bool {
+    pub(super) fn unites(&self) -> bool {
         self.set.options.given.flag("union_by_name")
     }
 
     /// Each key that names a column fills it.
-    fn version(self, schema: SchemaRef, keys: Vec<Key>, matching: Matching) -> Result<Version> {
+    pub(super) fn version(self, schema: SchemaRef, keys: Vec<Key>, matching: Matching) -> Result<Version> {
         let fields = schema.fields();
         let column_of = |key: Key| Some((Arc::clone(&fields[position_by_name(fields, &key.name)?]), key));
         let keys: Vec<(FieldRef, Key)> = keys.into_iter().filter_map(column_of).collect();

@@ -36,6 +36,8 @@ pub(super) enum Conversion {
     /// The twelve bytes of Parquet's own interval: months, days and milliseconds.
     ParquetInterval,
     IntervalText,
+    /// A 64-bit integer to the double that equals it.
+    ExactDouble,
     Struct(Vec<Source>),
     /// Of a list's element, or of a map's key and value.
     Entries(Vec<Conversion>),
@@ -74,6 +76,9 @@ impl Conversion {
         if from.is_string() && *to == Interval(IntervalUnit::MonthDayNano) {
             return Some(Self::IntervalText);
         }
+        if matches!((from, to), (DataType::Int64 | DataType::UInt64, Float64)) {
+            return Some(Self::ExactDouble);
+        }
         let is_meant = (to.is_string() && (from.is_numeric() || from.is_temporal()))
             || (from.is_numeric() && *to == Float64)
             || (from.is_string() && matches!(to, Date32 | Time64(_)))
@@ -88,6 +93,7 @@ impl Conversion {
                 array.as_fixed_size_binary_opt().map(intervals::decode).ok_or_else(unplanned)
             }
             (Self::IntervalText, _) => intervals::parse(cast(array, &DataType::Utf8)?.as_string()),
+            (Self::ExactDouble, _) => exact_doubles(array),
             (Self::ParquetInterval, _) => parquet_intervals(array),
             (Self::Struct(sources), DataType::Struct(fields)) => {
                 let stored = array.as_struct_opt().ok_or_else(unplanned)?;
@@ -175,6 +181,15 @@ fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     }
     // Arrow's "safe" cast is the one that turns a value that does not fit into NULL.
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).map_err(unreadable)
+}
+
+fn exact_doubles(integers: &ArrayRef) -> Result<ArrayRef> {
+    let doubles = cast(integers, &DataType::Float64)?;
+    if cast(&doubles, integers.data_type()).is_ok_and(|back| back == Arc::clone(integers)) {
+        return Ok(doubles);
+    }
+    Err(Error::bad_data("it has an integer that a double would round")
+        .with_hint("Make the column TEXT with option types, and cast it in the query."))
 }
 
 fn uuid_text(array: &ArrayRef) -> Result<ArrayRef> {

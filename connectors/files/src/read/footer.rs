@@ -39,8 +39,8 @@ pub(crate) async fn parquet_columns(
     // Only the embedded schema tells a duration from an integer.
     let schema = parquet_to_arrow_schema(leaves, about.key_value_metadata())
         .or_else(|_| parquet_to_arrow_schema(leaves, None));
-    let keep_durations = |of: &DataType| matches!(of, DataType::Duration(_)).then(|| of.clone());
-    let fields = plain_fields(schema.map_err(unreadable)?.fields(), "", keep_durations)?;
+    let keep = |of: &DataType| matches!(of, DataType::Duration(_) | DataType::Null).then(|| of.clone());
+    let fields = plain_fields(schema.map_err(unreadable)?.fields(), "", keep)?;
     let shown = |leaf: &ColumnDescriptor| match leaf.logical_type_ref() {
         Some(LogicalType::Uuid) => Some(DataType::Utf8),
         _ => widen_int96(leaf),

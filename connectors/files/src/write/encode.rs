@@ -21,6 +21,10 @@ use crate::{FileOptions, Format};
 
 const TEXT_ENCODERS: usize = 4;
 
+/// Extensions that promise what we do not write.
+const OTHER_FORMATS: [&str; 12] =
+    ["7z", "arrow", "avro", "br", "bz2", "feather", "lz4", "tar", "xls", "xlsx", "xz", "zip"];
+
 /// A format and its compression.
 #[derive(Clone)]
 enum Codec {
@@ -42,6 +46,14 @@ pub(super) struct Encoding {
 impl Encoding {
     /// What `options` leave open, the extensions of `location` decide.
     pub(super) fn new(columns: &Schema, options: &FileOptions, location: &str) -> Result<Self> {
+        let is_other = |last: &&str| OTHER_FORMATS.iter().any(|other| other.eq_ignore_ascii_case(last));
+        if let Some(other) =
+            extensions(location).next().filter(is_other).filter(|_| options.format().is_none())
+        {
+            return Err(Error::unsupported(format!("cannot write a .{other} file")).with_hint(
+                "End the name in .csv, .json, .parquet or .orc, and for text perhaps .gz or .zst.",
+            ));
+        }
         let format = options.format().or_else(|| Format::of_file(location)).unwrap_or(Format::Csv);
         options.suit(format)?;
         if format != Format::Csv {

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::encode::Encoding;
 use super::partitioned::Waiting;
 use super::upload::{Provisional, Upload, interrupted, try_remove_files};
-use crate::plain::{as_folder, contents};
+use crate::plain::{as_folder, contents, refuse_linked_folders};
 use crate::{FileOptions, Format};
 
 const CONCURRENT_FILES: usize = 4;
@@ -101,6 +101,7 @@ impl Export {
         if old.is_empty() && !is_folder {
             self.send(&self.location, self.prepared(rows)).await?;
         } else if old.is_empty() || self.overwrites {
+            refuse_linked_folders(self.storage.as_ref(), &folder, &old)?;
             self.replace_folder(&folder, old, rows).await?;
         } else {
             return Err(Error::already_exists(format!("folder {folder:?} is not empty"))

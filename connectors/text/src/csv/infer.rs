@@ -1,15 +1,15 @@
 //! The types of a sample of CSV.
 
-use arrow::datatypes::{Field, Fields};
 use skein_error::Result;
 
 use super::Layout;
 use super::record::Record;
+use crate::inferred::{Inferred, Shape};
 use crate::input::Chunk;
 use crate::value::{Guess, Guesser, is_any_of};
 
 impl Layout {
-    pub(crate) fn infer(&self, sample: &Chunk, guesser: Guesser) -> Result<Fields> {
+    pub(crate) fn infer(&self, sample: &Chunk, guesser: Guesser) -> Result<Inferred> {
         let mut guesses = vec![Guess::default(); self.names.len()];
         sample.read(|text| {
             let end = text.trim_end().len();
@@ -30,12 +30,12 @@ impl Layout {
                 Ok(())
             })
         })?;
-        Ok(self
-            .names
-            .iter()
-            .zip(guesses)
-            .map(|(name, guess)| Field::new(name, guess.data_type(), true))
-            .collect())
+        let mut columns = Inferred::default();
+        for (name, guess) in self.names.iter().zip(guesses) {
+            let index = columns.add(name);
+            columns.members[index].1 = Shape::Scalar(guess);
+        }
+        Ok(columns)
     }
 }
 

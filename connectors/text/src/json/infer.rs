@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use arrow::datatypes::{DataType, Field, Fields};
 use skein_error::Result;
 use skein_records::JsonScanner;
 
 use super::Layout;
 use crate::column::repeated_key;
 use crate::fault::{Fault, Parsed};
+use crate::inferred::{Inferred, Shape};
 use crate::input::Chunk;
-use crate::names::Names;
 use crate::value::{Guess, Guesser};
 
 /// What lies deeper is text. Arrow's IPC readers stop at about twice this.
@@ -19,8 +18,8 @@ const MAX_DEPTH: usize = 32;
 const MAX_NESTED_KEYS: usize = 200;
 const MAX_COLUMNS: usize = 4096;
 
-pub(crate) fn infer(layout: Layout, sample: &Chunk, guesser: Guesser) -> Result<Fields> {
-    let (mut columns, mut inference) = (Object::default(), Inference { guesser, has_twins: false });
+pub(crate) fn infer(layout: Layout, sample: &Chunk, guesser: Guesser) -> Result<Inferred> {
+    let (mut columns, mut inference) = (Inferred::default(), Inference { guesser, has_twins: false });
     sample.read(|text| {
         let mut pass = |inference: &mut Inference| {
             layout.for_each_object(text, sample, |scanner| {
@@ -38,23 +37,7 @@ pub(crate) fn infer(layout: Layout, sample: &Chunk, guesser: Guesser) -> Result<
         // Until twins met, one took the values of both.
         if inference.has_twins { pass(&mut inference) } else { Ok(()) }
     })?;
-    Ok(columns.fields())
-}
-
-/// The narrowest type that holds every value seen at one place.
-#[derive(Default)]
-enum Shape {
-    #[default]
-    Unknown,
-    Scalar(Guess),
-    List(Box<Shape>),
-    Struct(Object),
-}
-
-#[derive(Default)]
-struct Object {
-    members: Vec<(String, Shape)>,
-    names: Names,
+    Ok(columns)
 }
 
 struct Inference<'a> {
@@ -64,7 +47,7 @@ struct Inference<'a> {
 }
 
 impl Inference<'_> {
-    fn object(&mut self, object: &mut Object, scanner: &mut JsonScanner, depth: usize) -> Parsed {
+    fn object(&mut self, object: &mut Inferred, scanner: &mut JsonScanner, depth: usize) -> Parsed {
         let (mut entries, mut keys) = (Vec::new(), HashSet::new());
         scanner.token(b'{');
         while scanner.has_element(b'}', entries.len())? {
@@ -103,7 +86,7 @@ impl Inference<'_> {
         if let Shape::Unknown = shape {
             *shape = match first {
                 Some(b'[') if depth < MAX_DEPTH => Shape::List(Box::default()),
-                Some(b'{') if depth < MAX_DEPTH => Shape::Struct(Object::default()),
+                Some(b'{') if depth < MAX_DEPTH => Shape::Struct(Inferred::default()),
                 _ => Shape::Scalar(Guess::default()),
             };
         }
@@ -132,29 +115,5 @@ impl Inference<'_> {
             }
         }
         Ok(())
-    }
-}
-
-impl Object {
-    fn add(&mut self, key: &str) -> usize {
-        let index = self.members.len();
-        self.names.insert(key, index);
-        self.members.push((key.to_owned(), Shape::Unknown));
-        index
-    }
-
-    fn fields(&self) -> Fields {
-        self.members.iter().map(|(name, shape)| Field::new(name, shape.data_type(), true)).collect()
-    }
-}
-
-impl Shape {
-    fn data_type(&self) -> DataType {
-        match self {
-            Self::Scalar(guess) => guess.data_type(),
-            Self::List(item) => DataType::new_list(item.data_type(), true),
-            Self::Struct(object) if !object.members.is_empty() => DataType::Struct(object.fields()),
-            Self::Unknown | Self::Struct(_) => DataType::Utf8,
-        }
     }
 }

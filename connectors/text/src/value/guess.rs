@@ -98,8 +98,13 @@ impl Guess {
         Self { as_point: self.as_point.or(other.as_point), as_comma: self.as_comma.or(other.as_comma) }
     }
 
+    /// With its decimal separator chosen, as each file does for itself.
+    pub(crate) fn settled(self) -> Self {
+        Self::either_way(if self.as_point == Kind::Text { self.as_comma } else { self.as_point })
+    }
+
     pub(crate) fn data_type(self) -> DataType {
-        match if self.as_point == Kind::Text { self.as_comma } else { self.as_point } {
+        match self.settled().as_point {
             Kind::Boolean => DataType::Boolean,
             Kind::Integer | Kind::Long => DataType::Int64,
             Kind::Wide => DataType::Decimal128(38, 0),

@@ -100,6 +100,6 @@ fn options_outrank_detection() {
 fn given_types_and_bare_names_need_no_inference() {
     let file = csv("Day,n\n01/02/2024,1\n");
     let given: Fields = columns("day Utf8; other Int8").fields().clone();
-    assert_eq!(run(file.open().infer(&given)).unwrap(), columns("Day Utf8; n Int64"));
+    assert_eq!(run(file.open().infer(&given)).unwrap().fields(), columns("Day Utf8; n Int64").fields);
     assert_eq!(run(file.open().column_names()).unwrap(), ["Day", "n"]);
 }

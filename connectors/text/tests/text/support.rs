@@ -51,7 +51,7 @@ impl File {
     }
 
     pub(crate) fn infer(&self) -> Result<Schema> {
-        run(self.open().infer(&Fields::empty()))
+        run(self.open().infer(&Fields::empty())).map(|columns| Schema::new(columns.fields()))
     }
 
     pub(crate) fn decode(&self, columns: &Schema, matching: Matching) -> Result<Vec<RecordBatch>> {

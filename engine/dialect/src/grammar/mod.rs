@@ -107,6 +107,9 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
 ];
 
 pub(crate) fn statement(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    if rows::at_write_with_ctes(cursor) {
+        return rows::write_with_ctes(cursor);
+    }
     if at_query(cursor) {
         return match copy::select_into(cursor)? {
             Some(export) => Ok(export),

@@ -12,6 +12,52 @@ use crate::cursor::{Cursor, Fragment};
 use crate::lexer::keyword;
 use crate::{Edit, Name, Statement, TableName, errors};
 
+/// Whether a `WITH` is next, and its last query is followed by `INSERT`, `UPDATE` or `DELETE`.
+pub(super) fn at_write_with_ctes(cursor: &Cursor<'_>) -> bool {
+    let mut depth = 0_usize;
+    let tokens = cursor.rest().map(|token| &token.token);
+    let mut after_groups = tokens.zip(cursor.rest().skip(1)).filter_map(|(token, next)| {
+        match token {
+            Token::LParen => depth += 1,
+            Token::RParen => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (depth == 0 && *token == Token::RParen).then_some(&next.token)
+    });
+    cursor.at("WITH")
+        && after_groups
+            .find(|next| **next != Token::Comma && keyword(next) != Keyword::AS)
+            .is_some_and(|next| matches!(keyword(next), Keyword::INSERT | Keyword::UPDATE | Keyword::DELETE))
+}
+
+/// The CTEs become those of the statement's query.
+pub(super) fn write_with_ctes(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let ((), ctes) = cursor.fragment(|cursor| {
+        cursor.expect("WITH")?;
+        cursor.eat("RECURSIVE");
+        cursor.series(|cursor| reviewed(cursor, Parser::parse_cte)).map(drop)
+    })?;
+    let with = cursor.rearranged([ctes, Word("SELECT"), Word("NULL")]).read_whole(query)?.with;
+    let mut statement = super::statement(cursor)?;
+    let (query, edited) = match &mut statement {
+        Statement::Insert { source, .. } => (source, None),
+        Statement::Update(edit) | Statement::Delete(edit) => (&mut edit.query, Some(&edit.table)),
+        _ => return Err(cursor.expected("INSERT, UPDATE or DELETE")),
+    };
+    let mut names = with.iter().flat_map(|with| &with.cte_tables).map(|cte| Name::from(&cte.alias.name).text);
+    if let Some(name) = names.find(|name| edited.is_some_and(|table| table.to_string() == *name)) {
+        return Err(Error::invalid(format!("WITH query {name:?} has the name of the table that is changed"))
+            .with_hint("Give it another."));
+    }
+    if query.with.is_some() {
+        return Err(
+            errors::unsupported("WITH both before and after INSERT").with_hint("Make the two lists one.")
+        );
+    }
+    query.with = with;
+    Ok(statement)
+}
+
 pub(super) fn insert(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.refuse("INSERT ", &["IGNORE", "OR IGNORE", "OR REPLACE", "OVERWRITE"])?;
     cursor.expect("INTO")?;

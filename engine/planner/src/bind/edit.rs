@@ -103,6 +103,15 @@ pub(crate) fn reads_rows(edit: &Edit) -> bool {
                 | Expr::Cast { .. }
                 | Expr::UnaryOp { .. }
                 | Expr::BinaryOp { .. }
+                | Expr::Array(_)
+                | Expr::Tuple(_)
+                | Expr::Dictionary(_)
+                | Expr::Interval(_)
+                | Expr::Case { .. }
+                | Expr::Between { .. }
+                | Expr::InList { .. }
+                | Expr::IsNull(_)
+                | Expr::IsNotNull(_)
                 | Expr::Nested(_) => ControlFlow::Continue(()),
                 Expr::Function(call) if !call.to_string().contains('*') => ControlFlow::Continue(()),
                 _ => ControlFlow::Break(()),

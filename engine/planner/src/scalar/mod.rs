@@ -31,7 +31,7 @@ use datafusion::functions::core::coalesce;
 use datafusion::logical_expr::Expr;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
-pub(crate) use self::cast::{Caster, is_assignable, written_cast, written_type};
+pub(crate) use self::cast::{Caster, is_assignable, text_form_of, written_cast, written_type};
 pub(crate) use self::decimal::narrowest_decimal;
 pub(crate) use self::functions::session::is_session_keyword;
 pub(crate) use self::typing::settle_types;

@@ -32,8 +32,7 @@ pub(super) async fn create(
         Some(query) => {
             let bound =
                 environment.engine().planner.bind_query(environment, query, &parameters.types()).await?;
-            let planned = bound.plan(parameters).await?;
-            (Shape::of_rows(planned.schema())?, planned.run()?)
+            (Shape::of_query(bound.schema(), bound.declared_types())?, bound.plan(parameters).await?.run()?)
         }
         None if create.columns.is_empty() => return Err(needs_columns(create)),
         None => {

@@ -32,7 +32,7 @@ pub(crate) async fn load(
     }
     let (mut clauses, columns) = (Clauses::of_copy(&copy.options), listed_columns(&table, &copy.columns)?);
     clauses.access.settle(environment).await?;
-    let rows = match (&copy.path, stdin) {
+    let parts = match (&copy.path, stdin) {
         (Some(path), _) => {
             let defaults = table
                 .fields
@@ -49,21 +49,16 @@ pub(crate) async fn load(
         (None, Some(bytes)) => {
             let options =
                 FileOptions::for_reading(options_of_stream(&clauses)?, &environment.settings.time_zone)?;
-            load_stream(bytes, &options, &columns)?
+            vec![load_stream(bytes, &options, &columns)?]
         }
         (None, None) => {
             return Err(Error::unsupported("COPY FROM STDIN was sent with no data")
                 .with_hint("Run it in `skein sql`. From a driver, use its bulk ingest."));
         }
     };
-    let batches = engine.pool.read_ahead(rows.batches);
+    let parts = parts.into_iter().map(|rows| (rows.schema, engine.pool.read_ahead(rows.batches))).collect();
     let insert = async {
-        engine
-            .planner
-            .bind_upload(environment, &copy.table, &rows.schema, batches)
-            .await?
-            .run(&Parameters::default())
-            .await
+        engine.planner.bind_upload(environment, &copy.table, parts).await?.run(&Parameters::default()).await
     };
     insert.await.map_err(|error| match &copy.path {
         // A value that was read rightly, and does not suit its column.

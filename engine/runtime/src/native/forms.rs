@@ -1,12 +1,12 @@
-//! What a column's type demands of its text, which Arrow's types cannot say.
+//! What a column's type demands of its values, which Arrow's types cannot say.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StringArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, RecordBatch, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, FieldRef, Int64Type};
 use arrow::error::ArrowError;
 use futures::StreamExt;
 use serde_json::value::RawValue;
@@ -22,6 +22,8 @@ pub(crate) enum Form {
     Uuid,
     /// In characters.
     AtMost(u64),
+    /// A timestamp, with this many digits after the point.
+    Digits(u32),
     List(Box<Form>),
     Struct(Vec<Option<Form>>),
 }
@@ -33,6 +35,9 @@ impl Form {
         match sql {
             Sql::JSON | Sql::JSONB => Some(Self::Json),
             Sql::Uuid => Some(Self::Uuid),
+            Sql::Char(None) | Sql::Character(None) => Some(Self::AtMost(1)),
+            Sql::Timestamp(Some(digits @ (0..=5 | 7 | 8)), _)
+            | Sql::Datetime(Some(digits @ (0..=5 | 7 | 8))) => Some(Self::Digits(*digits as u32)),
             Sql::Varchar(length)
             | Sql::CharacterVarying(length)
             | Sql::Char(length)
@@ -53,7 +58,7 @@ impl Form {
         }
     }
 
-    /// Refuses any value that is not of this form, and gives each UUID its one spelling.
+    /// Refuses any value that is not of this form, rounds times, and gives each UUID its one spelling.
     pub(crate) fn apply(&self, array: &ArrayRef, column: &str) -> Result<ArrayRef> {
         Ok(match self {
             Self::List(form) => {
@@ -69,6 +74,13 @@ impl Form {
                 let (fields, members) = array.as_struct().flatten();
                 let members = apply_each(forms, &members, |_| column)?;
                 Arc::new(StructArray::try_new(fields, members, array.nulls().cloned()).map_err(from_arrow)?)
+            }
+            Self::Digits(digits) => {
+                let step = 10_i64.pow(if *digits > 6 { 9 } else { 6 } - digits);
+                let ticks = cast(array, &DataType::Int64).map_err(from_arrow)?;
+                let round = |ticks: i64| ticks.saturating_add(step / 2).div_euclid(step).saturating_mul(step);
+                let rounded: Int64Array = ticks.as_primitive::<Int64Type>().unary(round);
+                cast(&rounded, array.data_type()).map_err(from_arrow)?
             }
             _ => {
                 let texts = cast(array, &DataType::Utf8).map_err(from_arrow)?;

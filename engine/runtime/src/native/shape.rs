@@ -37,12 +37,16 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn of_rows(columns: &Schema) -> Result<Self> {
-        let plain = |field: &FieldRef| NewColumn {
+        Self::of_query(columns, vec![None; columns.fields().len()])
+    }
+
+    pub(crate) fn of_query(columns: &Schema, sql_types: Vec<Option<String>>) -> Result<Self> {
+        let column = |(field, sql_type): (&FieldRef, _)| NewColumn {
             field: Field::clone(field),
-            declaration: Declaration::default(),
+            declaration: Declaration { sql_type, default: None },
             initial: None,
         };
-        Self::declared(storable(columns)?.fields().iter().map(plain).collect())
+        Self::declared(storable(columns)?.fields().iter().zip(sql_types).map(column).collect())
     }
 
     pub(crate) fn declared(columns: Vec<NewColumn>) -> Result<Self> {

@@ -41,6 +41,11 @@ pub(crate) fn written_cast(value: Expr, to: DataType) -> Expr {
     Expr::Cast(Cast::new_from_field(Box::new(value), Arc::new(Field::new(WRITTEN, to, true))))
 }
 
+/// `JSON` or `UUID`, if the cast is to one of them.
+pub(crate) fn text_form_of(cast: &Cast) -> Option<&'static str> {
+    TextForm::named(cast.field.name()).map(TextForm::name)
+}
+
 pub(super) fn is_written(cast: &Cast) -> bool {
     !cast.field.name().is_empty()
 }
