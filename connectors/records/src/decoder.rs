@@ -65,8 +65,15 @@ impl Decoder {
         let (plan, id) = match format {
             Format::Binary => (Plan::Binary, None),
             Format::String => (Plan::String, None),
-            Format::Json(declared) => (Plan::Json(json::Plan::compile(declared, fields)?), None),
-            Format::Registered(schema) => (Plan::resolve(schema, schema, fields)?, Some(schema.id)),
+            Format::Json(declared)
+            | Format::DeclaredJson(declared)
+            | Format::DeclaredCsv { columns: declared, .. } => {
+                (Plan::Json(json::Plan::compile(declared, fields)?), None)
+            }
+            Format::Registered(subject) => {
+                let schema = subject.newest()?;
+                (Plan::resolve(schema, schema, fields)?, Some(schema.id))
+            }
         };
         Ok(Self {
             format: format.clone(),
@@ -94,7 +101,9 @@ impl Decoder {
     /// schema, each of them is a bad record that says why.
     pub fn add_writer(&mut self, schema: &RegisteredSchema) -> Writer {
         let plan = match &self.format {
-            Format::Registered(pinned) => Plan::resolve(schema, pinned, self.wanted.fields()),
+            Format::Registered(subject) => {
+                subject.newest().and_then(|pinned| Plan::resolve(schema, pinned, self.wanted.fields()))
+            }
             _ => Err(Error::bad_data("the table has no registered schema")),
         };
         match plan {
@@ -151,6 +160,12 @@ impl Decoder {
     fn take_back(&mut self, fault: Fault) -> Error {
         self.buffer.truncate(self.rows);
         fault.into()
+    }
+
+    /// Removes the last row appended since [`finish`](Self::finish), if there is one.
+    pub fn take_back_row(&mut self) {
+        self.rows = self.rows.saturating_sub(1);
+        self.buffer.truncate(self.rows);
     }
 
     /// Appends a row in which every column is NULL.

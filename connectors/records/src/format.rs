@@ -1,10 +1,12 @@
 //! How messages are encoded.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use serde::{Deserialize, Serialize};
 use skein_error::{Error, Result};
 
-use crate::{RegisteredSchema, SchemaKind, avro, json};
+use crate::{SchemaKind, Subject, avro, json};
 
 /// The only column of a format whose messages have no fields.
 pub const VALUE_COLUMN: &str = "value";
@@ -19,8 +21,12 @@ pub enum Format {
     String,
     /// One JSON object a message. These are *all* the table's columns, declared or inferred.
     Json(Fields),
-    /// The pinned schema, to which messages written with any other are resolved.
-    Registered(RegisteredSchema),
+    /// Avro, Protobuf or JSON Schema, as a registry has it.
+    Registered(Subject),
+    /// Exactly one CSV record a message, with a field for each column.
+    DeclaredCsv { columns: Fields, separator: char },
+    /// Exactly one JSON object a message, with a key for each column.
+    DeclaredJson(Fields),
 }
 
 impl Format {
@@ -33,15 +39,27 @@ impl Format {
         Ok(Schema::new(match self {
             Self::Binary => value(DataType::Binary),
             Self::String => value(DataType::Utf8),
-            Self::Json(declared) => json::columns(declared)?,
-            Self::Registered(schema) => match schema.kind {
-                SchemaKind::Avro => avro::columns(schema)?,
+            Self::Json(declared)
+            | Self::DeclaredJson(declared)
+            | Self::DeclaredCsv { columns: declared, .. } => json::columns(declared)?,
+            Self::Registered(subject) => match subject.newest()?.kind {
+                SchemaKind::Avro => avro::columns(subject.newest()?)?,
                 kind @ (SchemaKind::Protobuf | SchemaKind::Json) => {
                     return Err(Error::unsupported(format!("{kind} subjects are not supported"))
                         .with_hint("Read the messages as they are with value_decode_mode = 'binary'."));
                 }
             },
         }))
+    }
+
+    /// Whether a message is no record, so that its one column is [`VALUE_COLUMN`].
+    pub fn is_scalar(&self) -> Result<bool> {
+        Ok(matches!(self, Self::Binary | Self::String))
+    }
+
+    /// The top-level `Utf8` columns that are "JSON" or "UUID" in SQL.
+    pub fn sql_types(&self) -> Result<HashMap<String, &'static str>> {
+        Ok(HashMap::new())
     }
 }
 

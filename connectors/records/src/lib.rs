@@ -29,9 +29,11 @@ mod format;
 mod json;
 mod raw;
 mod registry;
+mod subject;
 
 pub use decoder::{Decoder, Writer};
 pub use fault::Fault;
 pub use format::{Format, VALUE_COLUMN, split_prefix};
 pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner, json_can_decode};
 pub use registry::{BasicLogin, Reference, RegisteredSchema, Registry, RegistryConfig, SchemaKind};
+pub use subject::{Lookup, StructPolicy, Subject};

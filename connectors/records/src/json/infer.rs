@@ -4,6 +4,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use serde_json::{Map, Value};
 
 use crate::columns::MAX_DEPTH;
+use crate::{Format, StructPolicy};
 
 /// Of all objects together, at any depth.
 const MAX_FIELDS: usize = 1000;
@@ -43,6 +44,11 @@ impl JsonInference {
         };
         self.columns.widen(&object, 0, &mut self.fields);
         true
+    }
+
+    /// How to read the messages so far. `None` if no object had a key.
+    pub fn format(&self, _structs: StructPolicy) -> Option<Format> {
+        Some(self.columns()).filter(|columns| !columns.is_empty()).map(Format::Json)
     }
 
     /// The columns of the messages so far: none, if no object had a key.

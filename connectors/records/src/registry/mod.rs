@@ -3,7 +3,7 @@
 mod http;
 mod schema;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use skein_error::{Error, Result};
 use self::http::Endpoint;
 pub use self::schema::{Reference, RegisteredSchema, SchemaKind};
 
+const MAX_VERSIONS: usize = 1000;
 const MAX_REFERENCES: usize = 256;
 /// Of one schema's text and that of its references together.
 const MAX_SCHEMA_BYTES: usize = 16 << 20;
@@ -88,12 +89,51 @@ impl Registry {
     pub async fn latest(&self, subject: &str) -> Result<RegisteredSchema> {
         self.within_deadline(async {
             let Some(answer) = self.version(subject, "latest").await? else {
-                return Err(Error::not_found(format!("subject {subject:?} was not found in the registry")));
+                return Err(no_subject(subject));
             };
-            let id = answer.id.ok_or_else(|| self.endpoint.not_a_registry("The schema has no id."))?;
-            self.follow_references(id, answer).await
+            self.complete(answer).await
         })
         .await
+    }
+
+    /// Every version of a subject, oldest first. Always asks the registry, and each version has a
+    /// deadline of its own.
+    pub async fn versions(&self, subject: &str) -> Result<Vec<RegisteredSchema>> {
+        let too_many = || {
+            Error::limit_exceeded(format!(
+                "subject {subject:?} has more than {MAX_VERSIONS} versions, or {} MiB of them",
+                MAX_CACHE_BYTES >> 20
+            ))
+            .with_hint("Use schema_lookup_policy = 'LATEST', or delete old versions.")
+        };
+        let path = ["subjects", subject, "versions"];
+        let numbers = self.within_deadline(self.endpoint.get::<BTreeSet<i32>>(&path)).await?;
+        let numbers = numbers.unwrap_or_default();
+        if numbers.len() > MAX_VERSIONS {
+            return Err(too_many());
+        }
+        let (mut versions, mut bytes) = (Vec::new(), 0);
+        for number in numbers {
+            let fetch = async {
+                match self.version(subject, &number.to_string()).await? {
+                    Some(answer) => self.complete(answer).await.map(Some),
+                    // It has been deleted since it was listed.
+                    None => Ok(None),
+                }
+            };
+            let version = self.within_deadline(fetch).await?;
+            bytes += version.as_ref().map_or(0, RegisteredSchema::bytes);
+            if bytes > MAX_CACHE_BYTES {
+                return Err(too_many());
+            }
+            versions.extend(version);
+        }
+        if versions.is_empty() { Err(no_subject(subject)) } else { Ok(versions) }
+    }
+
+    async fn complete(&self, version: Answer) -> Result<RegisteredSchema> {
+        let id = version.id.ok_or_else(|| self.endpoint.not_a_registry("The schema has no id."))?;
+        self.follow_references(id, version).await
     }
 
     /// The schema with an id. Ids are never reused, so the answer is cached.
@@ -167,10 +207,13 @@ impl Registry {
     }
 }
 
+fn no_subject(subject: &str) -> Error {
+    Error::not_found(format!("subject {subject:?} was not found in the registry"))
+}
+
 impl Cache {
     fn insert(&mut self, schema: Arc<RegisteredSchema>) {
-        let references = schema.references.iter().map(|reference| reference.text.len());
-        let bytes = schema.text.len() + references.sum::<usize>();
+        let bytes = schema.bytes();
         // So many schemas are rare enough that starting afresh will do for eviction.
         if self.bytes + bytes > MAX_CACHE_BYTES {
             *self = Self::default();

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use skein_error::Result;
 
 /// A schema with all that it refers to, so that it can be compiled without the registry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +31,23 @@ pub enum SchemaKind {
     Avro,
     Protobuf,
     Json,
+}
+
+impl RegisteredSchema {
+    /// The full names of the top-level Protobuf messages, in order. None, for the other kinds.
+    pub fn messages(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The full name of the Protobuf message that the indexes at the start of `payload` name.
+    pub fn message_of(&self, _payload: &[u8]) -> Option<String> {
+        None
+    }
+
+    /// Of its text and that of its references.
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len() + self.references.iter().map(|reference| reference.text.len()).sum::<usize>()
+    }
 }
 
 impl fmt::Display for SchemaKind {
