@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-from contextlib import ExitStack
 from functools import cache
 
 import pytest
@@ -15,12 +14,13 @@ from harness.supervisor import variable
 from support import jdbc
 from support.bare_grpc import BareGrpc, basic
 from support.certificates import Authority
-from support.cloud_doubles import APPLICATION, GoogleDoor, Identities
+from support.cloud_doubles import APPLICATION, GoogleDoor, Identities, RegistryDoor
 from support.common import unique
 from support.flight import FlightSql
 from support.jvm import Jvm
-from support.kafka import Kafka
+from support.kafka import Kafka, options_sql
 from support.lake import Lake
+from support.private_kafka import PrivateKafka
 from support.skein import ADMIN_PASSWORD, Skein
 from support.stores import S3Bucket, Store, azurite_with_tls
 from support.team import Team
@@ -197,13 +197,14 @@ def bus(skein, kafka):
 
 @pytest.fixture
 def create_topic(kafka):
-    with ExitStack() as cleanup:
+    with kafka.topics() as create:
+        yield create
 
-        def create(partitions):
-            topic = kafka.create_topic(unique("topic"), partitions)
-            cleanup.callback(kafka.delete_topic, topic.name)
-            return topic
 
+@pytest.fixture(scope="module")
+def create_shared_topic(kafka):
+    """For topics that the tests of a file only read."""
+    with kafka.topics() as create:
         yield create
 
 
@@ -226,13 +227,61 @@ def large_topic(kafka):
 def table_over(db, bus):
     """Creates a table over a topic, and returns its name."""
 
-    def create(topic, columns="", **options):
-        table = f"bus=>{unique('t')}"
-        pairs = (f"{key} = '{value}'" for key, value in {"topic": topic.name, **options}.items())
-        db.run(f"CREATE TABLE {table} {columns} WITH ({', '.join(pairs)})")
+    def create(topic, columns="", catalog="bus", **options):
+        table = f"{catalog}=>{unique('t')}"
+        db.run(f"CREATE TABLE {table} {columns} {options_sql({'topic': topic.name, **options})}")
         return table
 
     return create
+
+
+@pytest.fixture
+def external_table(db, kafka):
+    """Creates an `ENGINE = KAFKA` table over a topic, and returns its name."""
+
+    def create(topic, columns="(id INT)", **options):
+        table = unique("t")
+        options = options_sql({"brokers": kafka.brokers, "topic": topic.name, **options})
+        db.run(f"CREATE EXTERNAL TABLE {table} {columns} ENGINE = KAFKA {options}")
+        return table
+
+    return create
+
+
+@pytest.fixture
+def create_catalog(db, kafka):
+    """Creates a Kafka catalog that is gone after the test, and returns its name."""
+    catalogs = []
+
+    def create(cluster=kafka, **options):
+        catalog = unique("bus")
+        db.run(cluster.catalog_sql(catalog, **options))
+        catalogs.append(catalog)
+        return catalog
+
+    yield create
+    for catalog in catalogs:
+        tables = f"SELECT name FROM system.kafka_sources WHERE connection_name = '{catalog}'"
+        db.run(*(f'DROP TABLE {catalog}=>"{table}"' for table in db.column(tables)))
+        db.run(f"DROP KAFKA CATALOG IF EXISTS {catalog}")
+
+
+@pytest.fixture
+def discovered(create_catalog):
+    """A Kafka catalog that discovers topics, as one does by default."""
+    return create_catalog(discover_topics=None)
+
+
+@pytest.fixture
+def registry_door(kafka):
+    with RegistryDoor(kafka.registry_url) as door:
+        yield door
+
+
+@pytest.fixture(scope="session")
+def private_kafka(tmp_path_factory, kafka):
+    with PrivateKafka(tmp_path_factory.mktemp("kafka"), kafka.registry_url) as broker:
+        yield broker
 
 
 @pytest.fixture(scope="session")

@@ -180,8 +180,8 @@ def test_an_external_table_reads_the_files_that_are_there_now(db, folder, name):
 
     write(folder / "year=2024/a.parquet", BIRDS.append_column("other", [[0, 0]]))
     assert db.rows(f"SELECT * FROM staging.{name}") == [("goose", 2024, 1), (None, 2024, 2)]
-    kinds = f"SELECT table_schema, table_type FROM information_schema.tables WHERE table_name = '{name}'"
-    assert db.rows(kinds) == [("staging", "VIEW")]
+    kinds = "SELECT table_schema, table_type FROM information_schema.tables"
+    assert db.rows(f"{kinds} WHERE table_name = '{name}'") == [("staging", "VIEW")]
     assert "read-only" in db.failure(f"INSERT INTO staging.{name} VALUES ('x')").message
 
     db.run(f"DROP TABLE staging.{name}")

@@ -1,11 +1,8 @@
 """Topics of plain JSON, with no registry."""
 
-import json
 from datetime import date
 
-
-def as_json(*records):
-    return [json.dumps(record).encode() for record in records]
+from support.kafka import as_json
 
 
 def test_declared_columns_take_their_fields_and_ignore_the_rest(db, topic, table_over):

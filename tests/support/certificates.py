@@ -29,12 +29,12 @@ class Authority:
         is_authority = x509.BasicConstraints(ca=True, path_length=None)
         self.certificate.write_bytes(self._sign(name, self._key, is_authority))
 
-    def issue(self, name: str) -> Identity:
-        """For 127.0.0.1, as a server or a client. Replaces any files of that name."""
+    def issue(self, name: str, address: str = "127.0.0.1") -> Identity:
+        """For a server or a client at that address. Replaces any files of that name."""
         key = ec.generate_private_key(ec.SECP256R1())
-        loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+        holder = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
         identity = Identity(self._directory / f"{name}.pem", self._directory / f"{name}.key")
-        identity.certificate.write_bytes(self._sign(name, key, loopback))
+        identity.certificate.write_bytes(self._sign(name, key, holder))
         identity.key.write_bytes(
             key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
         )

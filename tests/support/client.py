@@ -9,7 +9,7 @@ import pyarrow as pa
 from adbc_driver_flightsql import dbapi
 
 from support.common import wait_until
-from support.plan import Scan, scans_in
+from support.plan import Scan, scans_in, total
 
 IngestMode = Literal["create", "append", "replace", "create_append"]
 
@@ -24,6 +24,10 @@ class Failure:
     code: str
     """The gRPC code, such as NOT_FOUND."""
     message: str
+
+    def lacks(self, *words: object) -> list[object]:
+        """Those of the words that the message does not have, in any case."""
+        return [word for word in words if str(word).lower() not in self.message.lower()]
 
     @classmethod
     def of(cls, error: Exception) -> Self:
@@ -103,6 +107,10 @@ class Client:
     def scans(self, sql: str) -> list[Scan]:
         """The scans that EXPLAIN shows for a query."""
         return scans_in(self.column(f"EXPLAIN {sql}"))
+
+    def records_read(self, sql: str) -> float:
+        """How many records a query takes from its topics, by its scans' counters."""
+        return total(self.column(f"EXPLAIN ANALYZE {sql}"), "records_read")
 
     def listed_files(self, table: str) -> int:
         """How many files a native table has now."""

@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+import ssl
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from harness.loopback import HOST
 from harness.servers import minio
+from support.certificates import Identity
 
 ROLE = "arn:aws:iam::123456789012:role/reader"
 """The one role that may be assumed."""
@@ -206,15 +208,47 @@ class GoogleDoor(_Double):
         if token != _GOOGLE_INSTANCE_TOKEN and not self.account.signed(token):
             refusal = b"<Error><Code>AuthenticationRequired</Code></Error>"
             return _Reply(HTTPStatus.UNAUTHORIZED, b"" if request.method == "HEAD" else refusal)
-        connection = http.client.HTTPConnection(self._minio)
-        try:
-            connection.request(request.method, request.target, request.body, headers)
-            response = connection.getresponse()
-            kept = {name.lower(): value for name, value in response.getheaders()}
-            kept.pop("transfer-encoding", None)
-            return _Reply(response.status, response.read(), kept)
-        finally:
-            connection.close()
+        return _forward(self._minio, request, headers)
+
+
+class RegistryDoor(_Double):
+    """Stands before the Schema Registry, as a hosted one's login, TLS and load balancer do."""
+
+    def __init__(self, registry_url: str, tls: Identity | None = None) -> None:
+        super().__init__()
+        self.login: str | None = None
+        """The `user:password` to insist on."""
+        self.logins_seen: set[str | None] = set()
+        self.is_down = False
+        self._registry = urlsplit(registry_url).netloc
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.certificate, tls.key)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.url = f"https://{self.address}"
+
+    def answer(self, request: Request) -> _Reply:
+        basic = request.headers.get("authorization", "").removeprefix("Basic ")
+        login = base64.b64decode(basic).decode() or None
+        self.logins_seen.add(login)
+        if self.is_down:
+            return _Reply(HTTPStatus.SERVICE_UNAVAILABLE)
+        if self.login not in (None, login):
+            refusal = {"error_code": 401, "message": f"Unauthorized: {login} ({basic})"}
+            return _Reply(HTTPStatus.UNAUTHORIZED, json.dumps(refusal).encode())
+        return _forward(self._registry, request, {})
+
+
+def _forward(address: str, request: Request, headers: Mapping[str, str]) -> _Reply:
+    connection = http.client.HTTPConnection(address)
+    try:
+        connection.request(request.method, request.target, request.body, headers)
+        response = connection.getresponse()
+        kept = {name.lower(): value for name, value in response.getheaders()}
+        kept.pop("transfer-encoding", None)
+        return _Reply(response.status, response.read(), kept)
+    finally:
+        connection.close()
 
 
 def _log_in_to_azure(fields: Mapping[str, str]) -> _Reply:

@@ -128,6 +128,8 @@ class FlightSql(FlightSqlCalls):
     """Through `pyarrow.flight`."""
 
     def __init__(self, url: str, user: str, password: str) -> None:
+        self.timeout: float = PATIENCE_SECONDS
+        """The deadline of each call but a fetch, in seconds."""
         self._client = flight.FlightClient(url)
         self._headers = [self._client.authenticate_basic_token(user, password)]
 
@@ -136,6 +138,9 @@ class FlightSql(FlightSqlCalls):
     ) -> flight.FlightStreamReader:
         (endpoint,) = info.endpoints
         return self._client.do_get(endpoint.ticket, self._options(timeout))
+
+    def stream(self, sql: str, timeout: float = PATIENCE_SECONDS) -> flight.FlightStreamReader:
+        return self.fetch(self.query(self.prepare(sql).handle), timeout)
 
     def schema(self, command: str, fields: protobuf.Fields | None = None) -> pa.Schema:
         descriptor = flight.FlightDescriptor.for_command(pack(command, fields))
@@ -161,5 +166,5 @@ class FlightSql(FlightSqlCalls):
             writer.done_writing()
             return bytes(replies.read() or b"")
 
-    def _options(self, timeout: float = PATIENCE_SECONDS) -> flight.FlightCallOptions:
-        return flight.FlightCallOptions(headers=self._headers, timeout=timeout)
+    def _options(self, timeout: float | None = None) -> flight.FlightCallOptions:
+        return flight.FlightCallOptions(headers=self._headers, timeout=timeout or self.timeout)
