@@ -24,6 +24,11 @@ pub trait Catalog: Send + Sync {
     /// The engine adds those registered with it.
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
 
+    /// The tables that have a definition, if the source offers others besides. Asks no source.
+    async fn list_defined_tables(&self, _namespace: &[String]) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// Learns a table's schema, as of now, with no side effect. A missing table is `NotFound`.
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>>;
 
@@ -87,6 +92,15 @@ pub struct TableRequest {
     pub registered: Option<Registered>,
     /// A past version to read. A source that cannot honour it must refuse it.
     pub version: Option<VersionSelector>,
+    /// `FROM t WITH (...)`. Always empty unless tables are [the engine's](crate::TableHome::Engine).
+    pub options: Vec<(String, String)>,
+}
+
+impl TableRequest {
+    /// The table as it is now.
+    pub fn of(path: TablePath) -> Self {
+        Self { path, registered: None, version: None, options: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

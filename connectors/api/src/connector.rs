@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{Catalog, Gauge, OptionSpec, Options, Result, Storage};
+use crate::{Catalog, Error, Gauge, OptionSpec, Options, Result, Storage, TablePath};
 
 /// A kind of source: Kafka, Iceberg, ...
 pub trait Connector: Send + Sync {
@@ -17,10 +18,25 @@ pub trait Connector: Send + Sync {
     /// caches.
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>>;
 
+    /// Checks the options of `CREATE EXTERNAL TABLE ... ENGINE = <keyword>` against
+    /// [`ConnectorSpec::external_options`], and returns those to keep. No I/O.
+    fn define_external(&self, _table: &TablePath, _options: &[(&str, &str)]) -> Result<Options> {
+        Err(no_external_tables(self.spec()))
+    }
+
+    /// A catalog, for one statement, in which every name means one such table. No I/O.
+    fn open_external(&self, _config: ExternalConfig) -> Result<Arc<dyn Catalog>> {
+        Err(no_external_tables(self.spec()))
+    }
+
     /// What it adds to `system.counters`.
     fn gauges(&self) -> Vec<&'static Gauge> {
         Vec::new()
     }
+}
+
+fn no_external_tables(spec: &ConnectorSpec) -> Error {
+    Error::unsupported(format!("ENGINE = {} is not supported", spec.keywords.first().unwrap_or(&"")))
 }
 
 /// All that the engine knows of a connector.
@@ -32,6 +48,7 @@ pub struct ConnectorSpec {
     pub needs_storage: bool,
     pub catalog_options: &'static [OptionSpec],
     pub tables: TableHome,
+    pub external_options: &'static [OptionSpec],
 }
 
 /// Who keeps the definition of a table made by `CREATE TABLE catalog=>name`.
@@ -50,6 +67,15 @@ pub struct CatalogConfig {
     /// Present exactly when [`ConnectorSpec::needs_storage`].
     pub storage: Option<Arc<dyn Storage>>,
     pub state: Arc<dyn CatalogState>,
+    /// Whether the server's own cloud credentials may be sent to the addresses in `options`.
+    pub allows_ambient_credentials: bool,
+}
+
+pub struct ExternalConfig {
+    pub options: Options,
+    pub columns: SchemaRef,
+    /// As for a catalog.
+    pub allows_ambient_credentials: bool,
 }
 
 /// A small durable map in the data directory, private to one catalog and dropped with it.

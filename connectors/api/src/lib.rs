@@ -16,6 +16,7 @@ mod address;
 mod catalog;
 mod check;
 mod connector;
+mod cursor;
 mod errors;
 mod gauge;
 mod options;
@@ -31,13 +32,14 @@ pub use catalog::{
     VersionSelector,
 };
 pub use check::Check;
-pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, TableHome};
+pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, ExternalConfig, TableHome};
+pub use cursor::Cursor;
 pub use errors::{from_datafusion, to_datafusion};
 pub use gauge::{Counted, Gauge};
 pub use options::{MASK, OptionKind, OptionSpec, Options};
 pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};
-pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader};
+pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader, Top};
 pub use skein_error::{Error, ErrorKind, Result, root_cause};
 pub use storage::{Located, Storage};
 pub use table::{Declaration, FilterSupport, PinnedTable, Table, TableEditor, TableWriter};

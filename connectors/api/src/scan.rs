@@ -12,7 +12,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::stream::BoxStream;
 
-use crate::Result;
+use crate::{FieldPath, Result};
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -27,8 +27,24 @@ pub struct ScanRequest {
     /// Any this many matching rows will do; more are harmless. Never set beside a filter that is
     /// not exact, since the engine could then discard some of them.
     pub limit: Option<usize>,
+    /// Set like `limit`, for `ORDER BY field DESC LIMIT n`.
+    pub top: Option<Top>,
     /// How many splits will be read at once. A source that can should offer at least this many.
     pub parallelism: usize,
+}
+
+impl ScanRequest {
+    /// Every row, for one reader.
+    pub fn whole(schema: SchemaRef) -> Self {
+        Self { schema, filters: Vec::new(), limit: None, top: None, parallelism: 1 }
+    }
+}
+
+/// A row may be left out if this many others are greater in the field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Top {
+    pub field: FieldPath,
+    pub rows: usize,
 }
 
 /// The work of one scan. `recipe` and `splits` are all that a reader gets, and they may travel to

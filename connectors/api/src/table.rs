@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::Expr;
 
-use crate::{BatchStream, Error, Result, Scan, ScanRequest};
+use crate::{BatchStream, Cursor, Error, Result, Scan, ScanRequest};
 
 /// A table opened for one statement. Preparing a statement goes no further than this.
 #[async_trait]
@@ -30,6 +30,11 @@ pub trait Table: Send + Sync {
     /// Fixes the rows that the statement will see: a snapshot, end offsets, a list of files.
     /// Called once, however often the statement names the table, before any data is read.
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>>;
+
+    /// For a table whose rows depend on where the reader has got to.
+    fn cursor(&self) -> Option<Arc<dyn Cursor>> {
+        None
+    }
 
     /// The way to add rows, or the reason that there is none. No I/O.
     fn writer(&self) -> Result<Arc<dyn TableWriter>> {

@@ -21,6 +21,7 @@ static SPEC: ConnectorSpec = ConnectorSpec {
         OptionSpec::flag("read_only", "Whether to refuse CREATE and DROP within it too.").default("false"),
     ],
     tables: TableHome::Source,
+    external_options: &[],
 };
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,7 +33,7 @@ impl Connector for IcebergConnector {
     }
 
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
-        let CatalogConfig { name, options, storage, state } = config;
+        let CatalogConfig { name, options, storage, state, .. } = config;
         let storage = storage.ok_or_else(|| Error::invalid("an Iceberg catalog needs a storage"))?;
         let access = match (options.flag("read_only"), options.flag("writable")) {
             (true, true) => {

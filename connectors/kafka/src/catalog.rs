@@ -1,95 +1,106 @@
-//! The connector, and one configured cluster.
+//! One configured cluster: its defined tables, and its other topics.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, CatalogConfig, Check, Connector, ConnectorSpec, Error, Gauge, Registration, Result, Shape,
-    SplitReader, Table, TableHome, TablePath, TableRequest,
+    Catalog, Check, Error, ErrorKind, Registered, Registration, Result, Shape, SplitReader, Table, TablePath,
+    TableRequest,
 };
-use skein_records::Registry;
 
-use crate::broker::CONSUMERS;
-use crate::broker::Cluster;
-use crate::options::{self, CATALOG_OPTIONS, TABLE_OPTIONS, TableOptions};
+use crate::connector::Services;
+use crate::learn::Learner;
+use crate::options::{TableOptions, topic_name};
 use crate::scan::TopicReader;
 use crate::shape::TopicShape;
 use crate::table::TopicTable;
 
-/// `CREATE KAFKA CATALOG`, for Apache Kafka and the brokers that speak its protocol.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct KafkaConnector;
+/// The brokers' own bookkeeping, which is read only through a defined table.
+const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
-impl Connector for KafkaConnector {
-    fn spec(&self) -> &'static ConnectorSpec {
-        &ConnectorSpec {
-            keywords: &["KAFKA", "REDPANDA"],
-            needs_storage: false,
-            catalog_options: CATALOG_OPTIONS,
-            tables: TableHome::Engine(TABLE_OPTIONS),
+pub(crate) struct KafkaCatalog {
+    pub(crate) services: Arc<Services>,
+    pub(crate) discovers_topics: bool,
+}
+
+impl KafkaCatalog {
+    /// What an override changes is learnt now. The rest stays as it was stored.
+    async fn defined(
+        &self,
+        table: &Registered,
+        overrides: &[(String, String)],
+    ) -> Result<(TableOptions, TopicShape)> {
+        let stored = TableOptions::of(&table.registration)?;
+        let mut shape = TopicShape::decode(&table.shape.0)?.read_as(&stored);
+        if overrides.is_empty() {
+            return Ok((stored, shape));
         }
+        let options = TableOptions::overridden(&table.registration, overrides)?;
+        let mut learner = Learner::new(&self.services, &options);
+        let is_remapped = options.structs != stored.structs;
+        if is_remapped || options.value != stored.value {
+            shape.value = learner.value().await?;
+        }
+        if is_remapped || options.key != stored.key {
+            shape.key = learner.key().await?;
+        }
+        Ok((options, shape))
     }
 
-    fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
-        let connection = options::connection(&config.options)?;
-        let registry = options::registry(&config.options, connection.timeout)?;
-        let services = Services { catalog: config.name, cluster: Cluster::new(connection), registry };
-        Ok(Arc::new(KafkaCatalog { services: Arc::new(services) }))
+    async fn discovered(
+        &self,
+        path: &TablePath,
+        overrides: &[(String, String)],
+    ) -> Result<(TableOptions, TopicShape)> {
+        let (catalog, topic) = (&self.services.name, path.name.as_str());
+        let missing = Error::not_found(format!("table \"{catalog}=>{path}\" does not exist"));
+        if !path.namespace.is_empty() {
+            return Err(missing.with_hint(quote_dots(path)));
+        }
+        if topic_name(topic).is_err() {
+            return Err(missing);
+        }
+        if !self.discovers_topics || INTERNAL_TOPICS.contains(&topic) {
+            let (catalog, table) = (identifier(catalog), identifier(topic));
+            let create = format!("CREATE TABLE {catalog}=>{table} WITH (topic = '{topic}')");
+            return Err(missing.with_hint(format!("To read a topic, run {create}.")));
+        }
+        let options = TableOptions::discovered(topic, overrides)?;
+        match self.services.cluster.check_exists(topic).await {
+            // The engine suggests other names, and knows which of them the user may see.
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(missing),
+            exists => exists?,
+        }
+        let shape = Learner::new(&self.services, &options).shape().await?;
+        Ok((options, shape))
     }
-
-    fn gauges(&self) -> Vec<&'static Gauge> {
-        vec![&CONSUMERS]
-    }
-}
-
-/// What a catalog's tables and readers share.
-pub(crate) struct Services {
-    catalog: String,
-    pub(crate) cluster: Cluster,
-    registry: Option<Registry>,
-}
-
-impl Services {
-    pub(crate) fn registry(&self) -> Result<&Registry> {
-        self.registry.as_ref().ok_or_else(|| {
-            Error::invalid(format!("catalog {:?} has no schema registry", self.catalog)).with_hint(
-                "Set the catalog's schema_registry_url, or give the table a value_decode_mode of 'json', \
-                 'string' or 'binary'.",
-            )
-        })
-    }
-}
-
-struct KafkaCatalog {
-    services: Arc<Services>,
 }
 
 #[async_trait]
 impl Catalog for KafkaCatalog {
-    async fn list_tables(&self, _namespace: &[String]) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
+        if !self.discovers_topics || !namespace.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut topics = self.services.cluster.topics().await?;
+        topics.retain(|topic| !INTERNAL_TOPICS.contains(&topic.as_str()));
+        Ok(topics)
     }
 
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>> {
-        let TableRequest { path, registered, version } = request;
-        let catalog = &self.services.catalog;
-        let Some(registered) = registered else {
-            let (table, topic) = (identifier(&path.name), path.name.replace('\'', "''"));
-            return Err(Error::not_found(format!("table \"{catalog}=>{path}\" does not exist")).with_hint(
-                format!(
-                    "To read a topic, run CREATE TABLE {}=>{table} WITH (topic = '{topic}').",
-                    identifier(catalog)
-                ),
-            ));
+        let TableRequest { path, registered, version, options } = request;
+        let (options, shape) = match &registered {
+            Some(registered) => self.defined(registered, &options).await?,
+            None => self.discovered(&path, &options).await?,
         };
         if version.is_some() {
+            let catalog = &self.services.name;
             return Err(Error::unsupported(format!(
                 "table \"{catalog}=>{path}\" is a topic, and has no past versions"
             ))
             .with_hint("Filter on (redpanda).timestamp or (redpanda).\"offset\" instead."));
         }
-        let options = TableOptions::of(&registered.registration)?;
-        Ok(Arc::new(TopicTable::new(Arc::clone(&self.services), options, registered.shape)?))
+        Ok(Arc::new(TopicTable::new(Arc::clone(&self.services), options, &shape)?))
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
@@ -111,14 +122,18 @@ impl Catalog for KafkaCatalog {
 
     async fn shape(&self, path: &TablePath, registration: &Registration) -> Result<Shape> {
         if !path.namespace.is_empty() {
-            return Err(Error::invalid(format!("catalog {:?} has no namespaces", self.services.catalog))
-                .with_hint(format!("Put a name that contains dots in double quotes: \"{path}\".")));
+            let message = format!("catalog {:?} has no namespaces", self.services.name);
+            return Err(Error::invalid(message).with_hint(quote_dots(path)));
         }
         let options = TableOptions::of(registration)?;
-        TopicShape::discover(&self.services, &options, registration.declared_columns.as_deref())
-            .await?
-            .encode()
+        // A mistyped topic would otherwise be reported as a missing subject.
+        self.services.cluster.check_exists(&options.topic).await?;
+        Learner::new(&self.services, &options).shape().await?.encode().map(Shape)
     }
+}
+
+fn quote_dots(path: &TablePath) -> String {
+    format!("Put a name that contains dots in double quotes: \"{path}\".")
 }
 
 /// A name as it must be written in SQL.

@@ -1,23 +1,29 @@
 //! Kafka topics as tables.
 //!
 //! ```text
-//! catalog   CREATE and REFRESH: options -> shape (how values are encoded)
+//! catalog   options --learn--> shape (how values and keys are encoded)
 //! table     a statement: pin each partition's offsets -> narrow them -> splits
 //! scan      a thread for each reader: splits -> borrowed records -> Arrow batches
+//! external  ENGINE = KAFKA: one partition, read on from a position
 //! broker    all that talks to brokers
 //! ```
 //!
-//! A scan reads committed records up to the pinned offsets, or fails. It never creates a topic, and
-//! never joins or commits to a consumer group.
+//! A scan reads committed records up to the pinned offsets, or fails. It never creates a topic or
+//! joins a consumer group, and only an external table commits to one.
 
 mod broker;
 mod catalog;
+mod connector;
 mod embedded;
+mod external;
+mod learn;
 mod metadata;
+mod narrow;
 mod options;
+mod sample;
 mod scan;
 mod shape;
 mod table;
 
-pub use catalog::KafkaConnector;
+pub use connector::KafkaConnector;
 pub use embedded::EmbeddedBroker;

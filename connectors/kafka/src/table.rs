@@ -1,42 +1,93 @@
 //! A topic as a table, and as of pinned offsets.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::Expr;
 use prost::Message;
-use skein_api::{FilterSupport, PinnedTable, Predicate, Result, Scan, ScanRequest, Shape, Split, Table};
-use skein_proto::kafka::{OffsetRange, Recipe};
+use skein_api::{
+    Declaration, FieldPath, FilterSupport, PinnedTable, Predicate, Result, Scan, ScanRequest, Table, Top,
+};
+use skein_proto::kafka::{Newest, OffsetRange, Recipe};
+use skein_records::VALUE_COLUMN;
 
-use crate::catalog::Services;
+use crate::connector::Services;
 use crate::metadata;
-use crate::options::{TableOptions, ValueMode};
-use crate::scan::ranges::{can_narrow, cut, narrow, span, total_span};
+use crate::narrow::{
+    Condition, Coordinate, TimeSpan, are_timed_by_broker, cut, narrow, narrow_by_time, span, total_span,
+};
+use crate::options::TableOptions;
+use crate::scan::encode_split;
 use crate::shape::TopicShape;
 
 /// How many partitions EXPLAIN shows the offsets of.
 const PARTITIONS_SHOWN: usize = 8;
 
+#[derive(Clone)]
 pub(crate) struct TopicTable {
     services: Arc<Services>,
     schema: SchemaRef,
+    /// The first columns of `schema`.
+    of_values: Fields,
+    sql_types: HashMap<String, &'static str>,
+    is_discovered: bool,
+    max_time_disorder: Option<i64>,
     recipe: Recipe,
 }
 
 impl TopicTable {
-    pub(crate) fn new(services: Arc<Services>, options: TableOptions, shape: Shape) -> Result<Self> {
-        let mut fields = TopicShape::decode(&shape.0)?.value.columns()?.fields().to_vec();
-        fields.extend(metadata::columns(options.key_type, options.header_value_type).map(Arc::new));
-        let recipe = Recipe {
-            topic: options.topic,
-            shape: shape.0.into(),
-            error_policy: options.error_policy.into(),
-            prefixed: matches!(options.values, ValueMode::Schema { prefixed: true, .. }),
-        };
-        Ok(Self { services, schema: Arc::new(Schema::new(fields)), recipe })
+    pub(crate) fn new(services: Arc<Services>, options: TableOptions, shape: &TopicShape) -> Result<Self> {
+        let of_values = shape.value.columns()?.fields;
+        let is_free = |name: &str| of_values.find(name).is_none();
+        let others = metadata::columns(&shape.key, options.header_value_type)?;
+        let others = others.into_iter().filter(|column| is_free(column.name())).map(Arc::new);
+        let schema = Arc::new(Schema::new(of_values.iter().cloned().chain(others).collect::<Fields>()));
+        let mut sql_types = shape.value.sql_types()?;
+        if is_free(metadata::KEY) && shape.key.is_scalar()? {
+            sql_types.extend(
+                shape.key.sql_types()?.remove(VALUE_COLUMN).map(|its| (metadata::KEY.to_owned(), its)),
+            );
+        }
+        let TableOptions { topic, error_policy, is_discovered, max_time_disorder, .. } = options;
+        let recipe =
+            Recipe { topic, shape: shape.encode()?.into(), error_policy: error_policy.into(), newest: None };
+        Ok(Self { services, schema, of_values, sql_types, is_discovered, max_time_disorder, recipe })
+    }
+
+    fn is_of_values(&self, column: &str) -> bool {
+        self.of_values.find(column).is_some()
+    }
+
+    fn coordinate(&self, path: &FieldPath) -> Option<Coordinate> {
+        metadata::coordinate(path).filter(|_| !path.0.first().is_some_and(|column| self.is_of_values(column)))
+    }
+
+    fn condition(&self, filter: &Expr) -> Condition {
+        let read = |predicate| Condition::of(&predicate, &|path| self.coordinate(path));
+        Predicate::of(filter).map_or(Condition::Unknown, read)
+    }
+
+    /// How to find the top rows from the ends of `ranges`, if they lie there and that saves anything.
+    async fn newest(&self, top: Option<&Top>, ranges: &[OffsetRange]) -> Result<Option<Newest>> {
+        let Some((field, rows)) = top.map(|top| (&top.field, top.rows as u64)) else { return Ok(None) };
+        let has_each_partition_once = ranges.is_sorted_by(|a, b| a.partition < b.partition);
+        if !has_each_partition_once || ranges.iter().all(|range| span(range) <= rows) {
+            return Ok(None);
+        }
+        let (cluster, topic) = (&self.services.cluster, &self.recipe.topic);
+        Ok(match self.coordinate(field) {
+            Some(Coordinate::Offset) => Some(Newest { rows, by_time: false }),
+            Some(Coordinate::Time) => {
+                let is_ordered =
+                    self.max_time_disorder.is_some() || are_timed_by_broker(cluster, topic, ranges).await?;
+                is_ordered.then_some(Newest { rows, by_time: true })
+            }
+            Some(Coordinate::Partition) | None => None,
+        })
     }
 }
 
@@ -47,17 +98,21 @@ impl Table for TopicTable {
     }
 
     fn is_hidden(&self, column: &str) -> bool {
-        metadata::is_metadata(column)
+        metadata::is_reserved(column) || !(self.is_discovered || self.is_of_values(column))
+    }
+
+    fn declaration(&self, column: &str) -> Declaration {
+        Declaration { sql_type: self.sql_types.get(column).map(|name| (*name).to_owned()), default: None }
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
         let partitions = self.services.cluster.committed_ranges(&self.recipe.topic).await?;
-        Ok(Arc::new(PinnedTopic { recipe: self.recipe.clone(), partitions }))
+        Ok(Arc::new(PinnedTopic { table: self.clone(), partitions }))
     }
 }
 
 struct PinnedTopic {
-    recipe: Recipe,
+    table: TopicTable,
     /// From each log start to its last stable offset.
     partitions: Vec<OffsetRange>,
 }
@@ -79,36 +134,44 @@ impl PinnedTable for PinnedTopic {
     }
 
     fn filter_support(&self, filter: &Expr) -> FilterSupport {
-        match Predicate::of(filter) {
-            Some(predicate) if can_narrow(&predicate) => FilterSupport::Superset,
+        match self.table.condition(filter) {
+            condition if condition.is_exact() => FilterSupport::Exact,
+            condition if condition.can_narrow() => FilterSupport::Superset,
             _ => FilterSupport::NotTaken,
         }
     }
 
     async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {
-        let predicates: Vec<_> = request.filters.iter().filter_map(Predicate::of).collect();
-        let ranges: Vec<_> =
-            self.partitions.iter().flat_map(|&retained| narrow(retained, &predicates)).collect();
-        // Each reader would fetch the whole limit, so more of them is only more work.
-        let limited = request.limit.is_some_and(|limit| (limit as u64) < total_span(&ranges));
-        let pieces = cut(&ranges, if limited { 1 } else { request.parallelism });
+        let table = &self.table;
+        let conditions: Vec<_> = request.filters.iter().map(|filter| table.condition(filter)).collect();
+        let ranges = self.partitions.iter().flat_map(|&retained| narrow(retained, &conditions)).collect();
+        let (cluster, topic, times) =
+            (&table.services.cluster, &table.recipe.topic, TimeSpan::of(&conditions));
+        let ranges = narrow_by_time(cluster, topic, ranges, times, table.max_time_disorder).await?;
+
+        let newest = table.newest(request.top.as_ref(), &ranges).await?;
+        let splits = match request.limit {
+            _ if newest.is_some() => ranges.chunks(1).map(encode_split).collect(),
+            // Each reader would fetch the whole limit, so more of them is only more work.
+            Some(limit) if (limit as u64) < total_span(&ranges) => vec![encode_split(&ranges)],
+            _ => cut(&ranges, request.parallelism).chunks(1).map(encode_split).collect(),
+        };
         let partitions = ranges.chunk_by(|a, b| a.partition == b.partition).count();
+        let mut notes = vec![
+            ("partitions", format!("{partitions}/{}", self.partitions.len())),
+            ("offsets", format!("{}/{}", total_span(&ranges), total_span(&self.partitions))),
+        ];
+        notes.extend(newest.map(|newest| ("newest", newest.rows.to_string())));
         Ok(Scan {
-            recipe: self.recipe.encode_to_vec().into(),
-            splits: pieces
-                .iter()
-                .map(|range| Split { body: range.encode_to_vec().into(), weight: span(range) })
-                .collect(),
+            recipe: Recipe { newest, ..table.recipe.clone() }.encode_to_vec().into(),
+            splits,
             statistics: Statistics::new_unknown(&request.schema).with_num_rows(estimate_rows(&ranges)),
-            notes: vec![
-                ("partitions", format!("{partitions}/{}", self.partitions.len())),
-                ("offsets", format!("{}/{}", total_span(&ranges), total_span(&self.partitions))),
-            ],
+            notes,
         })
     }
 }
 
 /// Never exact: markers, aborted, compacted and dropped records all take an offset but give no row.
-fn estimate_rows(ranges: &[OffsetRange]) -> Precision<usize> {
+pub(crate) fn estimate_rows(ranges: &[OffsetRange]) -> Precision<usize> {
     Precision::Inexact(usize::try_from(total_span(ranges)).unwrap_or(usize::MAX))
 }

@@ -33,6 +33,7 @@ use std::sync::Arc;
 use skein_api::{Error, OptionSpec, Options, Result, Storage};
 
 pub use crate::allowance::Allowance;
+pub use crate::cloud::aws_chain::{AwsChain, AwsKeys};
 use crate::cloud::{azure, gcs, s3};
 pub use crate::paths::Place;
 

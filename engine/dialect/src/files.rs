@@ -33,17 +33,21 @@ pub struct CopyOptions {
     pub credentials: Option<(StorageType, Vec<WithOption>)>,
 }
 
-/// `CREATE EXTERNAL TABLE ... STORED AS`
 #[derive(Clone, Debug)]
 pub struct CreateExternalTable {
     pub table: TableName,
     pub when_taken: WhenTaken,
     /// Empty if they are to be inferred.
     pub columns: Vec<Column>,
-    /// The word after `STORED AS`, in upper case.
-    pub format: String,
-    /// A URL may hold a password.
-    pub location: SecretString,
-    /// Keys are in lower case.
+    pub source: ExternalSource,
     pub options: Vec<WithOption>,
+}
+
+/// Its words are in upper case.
+#[derive(Clone, Debug)]
+pub enum ExternalSource {
+    /// `STORED AS format LOCATION 'url'`, which may hold a password. The options' keys are in lower case.
+    Files { format: String, location: SecretString },
+    /// `ENGINE = name`
+    Engine(String),
 }

@@ -41,7 +41,7 @@ pub use sqlparser::tokenizer::Span;
 pub use crate::access::{CreateSecret, Grant, Privilege, SourceKind, Target, UserAttributes};
 use crate::cursor::Cursor;
 use crate::dialect::SkeinDialect;
-pub use crate::files::{CopyFrom, CopyOptions, CopyTo, CreateExternalTable};
+pub use crate::files::{CopyFrom, CopyOptions, CopyTo, CreateExternalTable, ExternalSource};
 pub use crate::name::{Name, QualifiedName, TableName};
 pub use crate::report::Report;
 pub use crate::script::{Piece, QueryText, split};

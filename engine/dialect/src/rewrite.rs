@@ -4,6 +4,7 @@ use skein_error::{Error, Result};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use crate::dialect::is_reserved;
 use crate::errors;
 use crate::lexer::{keyword, marker};
 use crate::limits::MAX_PARAMETERS;
@@ -16,6 +17,7 @@ pub(crate) fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpa
     number_parameters(&mut tokens)?;
     clean_numbers(&mut tokens)?;
     free_names(&mut tokens);
+    put_aliases_first(&mut tokens);
     Ok(mark_spreads(mark_arrows(split_closing_brackets(tokens))))
 }
 
@@ -76,6 +78,34 @@ fn free_names(tokens: &mut [TokenWithSpan]) {
             }
         }
         follows_dot = *token == Token::Period;
+    }
+}
+
+/// Turns `FROM t WITH (key = value) [AS] alias` round, as sqlparser wants the alias first.
+fn put_aliases_first(tokens: &mut [TokenWithSpan]) {
+    let Some(from) = tokens.iter().position(|token| keyword(&token.token) == Keyword::FROM) else { return };
+    // Where the options that are being passed begin. They hold no parenthesis.
+    let mut options = None;
+    for index in from..tokens.len() {
+        let at = |ahead: usize| tokens.get(index + ahead).map_or(&Token::EOF, |token| &token.token);
+        let is_word = |token: &Token| matches!(token, Token::Word(_));
+        match at(0) {
+            Token::LParen => {
+                let is_option = keyword(&tokens[index - 1].token) == Keyword::WITH && *at(2) == Token::Eq;
+                options = is_option.then_some(index - 1);
+            }
+            Token::RParen => {
+                let alias = match keyword(at(1)) {
+                    Keyword::AS if is_word(at(2)) && !is_reserved(at(2)) => 2,
+                    Keyword::NoKeyword if is_word(at(1)) => 1,
+                    _ => 0,
+                };
+                if let Some(start) = options.take() {
+                    tokens[start..=index + alias].rotate_right(alias);
+                }
+            }
+            _ => {}
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{CompositeTypes, Privilege};
+use crate::{CompositeTypes, Privilege, Progress};
 
 /// The catalog of Skein's own tables. Its namespaces are the schemas.
 pub const NATIVE_CATALOG: &str = "default";
@@ -36,6 +36,9 @@ pub trait Environment: Send + Sync {
 
     /// Cancelled once nobody wants the statement's result.
     fn cancellation(&self) -> &CancellationToken;
+
+    /// How far the session has read its cursor tables.
+    fn progress(&self) -> Arc<dyn Progress>;
 
     /// Finds a catalog, without touching its source. It lists only what the user may see.
     async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog>;

@@ -15,6 +15,7 @@
 mod barrier;
 mod bind;
 mod composite;
+mod cursor;
 mod declared;
 mod environment;
 mod explain;
@@ -32,12 +33,13 @@ mod types;
 mod write;
 
 pub use composite::{CompositeTypes, NamedType};
+pub use cursor::{LAST_POSITION, Progress};
 pub use environment::{Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, TableId, View};
 pub use names::pick;
 pub use parameters::Parameters;
 pub use planner::{BoundView, Planner, TableColumns};
 pub use query::{BoundQuery, PlannedQuery, conform};
-pub use resolve::{find_namespace, find_table, schema_name, split_name};
+pub use resolve::{Among, find_namespace, find_table, schema_name, split_name};
 pub use skein_dialect::Privilege;
 pub use types::{TableKind, column_type};
 pub use write::{BoundEdit, BoundInsert};

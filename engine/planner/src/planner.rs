@@ -12,7 +12,7 @@ use skein_api::{BatchStream, Declaration, Error, Result, TableWriter, UTC, from_
 use skein_dialect::{Edit, Name, Span, TableName, ast, parse_expression};
 
 use crate::bind::{Binder, Tables, reads_rows};
-use crate::resolve::{OpenTable, Opened, action, open, open_target};
+use crate::resolve::{OpenTable, Opened, Reading, action, open, open_target};
 use crate::{BoundEdit, BoundInsert, BoundQuery, Environment, Privilege, TableId, parameters, scalar};
 
 /// What there is to keep of a query that is to become a view.
@@ -96,7 +96,7 @@ impl Planner {
         name: &TableName,
         privilege: Privilege,
     ) -> Result<(TableId, TableColumns)> {
-        match open(environment, name, None, privilege).await? {
+        match open(environment, name, Reading::default(), privilege).await? {
             Opened::Table(open) => {
                 let schema = open.table.schema();
                 let shown = schema.fields().iter().filter(|field| !open.table.is_hidden(field.name()));
@@ -175,7 +175,8 @@ impl Planner {
             environment.authorise(Privilege::Select, &target.id).await?;
         }
         let (id, catalog) = (target.id.clone(), Arc::clone(&target.catalog));
-        let edited = Arc::new(OpenTable { id, version: None, catalog, table: Arc::clone(&editor) as _ });
+        let edited =
+            Arc::new(OpenTable { id, reading: Reading::default(), catalog, table: Arc::clone(&editor) as _ });
         let tables = Tables::open(environment, &state, &edit.query).await?.editing(&edit.table, &edited);
         let (plan, schema) = Binder::new(&state, &tables, parameter_types).plan_edit(&edited, edit)?;
         let plan = scalar::settle_types(plan, parameter_types).map_err(from_datafusion)?;

@@ -13,6 +13,7 @@ use skein_api::{BatchStream, Result, from_datafusion};
 use tokio_util::sync::CancellationToken;
 
 use crate::barrier::has_barrier;
+use crate::cursor::{Progress, pass_rows_at_once, steer};
 use crate::declared::{declared_type, spell_uuids};
 use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
@@ -31,6 +32,7 @@ pub struct BoundQuery {
     pushdown: bool,
     stable_order: bool,
     cancellation: CancellationToken,
+    progress: Arc<dyn Progress>,
 }
 
 impl BoundQuery {
@@ -63,6 +65,7 @@ impl BoundQuery {
             pushdown: environment.pushdown(),
             stable_order: environment.stable_order(),
             cancellation: environment.cancellation().clone(),
+            progress: environment.progress(),
         })
     }
 
@@ -88,14 +91,21 @@ impl BoundQuery {
     }
 
     /// Pins every table, pushes down and lowers. Reads metadata, but no data.
-    pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
+    pub async fn plan(mut self, parameters: &Parameters) -> Result<PlannedQuery> {
         let has_barrier = has_barrier(&self.plan).map_err(from_datafusion)?;
+        let mut plans = parameters.fill_in(&self.plan, self.parameter_types.len())?;
+        let has_cursor = steer(&self.state, &mut plans, self.progress.as_ref()).map_err(from_datafusion)?;
+        if has_cursor {
+            // Dealing rows out would hold them back, and lose their order.
+            self.state.config_mut().options_mut().execution.target_partitions = 1;
+        }
         let pins = Pins::take(&self.plan).await?;
         let mut runs = Vec::new();
-        for plan in parameters.fill_in(&self.plan, self.parameter_types.len())? {
+        for plan in plans {
             let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;
-            let plan = push_down(&self.state, &pins.attach(plan, self.pushdown)?)?;
-            runs.push(lower(&self.state, &plan).await?);
+            let plan =
+                lower(&self.state, &push_down(&self.state, &pins.attach(plan, self.pushdown)?)?).await?;
+            runs.push(if has_cursor { pass_rows_at_once(plan).map_err(from_datafusion)? } else { plan });
         }
         Ok(PlannedQuery {
             state: self.state,

@@ -9,9 +9,16 @@ use crate::{Environment, FileRequest, NamedCatalog, Privilege, TableId, View, pi
 
 pub(crate) struct OpenTable {
     pub(crate) id: TableId,
-    pub(crate) version: Option<VersionSelector>,
+    pub(crate) reading: Reading,
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(crate) table: Arc<dyn Table>,
+}
+
+/// What a statement says of a table besides its name.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Reading {
+    pub(crate) version: Option<VersionSelector>,
+    pub(crate) options: Vec<(String, String)>,
 }
 
 pub(crate) struct OpenView {
@@ -24,6 +31,14 @@ pub(crate) struct OpenView {
 pub(crate) enum Opened {
     Table(Arc<OpenTable>),
     View(Arc<OpenView>),
+}
+
+/// Which of a catalog's tables a name may mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    All,
+    /// Not those that it only discovers, such as the topics that no table was created for.
+    Defined,
 }
 
 /// Where a name says to look.
@@ -65,12 +80,17 @@ impl Address {
     }
 
     /// Looks through the catalog's listings. `Err(names)` inside holds the tables that it does have.
-    async fn search(&self) -> Result<Result<TableId, Vec<String>>> {
+    async fn search(&self, among: Among) -> Result<Result<TableId, Vec<String>>> {
         let catalog = self.source.catalog.as_ref();
         let mut seen = Vec::new();
         for levels in &self.namespaces {
             let Some(namespace) = find_namespace(catalog, levels).await? else { continue };
-            let names = catalog.list_tables(&namespace).await?;
+            let names = match catalog.list_defined_tables(&namespace).await? {
+                Some(defined) if among == Among::Defined => defined,
+                // A definition wins over what the source offers, and is found while that is down.
+                Some(defined) if pick("table", &self.name, &defined, |name| name)?.is_some() => defined,
+                _ => catalog.list_tables(&namespace).await?,
+            };
             if let Some(name) = pick("table", &self.name, &names, |name| name)? {
                 return Ok(Ok(self.id(namespace, name)));
             }
@@ -118,9 +138,9 @@ pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Op
 }
 
 /// Finds a table without opening it, so that one that cannot be opened can still be dropped.
-pub async fn find_table(environment: &dyn Environment, name: &TableName) -> Result<TableId> {
+pub async fn find_table(environment: &dyn Environment, name: &TableName, among: Among) -> Result<TableId> {
     let address = Address::of(environment, name).await?;
-    let others = match address.search().await? {
+    let others = match address.search(among).await? {
         Ok(id) => return Ok(id),
         Err(others) => others,
     };
@@ -137,12 +157,19 @@ pub async fn find_table(environment: &dyn Environment, name: &TableName) -> Resu
 pub(crate) async fn open(
     environment: &dyn Environment,
     name: &TableName,
-    version: Option<VersionSelector>,
+    reading: Reading,
     privilege: Privilege,
 ) -> Result<Opened> {
     let address = Address::of(environment, name).await?;
     let open = async |id: TableId| {
         environment.authorise(privilege, &id).await?;
+        let Reading { version, options } = reading.clone();
+        if id.is_native() && !options.is_empty() {
+            return Err(Error::unsupported(format!(
+                "table {:?} takes no options in a query",
+                id.to_string()
+            )));
+        }
         if let Some(view) = environment.view(&id).await? {
             if version.is_some() {
                 return Err(Error::unsupported(format!("view {:?} keeps no past versions", id.to_string())));
@@ -150,9 +177,9 @@ pub(crate) async fn open(
             return Ok(Opened::View(Arc::new(OpenView { id, view })));
         }
         let catalog = environment.external(&id).await?.unwrap_or_else(|| Arc::clone(&address.source.catalog));
-        let request = TableRequest { path: id.path.clone(), registered: None, version: version.clone() };
+        let request = TableRequest { path: id.path.clone(), registered: None, version, options };
         let table = catalog.open_table(request).await?;
-        Ok(Opened::Table(Arc::new(OpenTable { id, version: version.clone(), catalog, table })))
+        Ok(Opened::Table(Arc::new(OpenTable { id, reading: reading.clone(), catalog, table })))
     };
 
     // Most names are spelt right, and then no listing is needed.
@@ -161,7 +188,7 @@ pub(crate) async fn open(
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => error,
         outcome => return outcome,
     };
-    match address.search().await {
+    match address.search(Among::All).await {
         Ok(Ok(id)) if id != written => open(id).await,
         _ if failure.kind() == ErrorKind::PermissionDenied => Err(failure),
         // The table is there, so what is missing is a part of it.
@@ -176,9 +203,8 @@ pub(crate) async fn open(
 
 pub(crate) async fn open_files(environment: &dyn Environment, request: &FileRequest) -> Result<Opened> {
     let (id, catalog) = (TableId::of_files(&request.location), environment.files(request).await?);
-    let table =
-        catalog.open_table(TableRequest { path: id.path.clone(), registered: None, version: None }).await?;
-    Ok(Opened::Table(Arc::new(OpenTable { id, version: None, catalog, table })))
+    let table = catalog.open_table(TableRequest::of(id.path.clone())).await?;
+    Ok(Opened::Table(Arc::new(OpenTable { id, reading: Reading::default(), catalog, table })))
 }
 
 /// A table to write to, in the way that `privilege` allows.
@@ -187,7 +213,7 @@ pub(crate) async fn open_target(
     name: &TableName,
     privilege: Privilege,
 ) -> Result<Arc<OpenTable>> {
-    match open(environment, name, None, privilege).await? {
+    match open(environment, name, Reading::default(), privilege).await? {
         Opened::Table(table) => Ok(table),
         Opened::View(view) => {
             Err(Error::unsupported(format!("cannot {} view {:?}", action(privilege), view.id.to_string())))

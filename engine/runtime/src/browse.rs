@@ -173,6 +173,11 @@ impl Home {
         let mut names = self
             .unless_dead(&schema.catalog, is_source, schema.source.list_tables(&schema.namespace))
             .await?;
+        if names.is_empty() {
+            let defined =
+                async { Ok(schema.source.list_defined_tables(&schema.namespace).await?.unwrap_or_default()) };
+            names = self.unless_dead(&schema.catalog, is_source, defined).await?;
+        }
         names.retain(|name| pattern.matches(name));
         names.sort();
         let home = schema.name.clone();

@@ -7,14 +7,14 @@ use skein_api::{Catalog, Error, Result};
 use skein_dialect::{Name, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{
-    CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, TableId,
-    View, pick,
+    CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, Progress,
+    TableId, View, pick,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Origin, Rights, audit};
 use crate::engine::Shared;
-use crate::files::ExternalTable;
+use crate::external::ExternalTable;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
 use crate::settings::Settings;
 use crate::sources::Source;
@@ -178,6 +178,10 @@ impl Environment for StatementEnvironment {
 
     fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
+    }
+
+    fn progress(&self) -> Arc<dyn Progress> {
+        Arc::clone(&self.home.advance) as _
     }
 
     async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog> {

@@ -13,6 +13,7 @@ use skein_planner::{NATIVE_CATALOG, NamedCatalog, TableId};
 use crate::access::{Needs, Rights, denied};
 use crate::engine::Shared;
 use crate::native::{OpenNativeTable, TemporaryTables};
+use crate::position::Advance;
 use crate::sources::{GrantedCatalog, StatementCatalogs};
 use crate::system;
 
@@ -31,6 +32,7 @@ pub(crate) struct Home {
     pub(crate) temporary: Arc<TemporaryTables>,
     pub(crate) aliases: Arc<BTreeMap<String, String>>,
     pub(crate) needs: Arc<Needs>,
+    pub(crate) advance: Arc<Advance>,
     pub(crate) catalogs: Arc<StatementCatalogs>,
 }
 

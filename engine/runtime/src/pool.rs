@@ -55,6 +55,14 @@ impl QueryPool {
         AbortOnDropHandle::new(self.handle.spawn(work)).await.map_err(interrupted)?
     }
 
+    /// For work that stops by a token of its own.
+    pub(crate) async fn run_to_end<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        self.handle.spawn(work).await.map_err(interrupted)?
+    }
+
     /// Polls `batches` here, a little ahead of the consumer. Dropping the result stops the work, and
     /// lets go of `cancel_on_drop` for the sake of any that is too busy to notice.
     pub(crate) fn drive(&self, batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {

@@ -15,7 +15,6 @@ use skein_planner::Parameters;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Login, Needs, Origin, audit};
-use crate::activity::safe_text;
 use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
@@ -24,6 +23,8 @@ use crate::home::Home;
 use crate::ingest::{self, Ingest};
 use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
+use crate::position::Position;
+use crate::script::{Script, completing, drain, refuse_unseen_tokens};
 use crate::settings::Settings;
 use crate::statements::{self, Description};
 
@@ -45,6 +46,7 @@ pub(crate) struct State {
     pub(crate) aliases: Mutex<Arc<BTreeMap<String, String>>>,
     pub(crate) settings: Mutex<Settings>,
     temporary: Arc<TemporaryTables>,
+    pub(crate) position: Arc<Position>,
     /// Since the last BEGIN, COMMIT or ROLLBACK.
     has_written: AtomicBool,
     /// Between a BEGIN and its COMMIT or ROLLBACK.
@@ -56,22 +58,6 @@ pub(crate) struct State {
 pub struct Prepared {
     script: Arc<Script>,
     description: Description,
-}
-
-struct Script {
-    statements: Vec<Statement>,
-    /// For `system.queries`.
-    safe_text: String,
-}
-
-impl Script {
-    fn new(sql: &str, statements: Vec<Statement>) -> Arc<Self> {
-        Arc::new(Self { safe_text: safe_text(sql, &statements), statements })
-    }
-
-    fn parse(sql: &str) -> Result<Arc<Self>> {
-        Ok(Self::new(sql, skein_dialect::parse(sql)?))
-    }
 }
 
 impl Prepared {
@@ -95,6 +81,7 @@ impl Session {
             login: Mutex::new(login),
             aliases: Mutex::default(),
             settings: Mutex::default(),
+            position: Arc::default(),
             has_written: AtomicBool::new(false),
             is_in_transaction: AtomicBool::new(false),
             _counted: SESSIONS.count(),
@@ -167,7 +154,12 @@ impl Session {
             refuse_unseen_tokens(std::slice::from_ref(&statement))?;
             let failed = format!("the {} at line {} failed", statement.kind(), piece.line);
             let script = Script::new(piece.text, vec![statement]);
-            let run = async { drain(self.launch(move || Ok(script), Parameters::default()).await?).await };
+            let run = async {
+                match self.launch(move || Ok(script), Parameters::default()).await? {
+                    Outcome::Rows(rows) => drain(rows.batches).await,
+                    Outcome::Done(_) => Ok(()),
+                }
+            };
             run.await.map_err(|error| error.context(failed))?;
         }
         Ok(())
@@ -248,13 +240,13 @@ impl Session {
         let work = async move {
             let script = script()?;
             let running = session.state.engine.activity.begin(session.user(), script.safe_text.clone());
-            let outcome = session.run_script(&script.statements, &parameters, &cancellation, recorded).await;
+            let outcome = script.run(&session, &parameters, &cancellation, recorded).await;
             Ok((outcome.inspect_err(|_| running.fail())?, running))
         };
-        let (Rows { schema, batches }, running) =
-            match engine.pool.run(work).await.inspect_err(|error| self.audit_failure(error))? {
-                (Outcome::Rows(rows), running) => (rows, running),
-                (done, _) => return Ok(done),
+        let (Rows { schema, batches }, advance, running) =
+            match engine.pool.run_to_end(work).await.inspect_err(|error| self.audit_failure(error))? {
+                ((Outcome::Rows(rows), advance), running) => (rows, advance, running),
+                ((done, _), _) => return Ok(done),
             };
         // This also keeps the statement running until its work has stopped.
         let batches = batches.inspect_err(move |_| running.fail()).boxed();
@@ -264,39 +256,18 @@ impl Session {
             if engine.revocations.load(Ordering::SeqCst) != revocations {
                 needs.check_again(&session.environment(CancellationToken::new()).await?.home).await?;
             }
-            Ok::<_, Error>(engine.pool.drive(batches, cancel_on_drop))
+            Ok::<_, Error>(completing(engine.pool.drive(batches, cancel_on_drop), advance))
         });
         let batches = started.try_flatten().inspect_err(move |error| auditor.audit_failure(error));
         Ok(Outcome::Rows(Rows { schema, batches: batches.boxed() }))
     }
 
-    /// Stops at the first failure. Each statement is atomic; the script is not.
-    async fn run_script(
-        &self,
-        script: &[Statement],
-        parameters: &Parameters,
-        cancellation: &CancellationToken,
-        needs: Arc<Needs>,
-    ) -> Result<Outcome> {
-        refuse_unseen_tokens(script.split_last().map_or(&[], |(_, earlier)| earlier))?;
-        let (mut outcome, mut written) = (Outcome::Done(0), 0);
-        for (later, statement) in (0..script.len()).rev().zip(script) {
-            drain(outcome).await?;
-            let mut environment = self.environment(cancellation.clone()).await?;
-            if later == 0 {
-                environment.home.needs = Arc::clone(&needs);
-            }
-            outcome = statements::run(&self.state, &environment, statement, parameters).await?;
-            if let Outcome::Done(rows) = &mut outcome {
-                written += *rows;
-                *rows = written;
-            }
-        }
-        Ok(outcome)
+    pub(crate) fn state(&self) -> &State {
+        &self.state
     }
 
     /// Reads the user's rights afresh, so that a change to them holds from the next statement.
-    async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
+    pub(crate) async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
         let state = &self.state;
         let login = state.login.lock().clone();
         let rights = Arc::new(state.engine.store.call(move |store| login.rights(store)).await?);
@@ -307,6 +278,7 @@ impl Session {
             temporary: Arc::clone(&state.temporary),
             aliases: Arc::clone(&state.aliases.lock()),
             needs: Arc::default(),
+            advance: Arc::default(),
             catalogs: Arc::default(),
         };
         Ok(StatementEnvironment {
@@ -321,22 +293,6 @@ impl Session {
         if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unauthenticated) {
             self.audit_denial(&error.paragraph());
         }
-    }
-}
-
-/// For statements whose rows nobody will see.
-fn refuse_unseen_tokens(statements: &[Statement]) -> Result<()> {
-    if statements.iter().any(|statement| matches!(statement, Statement::CreateToken { .. })) {
-        return Err(Error::invalid("the token would never be shown")
-            .with_hint("Send CREATE TOKEN by itself, from a client."));
-    }
-    Ok(())
-}
-
-async fn drain(outcome: Outcome) -> Result<()> {
-    match outcome {
-        Outcome::Rows(rows) => rows.batches.try_for_each(async |_| Ok(())).await,
-        Outcome::Done(_) => Ok(()),
     }
 }
 

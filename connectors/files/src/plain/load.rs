@@ -58,8 +58,7 @@ impl FileSet {
     }
 
     async fn read(&self, version: &Version, schema: SchemaRef) -> Result<Rows> {
-        let request =
-            ScanRequest { schema: Arc::clone(&schema), filters: Vec::new(), limit: None, parallelism: 1 };
+        let request = ScanRequest::whole(Arc::clone(&schema));
         let (scan, storage) = (version.plan_scan(&request).await?, Arc::clone(&self.storage));
         Ok(Rows {
             batches: read_in_order(scan, storage, Arc::clone(&schema), Arc::clone(&self.task))?,

@@ -161,7 +161,7 @@ async fn an_interval_of_parquets_own_keeps_its_months() {
     let time: ArrayRef = Arc::new(IntervalDayTimeArray::from(vec![IntervalDayTime::new(3, 1500)]));
     let file = folder.put("spans", &columns([("months", months), ("time", time)]));
 
-    let span = |name| field(name, DataType::Interval(IntervalUnit::MonthDayNano));
+    let span = |name| field(name, Interval(IntervalUnit::MonthDayNano));
     let context = context([span("months"), span("time")]);
     let read = folder.scan(&flat(&[("months", 1), ("time", 2)]), &[file], &context).await.unwrap();
     assert_eq!(to_json(&read), r#"[{"months":"14 mons","time":"3 days 1.500000000 secs"}]"#);

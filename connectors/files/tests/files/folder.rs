@@ -81,7 +81,7 @@ impl Folder {
 }
 
 pub(crate) fn request(schema: &SchemaRef) -> ScanRequest {
-    ScanRequest { schema: Arc::clone(schema), filters: Vec::new(), limit: None, parallelism: 1 }
+    ScanRequest::whole(Arc::clone(schema))
 }
 
 pub(crate) fn context(fields: impl Into<Vec<Field>>) -> ReadContext {

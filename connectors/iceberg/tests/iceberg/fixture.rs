@@ -146,6 +146,7 @@ pub(crate) fn open(
     let options =
         Options::check(IcebergConnector.spec().catalog_options, "a catalog", options.iter().copied())?;
     IcebergConnector.open(CatalogConfig {
+        allows_ambient_credentials: false,
         name: "lake".into(),
         options,
         storage: Some(storage.clone()),
@@ -162,7 +163,7 @@ pub(crate) fn table_path() -> TablePath {
 }
 
 pub(crate) fn request(path: TablePath) -> TableRequest {
-    TableRequest { path, registered: None, version: None }
+    TableRequest::of(path)
 }
 
 pub(crate) fn customers() -> Vec<Field> {
@@ -200,8 +201,13 @@ pub(crate) fn batch(table: &dyn Table, rows: &[&str]) -> RecordBatch {
 /// The filter is offered to the table but not applied again, so the rows show which files were read.
 pub(crate) async fn scan(catalog: &dyn Catalog, table: &dyn Table, filter: Option<Expr>) -> Result<Scanned> {
     let schema = table.schema();
-    let request =
-        ScanRequest { schema: schema.clone(), filters: Vec::from_iter(filter), limit: None, parallelism: 2 };
+    let request = ScanRequest {
+        schema: schema.clone(),
+        filters: Vec::from_iter(filter),
+        limit: None,
+        top: None,
+        parallelism: 2,
+    };
     let scan = table.pin().await?.plan_scan(&request).await?;
     let context = ReadContext {
         schema,

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::{Metadata, MetadataTopic};
 use rdkafka::{Offset, TopicPartitionList};
 use skein_api::{Error, ErrorKind, Result};
 use skein_proto::kafka::OffsetRange;
 
-use super::client::{Client, Connection, connect};
+use super::client::{Client, Connection};
 use super::unblock;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
@@ -32,11 +33,13 @@ impl Cluster {
 
     /// Asks for no topic's records, so it works whatever the login may read.
     pub(crate) async fn broker_count(&self) -> Result<usize> {
-        let count = |inquiry: &Inquiry| match inquiry.client.fetch_metadata(None, inquiry.time_left()) {
-            Ok(metadata) => Ok(metadata.brokers().len()),
-            Err(error) => Err(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)),
-        };
-        self.ask("", count).await
+        self.ask("", |inquiry| Ok(inquiry.everything()?.brokers().len())).await
+    }
+
+    /// Those that the login may describe.
+    pub(crate) async fn topics(&self) -> Result<Vec<String>> {
+        let name = |topic: &MetadataTopic| topic.name().to_owned();
+        self.ask("", move |inquiry| Ok(inquiry.everything()?.topics().iter().map(name).collect())).await
     }
 
     pub(crate) async fn check_exists(&self, topic: &str) -> Result<()> {
@@ -48,7 +51,17 @@ impl Cluster {
         self.ask(topic, Inquiry::committed_ranges).await
     }
 
-    async fn ask<T: Send + 'static>(&self, topic: &str, question: fn(&Inquiry) -> Answer<T>) -> Result<T> {
+    /// For each partition and time, an offset before which no record is as late as that time.
+    /// `i64::MAX` if none is. Partitions may not repeat.
+    pub(crate) async fn offsets_at(&self, topic: &str, times: Vec<(i32, i64)>) -> Result<Vec<i64>> {
+        self.ask(topic, move |inquiry| inquiry.offsets_at(&times)).await
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        topic: &str,
+        question: impl Fn(&Inquiry) -> Answer<T> + Send + 'static,
+    ) -> Result<T> {
         let deadline = Instant::now() + self.connection.timeout;
         let client = self.client().await?;
         let inquiry = Inquiry {
@@ -62,7 +75,8 @@ impl Cluster {
             refusal = self.connection.refusal(&client) => Err(refusal),
         };
         // After a failure, start afresh: librdkafka reports each cause only once in a while.
-        let reached = !answer.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable);
+        let failed = |error: &Error| error.kind() == ErrorKind::Unavailable || client.context().is_rejected();
+        let reached = !answer.as_ref().is_err_and(failed);
         self.keep(&client, reached);
         answer
     }
@@ -72,8 +86,8 @@ impl Cluster {
         match kept {
             Some(client) => Ok(client),
             None => {
-                let config = self.connection.config();
-                unblock(move || connect(&config)).await
+                let connection = self.connection.clone();
+                unblock(move || connection.connect(&connection.config())).await
             }
         }
     }
@@ -112,7 +126,7 @@ struct Inquiry {
 
 impl Inquiry {
     /// Asks until the deadline, since leaders come and go, most of all just after a topic is made.
-    fn persist<T>(&self, question: fn(&Self) -> Answer<T>) -> Result<T> {
+    fn persist<T>(&self, question: impl Fn(&Self) -> Answer<T>) -> Result<T> {
         use RDKafkaErrorCode as Code;
         let topic = &self.topic;
         loop {
@@ -131,6 +145,10 @@ impl Inquiry {
                 }
             }
         }
+    }
+
+    fn everything(&self) -> Answer<Metadata> {
+        self.client.fetch_metadata(None, self.time_left()).map_err(code)
     }
 
     fn partitions(&self) -> Answer<Vec<i32>> {
@@ -156,10 +174,33 @@ impl Inquiry {
         Ok(partitions.into_iter().zip(bounds).map(range).collect())
     }
 
-    /// Resolves a logical offset in every partition, with one request to each leader.
     fn offsets(&self, partitions: &[i32], which: Offset) -> Answer<Vec<i64>> {
-        let mut request = TopicPartitionList::with_capacity(partitions.len());
-        for &partition in partitions {
+        let found = self.look_up(partitions.iter().map(|&partition| (partition, which)))?;
+        found.into_iter().map(|offset| offset.ok_or(RDKafkaErrorCode::OffsetNotAvailable)).collect()
+    }
+
+    fn offsets_at(&self, times: &[(i32, i64)]) -> Answer<Vec<i64>> {
+        // Negative times are sentinels in this request, so nothing below 1 is looked for.
+        let at = |partition, time: i64| (partition, Offset::Offset(time.max(1)));
+        let found = self.look_up(times.iter().map(|&(partition, time)| at(partition, time)))?;
+        // A broker with no index of times finds nothing, however early the time.
+        let earliest = match found.contains(&None) {
+            true => self.look_up(times.iter().map(|&(partition, _)| at(partition, 1)))?,
+            false => found.clone(),
+        };
+        let offset = |(&(_, time), answers)| match answers {
+            _ if time < 1 => 0,
+            (Some(offset), _) => offset,
+            (None, Some(_)) => i64::MAX,
+            (None, None) => 0,
+        };
+        Ok(times.iter().zip(found.into_iter().zip(earliest)).map(offset).collect())
+    }
+
+    /// Resolves a time or a logical offset in some partitions, with one request to each leader.
+    fn look_up(&self, wanted: impl Iterator<Item = (i32, Offset)>) -> Answer<Vec<Option<i64>>> {
+        let mut request = TopicPartitionList::new();
+        for (partition, which) in wanted {
             request.add_partition(&self.topic, partition).set_offset(which).map_err(code)?;
         }
         let response = self.client.offsets_for_times(request, self.time_left()).map_err(code)?;
@@ -168,16 +209,16 @@ impl Inquiry {
             .iter()
             .map(|element| match (element.error(), element.offset()) {
                 (Err(error), _) => Err(code(error)),
-                (Ok(()), Offset::Offset(offset)) if offset >= 0 => Ok(offset),
-                (Ok(()), _) => Err(RDKafkaErrorCode::OffsetNotAvailable),
+                (Ok(()), Offset::Offset(offset)) if offset >= 0 => Ok(Some(offset)),
+                (Ok(()), _) => Ok(None),
             })
             .collect()
     }
 
     fn missing_topic(&self) -> Error {
         let error = Error::not_found(format!("topic {:?} does not exist", self.topic));
-        match self.client.fetch_metadata(None, self.time_left()) {
-            Ok(all) => error.suggest(&self.topic, all.topics().iter().map(|topic| topic.name())),
+        match self.everything() {
+            Ok(all) => error.suggest(&self.topic, all.topics().iter().map(MetadataTopic::name)),
             Err(_) => error,
         }
     }
@@ -207,9 +248,9 @@ pub(super) fn partitions(client: &Client, topic: &str, timeout: Duration) -> Ans
 
 pub(super) fn topic_denied(topic: &str) -> Error {
     Error::permission_denied(format!("Kafka denied access to topic {topic:?}"))
-        .with_hint("The catalog needs the Describe and Read operations on the topic.")
+        .with_hint("The login needs the Describe and Read operations on the topic.")
 }
 
-fn code(error: KafkaError) -> RDKafkaErrorCode {
+pub(super) fn code(error: KafkaError) -> RDKafkaErrorCode {
     error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)
 }

@@ -14,13 +14,16 @@ use rdkafka::error::RDKafkaErrorCode;
 use skein_api::{Error, Gauge, Result};
 use skein_proto::kafka::OffsetRange;
 
-use super::client::{Client, Connection, connect};
+use super::client::{Client, Connection};
 use super::cluster::{partitions, topic_denied};
 use super::queue::{Message, Queue};
 use super::source::{Prefetch, Record, RecordSource};
 
 /// Each counts until its connections are closed.
 pub(crate) static CONSUMERS: Gauge = Gauge::new("kafka_consumers");
+
+/// The end of a range that is followed as it grows.
+pub(crate) const NO_END: i64 = i64::MAX;
 
 const POLL_WAIT: Duration = Duration::from_millis(20);
 
@@ -37,25 +40,37 @@ pub(crate) struct Consumer {
     /// The time spent waiting since the broker last showed progress.
     silence: Duration,
     fetch_progress: i64,
+    /// Since when a range with no end has had no record left.
+    caught_up: Option<Instant>,
 }
 
 impl Consumer {
-    /// Starts fetching every partition that `ranges` names. They may not overlap.
-    pub(crate) fn open(
-        connection: &Connection,
-        topic: &str,
-        ranges: &[OffsetRange],
-        prefetch: Prefetch,
-    ) -> Result<Self> {
-        let client = connect(&config(connection, prefetch))?;
+    pub(crate) fn open(connection: &Connection, topic: &str, prefetch: Prefetch) -> Result<Self> {
+        let client = connection.connect(&config(connection, prefetch))?;
         client.context().count_in(&CONSUMERS);
-        let mut queue = Queue::new(Arc::clone(&client), topic)?;
-        let unread = by_partition(ranges);
-        for range in unread.values().filter_map(VecDeque::front) {
-            queue.start(range.partition, range.start)?;
+        Ok(Self {
+            queue: Queue::new(Arc::clone(&client), topic)?,
+            client,
+            connection: connection.clone(),
+            topic: topic.to_owned(),
+            unread: BTreeMap::new(),
+            silence: Duration::ZERO,
+            fetch_progress: 0,
+            caught_up: None,
+        })
+    }
+
+    /// How long a range with [`NO_END`] has had nothing new, if all of it has been read.
+    pub(crate) fn idle(&self) -> Option<Duration> {
+        self.caught_up.map(|since| since.elapsed())
+    }
+
+    /// Tells a quiet topic from a lost one.
+    pub(crate) fn check_alive(&self) -> Result<()> {
+        match partitions(&self.client, &self.topic, self.connection.timeout) {
+            Ok(_) => Ok(()),
+            Err(code) => Err(self.lost(Some(code))),
         }
-        let (connection, topic) = (connection.clone(), topic.to_owned());
-        Ok(Self { queue, client, connection, topic, unread, silence: Duration::ZERO, fetch_progress: 0 })
     }
 
     /// Moves on from the ranges that have been read to their end.
@@ -86,22 +101,36 @@ impl Consumer {
         if self.silence < self.connection.timeout {
             return Ok(());
         }
+        if self.caught_up.is_some() {
+            self.silence = Duration::ZERO;
+            return self.check_alive();
+        }
         // librdkafka waits quietly for a missing topic to appear.
-        let error = match partitions(&self.client, &self.topic, self.connection.timeout / 20) {
-            Err(RDKafkaErrorCode::UnknownTopic) => {
+        Err(self.lost(partitions(&self.client, &self.topic, self.connection.timeout / 20).err()))
+    }
+
+    fn lost(&self, answer: Option<RDKafkaErrorCode>) -> Error {
+        let error = match answer {
+            Some(RDKafkaErrorCode::UnknownTopic) => {
                 Error::bad_data("the topic was deleted after the statement began")
             }
             _ => self.connection.unreachable(&self.client),
         };
-        Err(match self.unread.values().find_map(VecDeque::front) {
+        match self.unread.values().find_map(VecDeque::front) {
             Some(range) => error.context(could_not_read(&self.topic, range)),
             None => error,
-        })
+        }
     }
 }
 
 impl RecordSource for Consumer {
     type Record<'a> = Message;
+
+    fn start(&mut self, ranges: &[OffsetRange]) -> Result<()> {
+        self.unread = by_partition(ranges);
+        let mut first = self.unread.values().filter_map(VecDeque::front);
+        first.try_for_each(|range| self.queue.start(range.partition, range.start))
+    }
 
     fn poll(&mut self, mut visit: impl FnMut(&Message) -> Result<()>) -> Result<()> {
         let asked = Instant::now();
@@ -127,6 +156,10 @@ impl RecordSource for Consumer {
                     None if offset < range.end => {
                         visit(message)?;
                         range.start = offset + 1;
+                        self.caught_up = None;
+                    }
+                    Some(RDKafkaErrorCode::PartitionEOF) if range.end == NO_END && offset >= range.start => {
+                        self.caught_up.get_or_insert_with(Instant::now);
                     }
                     None | Some(RDKafkaErrorCode::PartitionEOF) if offset >= range.end => {
                         range.start = range.end
@@ -144,6 +177,10 @@ impl RecordSource for Consumer {
 
     fn is_finished(&self) -> bool {
         self.unread.is_empty()
+    }
+
+    fn fetched(&self) -> usize {
+        self.queue.received()
     }
 }
 
@@ -191,7 +228,8 @@ fn by_partition(ranges: &[OffsetRange]) -> BTreeMap<i32, VecDeque<OffsetRange>> 
 
 fn could_not_read(topic: &str, unread: &OffsetRange) -> String {
     let OffsetRange { partition, start, end } = unread;
-    format!("could not read offsets {start} to {} of topic {topic:?}, partition {partition}", end - 1)
+    let last = if *end == NO_END { "the end".to_owned() } else { (end - 1).to_string() };
+    format!("could not read offsets {start} to {last} of topic {topic:?}, partition {partition}")
 }
 
 /// Explains a notice that came before the end of a range. librdkafka retries what it can by itself,

@@ -3,15 +3,21 @@
 mod client;
 mod cluster;
 mod consumer;
+mod group;
+mod msk;
 #[allow(unsafe_code)]
 mod queue;
+mod security;
 mod source;
 
 pub(crate) use client::{Connection, log};
 pub(crate) use cluster::Cluster;
-pub(crate) use consumer::{CONSUMERS, Consumer};
+pub(crate) use consumer::{CONSUMERS, Consumer, NO_END};
+pub(crate) use group::commit;
+pub(crate) use msk::MskSigner;
+pub(crate) use security::{Login, Security, Tls};
 use skein_api::{Error, Result};
-pub(crate) use source::{Prefetch, Record, RecordSource};
+pub(crate) use source::{Prefetch, Record, RecordSource, Timestamp};
 use tokio::sync::oneshot;
 
 /// Starts a detached thread. Tokio's blocking pool would not do: a runtime waits for it to drain

@@ -26,6 +26,8 @@ pub(super) struct Queue {
     queue: NonNull<sys::rd_kafka_queue_t>,
     started: Vec<i32>,
     taken: Vec<Message>,
+    /// How many messages have been taken or discarded.
+    gone: usize,
     /// Outlives all of the above, as librdkafka requires.
     _client: Arc<Client>,
 }
@@ -45,6 +47,7 @@ impl Queue {
             queue,
             started: Vec::new(),
             taken: Vec::with_capacity(MESSAGES_PER_TAKE),
+            gone: 0,
             _client: client,
         })
     }
@@ -75,13 +78,27 @@ impl Queue {
         }
     }
 
+    /// How many messages have arrived in all.
+    pub(super) fn received(&self) -> usize {
+        self.gone + self.len()
+    }
+
+    fn len(&self) -> usize {
+        // SAFETY: The queue is live.
+        unsafe { sys::rd_kafka_queue_length(self.queue.as_ptr()) }
+    }
+
     /// Frees the messages last taken and takes more, waiting only if there are none.
     pub(super) fn take(&mut self, wait: Duration) -> &[Message] {
+        // What was queued for a stopped partition is dropped on the way, and only the length shows it.
+        let queued = self.len();
         self.refill(MESSAGES_PER_TAKE, 0);
+        self.gone += queued.saturating_sub(self.taken.len() + self.len());
         if self.taken.is_empty() {
             // librdkafka waits for as many as it is asked for.
             self.refill(1, c_int::try_from(wait.as_millis()).unwrap_or(c_int::MAX));
         }
+        self.gone += self.taken.len();
         &self.taken
     }
 

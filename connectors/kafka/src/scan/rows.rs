@@ -1,55 +1,60 @@
-//! Records to rows: values through their decoder, metadata beside them, and the error policy.
+//! Records to rows: values through their decoder, other parts beside them, and the error policy.
 
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Schema, SchemaRef};
-use arrow::error::ArrowError;
+use arrow::datatypes::{Fields, SchemaRef};
 use datafusion::physical_plan::metrics::Count;
-use skein_api::{Error, ErrorKind, Result};
+use skein_api::{Error, Result};
 use skein_proto::kafka::ErrorPolicy;
-use skein_records::{Decoder, Writer, split_prefix};
-use tokio::runtime::Handle;
+use skein_records::Format;
 
 use super::Plan;
+use super::parts::{PartBuilder, malformed};
+use super::payloads::Payloads;
 use crate::broker::Record;
-use crate::metadata::{MetadataBuilder, is_metadata};
 
 /// Gathers the rows of the next batch.
 pub(super) struct Rows {
     plan: Arc<Plan>,
     schema: SchemaRef,
-    values: Decoder,
+    /// Even with no column wanted, values and keys are decoded: a bad one must fail or drop its row.
+    values: Payloads,
+    /// Keeps no column. `None` if no key can be bad.
+    key_check: Option<Payloads>,
+    /// Whether the table is external, so that every message must have a value.
+    is_external: bool,
     /// With their places in `schema`, in order.
-    metadata: Vec<(usize, MetadataBuilder)>,
-    /// Drives calls to the registry.
-    runtime: Handle,
+    parts: Vec<(usize, PartBuilder)>,
     bad_records: Count,
 }
 
 impl Rows {
-    pub(super) fn new(
-        plan: Arc<Plan>,
-        schema: SchemaRef,
-        runtime: Handle,
-        bad_records: Count,
-    ) -> Result<Self> {
-        let (mut values, mut metadata) = (Vec::new(), Vec::new());
+    pub(super) fn new(plan: Arc<Plan>, schema: SchemaRef, bad_records: Count) -> Result<Self> {
+        let (value, key) = (&plan.shape.value, &plan.shape.key);
+        let (of_values, mut wanted, mut parts) = (value.columns()?, Vec::new(), Vec::new());
         for (place, field) in schema.fields().iter().enumerate() {
-            if is_metadata(field.name()) {
-                metadata.push((place, MetadataBuilder::new(field)?));
-            } else {
-                values.push(Arc::clone(field));
+            match of_values.fields().find(field.name()) {
+                Some(_) => wanted.push(Arc::clone(field)),
+                None => parts.push((place, PartBuilder::new(&plan, &[], field)?)),
             }
         }
-        // Even with no column wanted, values are decoded: a bad one must fail or drop its row.
-        let values = Decoder::new(&plan.format, Arc::new(Schema::new(values)))?;
-        Ok(Self { plan, schema, values, metadata, runtime, bad_records })
+        let can_be_bad = !matches!(key, Format::Binary | Format::String);
+        Ok(Self {
+            values: Payloads::new(&plan, value, wanted.into())?,
+            key_check: can_be_bad.then(|| Payloads::new(&plan, key, Fields::empty())).transpose()?,
+            is_external: matches!(value, Format::DeclaredCsv { .. } | Format::DeclaredJson(_)),
+            plan,
+            schema,
+            parts,
+            bad_records,
+        })
     }
 
-    /// Appends a record's row, unless the policy drops it. After an error the rows are unusable.
+    /// Appends a record's row, unless the policy drops it. Returns whether it did. After an error
+    /// the rows are unusable.
     #[inline]
-    pub(super) fn append(&mut self, record: &impl Record) -> Result<()> {
+    pub(super) fn append(&mut self, record: &impl Record) -> Result<bool> {
         self.try_append(record).map_err(|error| {
             let (topic, partition, offset) = (&self.plan.topic, record.partition(), record.offset());
             error.context(format!(
@@ -59,83 +64,72 @@ impl Rows {
     }
 
     #[inline]
-    fn try_append(&mut self, record: &impl Record) -> Result<()> {
-        let fault = match record.value() {
-            Some(value) => self.decode(value)?,
-            None => {
-                self.values.append_null();
-                None
-            }
-        };
-        let failed = fault.is_some();
-        if let Some(fault) = fault {
+    fn try_append(&mut self, record: &impl Record) -> Result<bool> {
+        let fault = self.decode(record)?;
+        if let Some(fault) = &fault {
             self.bad_records.add(1);
             match self.plan.error_policy {
-                ErrorPolicy::Fail => return Err(with_policy_hint(fault)),
-                ErrorPolicy::DropRecord => return Ok(()),
-                ErrorPolicy::FillNull => self.values.append_null(),
+                ErrorPolicy::Fail => return Err(self.with_remedy(fault.clone())),
+                ErrorPolicy::DropRecord => return Ok(false),
+                ErrorPolicy::FillNull => self.values.decoder.append_null(),
             }
         }
-        self.metadata.iter_mut().try_for_each(|(_, column)| column.append(record, failed))
+        self.parts.iter_mut().try_for_each(|(_, column)| column.append(record, fault.as_ref()))?;
+        Ok(true)
     }
 
-    /// Appends a value, or returns what is wrong with it. An `Err` is no fault of the record's, and
-    /// no policy may hide it.
+    /// Appends the value's columns, or returns what is wrong with the record.
     #[inline]
-    fn decode(&mut self, value: &[u8]) -> Result<Option<Error>> {
-        let (writer, payload) = if self.plan.prefixed {
-            match split_prefix(value) {
-                Ok((id, payload)) => {
-                    (self.values.writer(id).map_or_else(|| self.fetch_writer(id), Ok)?, payload)
-                }
-                Err(fault) => return Ok(Some(fault)),
+    fn decode(&mut self, record: &impl Record) -> Result<Option<Error>> {
+        if let Some(check) = &mut self.key_check
+            && let Some(key) = record.key()
+            && let Some(fault) = check.decode(key)?
+        {
+            return Ok(Some(fault.context("its key is bad").with_hint(
+                "Check key_decode_mode and key_confluent_wire_protocol. To read past such records, set \
+                 error_handling_policy to 'FILL_NULL' or 'DROP_RECORD'.",
+            )));
+        }
+        match record.value() {
+            Some(value) => self.values.decode(value),
+            None if self.is_external => Ok(Some(Error::bad_data("message has no value"))),
+            None => {
+                self.values.decoder.append_null();
+                Ok(None)
             }
-        } else {
-            (Writer::PINNED, value)
-        };
-        match self.values.decode(writer, payload) {
-            Ok(()) => Ok(None),
-            Err(fault) if fault.kind() == ErrorKind::BadData => Ok(Some(fault)),
-            Err(error) => Err(error),
         }
     }
 
-    #[cold]
-    fn fetch_writer(&mut self, id: u32) -> Result<Writer> {
-        match self.runtime.block_on(self.plan.services.registry()?.by_id(id)) {
-            Ok(schema) => Ok(self.values.add_writer(&schema)),
-            Err(missing) if missing.kind() == ErrorKind::NotFound => {
-                Ok(self.values.refuse_writer(id, &missing))
+    fn with_remedy(&self, fault: Error) -> Error {
+        match fault.hint() {
+            Some(_) => fault,
+            None if self.is_external => {
+                fault.with_hint("To get a row for such a message, select __mo_error_message.")
             }
-            Err(error) => Err(error),
+            None => fault.with_hint(
+                "To read past such records, set error_handling_policy to 'FILL_NULL' or 'DROP_RECORD'.",
+            ),
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.values.rows()
+        self.values.decoder.rows()
     }
 
     pub(super) fn buffered_bytes(&self) -> usize {
-        self.values.buffered_bytes()
-            + self.metadata.iter().map(|(_, column)| column.buffered_bytes()).sum::<usize>()
+        let parts = self.parts.iter().map(|(_, column)| column.buffered_bytes(self.len()));
+        self.values.decoder.buffered_bytes() + parts.sum::<usize>()
     }
 
     pub(super) fn finish(&mut self) -> Result<RecordBatch> {
-        let malformed = |error: ArrowError| Error::internal("records do not form a batch").with_detail(error);
-        let (_, mut columns, rows) = self.values.finish()?.into_parts();
-        for (place, column) in &mut self.metadata {
-            columns.insert(*place, column.finish().map_err(malformed)?);
+        if let Some(check) = &mut self.key_check {
+            check.decoder.finish()?;
+        }
+        let (_, mut columns, rows) = self.values.decoder.finish()?.into_parts();
+        for (place, column) in &mut self.parts {
+            columns.insert(*place, column.finish()?);
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options).map_err(malformed)
-    }
-}
-
-fn with_policy_hint(fault: Error) -> Error {
-    match fault.hint() {
-        Some(_) => fault,
-        None => fault.with_hint(
-            "To read past such records, set error_handling_policy to 'FILL_NULL' or 'DROP_RECORD'.",
-        ),
     }
 }

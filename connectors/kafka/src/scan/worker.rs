@@ -13,7 +13,6 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::Plan;
-use super::ranges::total_span;
 use super::rows::Rows;
 use crate::broker::{Consumer, Prefetch, Record, RecordSource, spawn};
 
@@ -27,12 +26,17 @@ const BATCH_DELAY: Duration = Duration::from_millis(100);
 /// A batch with the memory that it holds until it is taken, or `None` after the last.
 type Delivery = Result<Option<(RecordBatch, MemoryReservation)>>;
 
-pub(super) fn start(plan: Arc<Plan>, ranges: Vec<OffsetRange>, context: &ReadContext) -> Result<BatchStream> {
-    let runtime = Handle::try_current().map_err(|error| Error::internal(error.to_string()))?;
+/// Streams the rows that `read` has a worker take, which should be about `expected` at most.
+pub(crate) fn start(
+    plan: Arc<Plan>,
+    expected: u64,
+    context: &ReadContext,
+    read: impl FnOnce(&mut Worker, &mut Consumer) -> Result<()> + Send + 'static,
+) -> Result<BatchStream> {
     let counter = |name| MetricBuilder::new(&context.metrics).counter(name, context.partition);
     let limit = context.limit.unwrap_or(usize::MAX);
-    let offsets = usize::try_from(total_span(&ranges)).unwrap_or(usize::MAX);
-    let prefetch = Prefetch { bytes: prefetch_bytes(context), records: offsets.min(limit) };
+    let records = usize::try_from(expected).unwrap_or(usize::MAX).min(limit);
+    let prefetch = Prefetch { bytes: prefetch_bytes(context), records };
 
     let memory =
         MemoryConsumer::new(format!("scan of topic {:?}", plan.topic)).register(context.task.memory_pool());
@@ -41,22 +45,29 @@ pub(super) fn start(plan: Arc<Plan>, ranges: Vec<OffsetRange>, context: &ReadCon
 
     let (output, deliveries) = mpsc::channel(BATCHES_IN_FLIGHT);
     let worker = Worker {
-        rows: Rows::new(Arc::clone(&plan), Arc::clone(&context.schema), runtime, counter("bad_records"))?,
+        rows: Rows::new(Arc::clone(&plan), Arc::clone(&context.schema), counter("bad_records"))?,
+        plan: Arc::clone(&plan),
+        runtime: Handle::try_current().map_err(|error| Error::internal(error.to_string()))?,
         batch_rows: context.task.session_config().batch_size().max(1),
         rows_left: limit,
         records: 0,
         record_bytes: 0,
+        fetched: 0,
         last_sent: Instant::now(),
         output: output.clone(),
         memory,
-        _fetched: fetched,
+        _prefetched: fetched,
+        records_fetched: counter("records_fetched"),
         records_read: counter("records_read"),
         bytes_read: counter("bytes_read"),
     };
     spawn("kafka-scan", move || {
         // The source outlives the last delivery, so that closing it delays nobody.
-        let mut source = Consumer::open(plan.services.cluster.connection(), &plan.topic, &ranges, prefetch);
-        let outcome = source.as_mut().map_err(|error| error.clone()).and_then(|source| worker.run(source));
+        let mut source = Consumer::open(plan.services.cluster.connection(), &plan.topic, prefetch);
+        let outcome = source.as_mut().map_err(|error| error.clone()).and_then(|source| {
+            let mut worker = worker;
+            read(&mut worker, source).and_then(|()| worker.send())
+        });
         output.blocking_send(outcome.map(|()| None)).ok();
     })?;
     Ok(receive(deliveries))
@@ -82,7 +93,9 @@ fn receive(deliveries: mpsc::Receiver<Delivery>) -> BatchStream {
     .boxed()
 }
 
-struct Worker {
+pub(crate) struct Worker {
+    plan: Arc<Plan>,
+    runtime: Handle,
     rows: Rows,
     batch_rows: usize,
     /// Until the limit, counting those not yet sent.
@@ -90,45 +103,82 @@ struct Worker {
     /// How many records were read since the last batch, and the size of their keys and values.
     records: usize,
     record_bytes: usize,
+    /// What the source had fetched when that was last counted.
+    fetched: usize,
     last_sent: Instant,
     output: mpsc::Sender<Delivery>,
     /// For `rows`.
     memory: MemoryReservation,
     /// For what the source has fetched ahead.
-    _fetched: MemoryReservation,
+    _prefetched: MemoryReservation,
+    records_fetched: Count,
     records_read: Count,
     bytes_read: Count,
 }
 
 impl Worker {
-    fn run(mut self, source: &mut impl RecordSource) -> Result<()> {
-        while !source.is_finished() && self.rows.len() < self.rows_left {
-            if self.output.is_closed() {
-                return Err(abandoned());
-            }
-            source.poll(|record| self.take(record))?;
-            let bytes = self.rows.buffered_bytes();
-            self.memory.try_resize(bytes).map_err(from_datafusion)?;
-            if bytes >= BATCH_BYTES || self.last_sent.elapsed() >= BATCH_DELAY {
-                self.send()?;
-            }
-        }
-        self.send()
+    /// How many more rows the limit allows.
+    pub(crate) fn rows_wanted(&self) -> usize {
+        self.rows_left - self.rows.len()
     }
 
-    #[inline]
-    fn take(&mut self, record: &impl Record) -> Result<()> {
-        if self.rows.len() == self.rows_left {
-            return Ok(());
+    /// Reads the ranges to their ends, or up to the limit, and shows `note` each record that gives a row.
+    pub(super) fn read<S: RecordSource>(
+        &mut self,
+        source: &mut S,
+        ranges: &[OffsetRange],
+        mut note: impl FnMut(&S::Record<'_>),
+    ) -> Result<()> {
+        source.start(ranges)?;
+        while !source.is_finished() && self.rows_wanted() > 0 {
+            self.poll(source, &mut note)?;
         }
-        self.rows.append(record)?;
-        // Measuring the rows is too slow to do for each, but the records' size is at hand.
-        self.records += 1;
-        self.record_bytes += record.key().map_or(0, <[u8]>::len) + record.value().map_or(0, <[u8]>::len);
-        if self.rows.len() == self.batch_rows || self.record_bytes >= BATCH_BYTES {
+        Ok(())
+    }
+
+    /// Takes the next few records, if any come soon.
+    pub(crate) fn poll<S: RecordSource>(
+        &mut self,
+        source: &mut S,
+        mut note: impl FnMut(&S::Record<'_>),
+    ) -> Result<()> {
+        if self.output.is_closed() {
+            return Err(abandoned());
+        }
+        source.poll(|record| {
+            if self.rows_wanted() > 0 && self.take(record)? {
+                note(record);
+            }
+            Ok(())
+        })?;
+        let fetched = source.fetched().max(self.fetched);
+        self.records_fetched.add(fetched - std::mem::replace(&mut self.fetched, fetched));
+        let bytes = self.rows.buffered_bytes();
+        self.memory.try_resize(bytes).map_err(from_datafusion)?;
+        if bytes >= BATCH_BYTES || self.last_sent.elapsed() >= BATCH_DELAY {
             self.send()?;
         }
         Ok(())
+    }
+
+    pub(super) fn offsets_at(&self, times: Vec<(i32, i64)>) -> Result<Vec<i64>> {
+        if times.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.runtime.block_on(self.plan.services.cluster.offsets_at(&self.plan.topic, times))
+    }
+
+    /// Returns whether the record gave a row.
+    #[inline]
+    fn take(&mut self, record: &impl Record) -> Result<bool> {
+        let is_row = self.rows.append(record)?;
+        // Measuring the rows is too slow to do for each, but the records' size is at hand.
+        self.records += 1;
+        self.record_bytes += record.size();
+        if self.rows.len() == self.batch_rows || self.record_bytes >= BATCH_BYTES {
+            self.send()?;
+        }
+        Ok(is_row)
     }
 
     /// Sends the rows gathered, if any, waiting for as long as the stream's reader takes.

@@ -84,12 +84,7 @@ async fn a_broker_that_never_answers_times_out() {
 async fn options_that_cannot_be_honoured_are_refused_by_name() {
     let broker = broker_with(["a"]);
     let bus = Bus::on(&broker);
-    for (name, value) in [
-        ("schema_lookup_policy", "SCHEMA_ID"),
-        ("struct_mapping_policy", "JSON"),
-        ("struct_mapping_policy", "FLATTEN"),
-        ("key_decode_mode", "schema_latest"),
-    ] {
+    for (name, value) in [("struct_mapping_policy", "FLATTEN"), ("struct_mapping_policy", "VARIANT")] {
         let error = refusal(&bus, &[(name, value)]).await;
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert_eq!(error.message(), format!("{name} = '{value}' is not supported"));
@@ -112,14 +107,9 @@ async fn json_columns_are_inferred_from_the_newest_records() {
     let newest = std::iter::repeat_n(r#"{"id": 1, "note": "a"}"#, 1000);
     let broker = broker_with([r#"{"retired": true}"#].into_iter().chain(newest));
     let table = Bus::on(&broker).create(&[JSON]).await;
-    let columns: Vec<_> = table
-        .schema()
-        .fields()
-        .iter()
-        .map(|field| (field.name().clone(), table.is_hidden(field.name())))
-        .collect();
-    let expected = [("id", false), ("note", false), ("redpanda", true), ("redpanda_raw", true)];
-    assert_eq!(columns, expected.map(|(name, hidden)| (name.to_owned(), hidden)));
+    let schema = table.schema();
+    let shown = schema.fields().iter().map(|field| field.name()).filter(|name| !table.is_hidden(name));
+    assert_eq!(shown.collect::<Vec<_>>(), ["id", "note"]);
 }
 
 #[tokio::test]
@@ -139,9 +129,9 @@ async fn json_that_gives_no_usable_columns_is_refused() {
 #[tokio::test]
 async fn only_the_present_version_of_a_registered_table_opens() {
     let broker = broker_with(["a"]);
-    let bus = Bus::on(&broker);
+    let bus = Bus::open(&[("initial_brokers", broker.brokers()), ("discover_topics", "false")]).unwrap();
     let open = async |name, registered, version| {
-        bus.0.open_table(TableRequest { path: path(name), registered, version }).await.map(drop)
+        bus.0.open_table(TableRequest { registered, version, ..TableRequest::of(path(name)) }).await.map(drop)
     };
     let error = open("van.pings", None, None).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NotFound);

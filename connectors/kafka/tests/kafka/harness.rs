@@ -41,7 +41,13 @@ impl Bus {
     pub(crate) fn open(options: Pairs) -> Result<Self> {
         let options =
             Options::check(KafkaConnector.spec().catalog_options, "a catalog", options.iter().copied())?;
-        let config = CatalogConfig { name: "bus".into(), options, storage: None, state: Arc::new(NoState) };
+        let config = CatalogConfig {
+            name: "bus".into(),
+            options,
+            storage: None,
+            state: Arc::new(NoState),
+            allows_ambient_credentials: false,
+        };
         KafkaConnector.open(config).map(Self)
     }
 
@@ -58,7 +64,7 @@ impl Bus {
     }
 
     pub(crate) async fn table(&self, registered: Registered) -> Arc<dyn Table> {
-        let request = TableRequest { path: path("orders"), registered: Some(registered), version: None };
+        let request = TableRequest { registered: Some(registered), ..TableRequest::of(path("orders")) };
         self.0.open_table(request).await.unwrap()
     }
 
@@ -106,7 +112,7 @@ pub(crate) fn request(table: &dyn Table, columns: &[&str]) -> ScanRequest {
         column.with_data_type(DataType::Struct(fields))
     };
     let schema: SchemaRef = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-    ScanRequest { schema, filters: Vec::new(), limit: None, parallelism: 1 }
+    ScanRequest::whole(schema)
 }
 
 pub(crate) fn context(request: &ScanRequest, task: TaskContext) -> ReadContext {

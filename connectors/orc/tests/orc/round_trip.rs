@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, Decimal128Array, Float64Array, Int32Array, RecordBatch, StringArray, TimestampMicrosecondArray,
-    UInt8Array,
+    ArrayRef, Decimal128Array, Float64Array, Int32Array, RecordBatch, StringArray, UInt8Array,
 };
 use arrow::compute::concat_batches;
 use bytes::Bytes;
@@ -47,9 +46,8 @@ fn no_rows() {
 
 #[test]
 fn what_orc_cannot_hold_is_refused_by_column() {
-    let arrays: [(ArrayRef, _); 3] = [
+    let arrays: [(ArrayRef, _); 2] = [
         (Arc::new(UInt8Array::from(vec![1])), ErrorKind::Unsupported),
-        (Arc::new(TimestampMicrosecondArray::from(vec![-500_000])), ErrorKind::Unsupported),
         (
             Arc::new(Decimal128Array::from(vec![100]).with_precision_and_scale(2, 0).unwrap()),
             ErrorKind::Invalid,

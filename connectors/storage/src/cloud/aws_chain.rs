@@ -9,12 +9,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
-use reqsign_aws_v4::{AssumeRoleCredentialProvider, Credential, DefaultCredentialProvider, RequestSigner};
+use reqsign_aws_v4::{
+    AssumeRoleCredentialProvider, Credential, DefaultCredentialProvider, RequestSigner,
+    StaticCredentialProvider,
+};
 use reqsign_core::{
     CommandExecute, CommandOutput, Context, FileRead, HttpSend, OsEnv, ProvideCredential,
     ProvideCredentialDyn, Signer,
 };
-use skein_api::Error;
+use skein_api::{Error, Result};
 use tokio::sync::Mutex;
 
 use super::failure::IDENTITY_HINT;
@@ -25,7 +28,7 @@ const MARGIN: Duration = Duration::from_secs(5 * 60);
 
 /// The library's chain goes on after a failure. An identity that was chosen must not give way to the
 /// machine's, which on Kubernetes would be the node's role in place of the pod's.
-pub(super) fn servers_own() -> DefaultCredentialProvider {
+fn servers_own() -> DefaultCredentialProvider {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let chain = DefaultCredentialProvider::builder();
     if ["AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE"].iter().any(is_set) {
@@ -40,7 +43,15 @@ pub(super) fn servers_own() -> DefaultCredentialProvider {
     }
 }
 
-pub(super) struct AwsChain {
+#[derive(Clone, Copy)]
+pub struct AwsKeys<'a> {
+    pub id: &'a str,
+    pub secret: &'a str,
+    pub token: Option<&'a str>,
+}
+
+/// An AWS identity, whose credentials are renewed as they run out.
+pub struct AwsChain {
     context: Context,
     provider: Box<dyn ProvideCredentialDyn<Credential = Credential>>,
     /// With the time to look again.
@@ -48,7 +59,39 @@ pub(super) struct AwsChain {
 }
 
 impl AwsChain {
-    pub(super) fn new(
+    /// With no `keys` it uses the server's own credentials, which the caller must have been allowed.
+    pub fn new(keys: Option<AwsKeys>, role: Option<&str>, region: &str) -> Result<Self> {
+        Self::over(&Transport::new()?, keys, role, region)
+    }
+
+    pub async fn credential(&self) -> Result<Arc<AwsCredential>> {
+        let ours = |failure| {
+            Error::find_in(&failure).cloned().unwrap_or_else(|| Error::internal("no AWS credential"))
+        };
+        self.get_credential().await.map_err(ours)
+    }
+
+    pub(super) fn over(
+        transport: &Transport,
+        keys: Option<AwsKeys>,
+        role: Option<&str>,
+        region: &str,
+    ) -> Result<Self> {
+        if let Some(role) = role.filter(|role| !(role.starts_with("arn:") && role.contains(":role/"))) {
+            return Err(Error::invalid(format!("invalid role_arn {role:?}"))
+                .with_hint("Write it as arn:aws:iam::account:role/name."));
+        }
+        Ok(match keys {
+            Some(AwsKeys { id, secret, token }) => {
+                let keys = StaticCredentialProvider::new(id, secret);
+                let keys = token.into_iter().fold(keys, StaticCredentialProvider::with_session_token);
+                Self::assuming(keys, role, region, transport)
+            }
+            None => Self::assuming(servers_own(), role, region, transport),
+        })
+    }
+
+    fn assuming(
         base: impl ProvideCredential<Credential = Credential>,
         role: Option<&str>,
         region: &str,

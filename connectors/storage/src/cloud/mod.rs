@@ -1,6 +1,6 @@
 //! Object stores: what S3, GCS and Azure have in common.
 
-mod aws_chain;
+pub(crate) mod aws_chain;
 pub(crate) mod azure;
 mod credentials;
 mod failure;

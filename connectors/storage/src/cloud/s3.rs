@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use object_store::ObjectStore;
 use object_store::aws::AmazonS3Builder;
-use reqsign_aws_v4::StaticCredentialProvider;
 use skein_api::{Error, OptionSpec, Options, Result, Storage};
 use url::{Host, Url};
 
-use super::aws_chain::{AwsChain, servers_own};
+use super::aws_chain::{AwsChain, AwsKeys};
 use super::credentials::{allow_ambient, key};
 use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
@@ -113,26 +112,13 @@ fn credentials(
     region: &str,
     transport: &Transport,
 ) -> Result<AmazonS3Builder> {
-    let (builder, role) = (AmazonS3Builder::new(), given(options, "role_arn"));
-    if let Some(role) = role.filter(|role| !(role.starts_with("arn:") && role.contains(":role/"))) {
-        return Err(Error::invalid(format!("invalid value {role:?} for option \"role_arn\""))
-            .with_hint("Write it as arn:aws:iam::account:role/name."));
-    }
     let keys =
         (key(options, "access_key_id")?, key(options, "secret_access_key")?, key(options, "session_token")?);
-    let chain = match (keys, role) {
-        ((Some(id), Some(secret), token), None) => {
-            let builder = builder.with_access_key_id(id).with_secret_access_key(secret);
-            return Ok(token.into_iter().fold(builder, AmazonS3Builder::with_token));
-        }
-        ((Some(id), Some(secret), token), Some(role)) => {
-            let keys = StaticCredentialProvider::new(id, secret);
-            let keys = token.into_iter().fold(keys, StaticCredentialProvider::with_session_token);
-            AwsChain::new(keys, Some(role), region, transport)
-        }
-        ((None, None, None), role) => {
+    let keys = match keys {
+        (Some(id), Some(secret), token) => Some(AwsKeys { id, secret, token }),
+        (None, None, None) => {
             allow_ambient(SUBJECT, "options \"access_key_id\" and \"secret_access_key\"", options, policy)?;
-            AwsChain::new(servers_own(), role, region, transport)
+            None
         }
         _ => {
             return Err(Error::invalid(
@@ -140,5 +126,6 @@ fn credentials(
             ));
         }
     };
-    Ok(builder.with_credentials(Arc::new(chain)))
+    let chain = AwsChain::over(transport, keys, given(options, "role_arn"), region)?;
+    Ok(AmazonS3Builder::new().with_credentials(Arc::new(chain)))
 }

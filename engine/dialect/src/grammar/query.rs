@@ -121,7 +121,7 @@ impl Visitor for Review {
         match factor {
             TableFactor::Table { name, args, with_hints, with_ordinality, sample, .. } => {
                 refuse([
-                    (!with_hints.is_empty(), "WITH options on a table in a query"),
+                    (args.is_some() && !with_hints.is_empty(), "WITH options on a table function"),
                     (*with_ordinality, "WITH ORDINALITY"),
                     (sample.is_some(), "TABLESAMPLE"),
                 ])?;

@@ -4,6 +4,7 @@ use skein_error::{Error, Result};
 use sqlparser::tokenizer::Token;
 
 use super::columns::{column, column_definitions};
+use super::external::engine;
 use super::options::{option_change, with_options};
 use super::query::query;
 use super::{drop_behaviour, if_exists, if_not_exists, new_owner, when_taken};
@@ -14,7 +15,7 @@ use crate::{
 
 #[rustfmt::skip]
 const TABLE_CLAUSES: &[&str] = &[
-    "CLUSTER BY", "COMMENT", "ENGINE", "INHERITS", "LIKE", "LOCATION", "ON COMMIT", "PARTITION BY HASH",
+    "CLUSTER BY", "COMMENT", "INHERITS", "LIKE", "LOCATION", "ON COMMIT", "PARTITION BY HASH",
     "PARTITION BY LIST", "PARTITION BY RANGE", "PARTITION OF", "PARTITIONED BY", "STORED AS", "TABLESPACE",
     "USING", "WITH DATA", "WITH NO DATA",
 ];
@@ -32,6 +33,8 @@ fn definition(cursor: &mut Cursor<'_>, so_far: WhenTaken, temporary: bool) -> Re
     let when_taken = when_taken(cursor, so_far)?;
     let table = cursor.table_name("a table name")?;
     let columns = column_definitions(cursor)?;
+    // As in MySQL's dumps. Only an external table has a choice.
+    engine(cursor)?;
     refuse_clauses(cursor)?;
     let partition_by = if cursor.eat("PARTITION BY") { cursor.list(partition_term)? } else { Vec::new() };
     let options = with_options(cursor)?;

@@ -102,34 +102,29 @@ fn settings() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     for (sql, feature) in [
-        ("ALTER TABLE t ADD a INT", "ALTER TABLE ... ADD"),
         ("grant select on t to u with grant option", "GRANT ... WITH GRANT OPTION"),
         ("GRANT SELECT ON ALL TABLES IN SCHEMA s TO u", "a privilege on ALL TABLES"),
         ("GRANT USAGE ON EXTERNAL SOURCE c EXTERNAL_ACCESS 'x' TO u", "EXTERNAL_ACCESS"),
         ("CREATE USER u PASSWORD 'p' CREATEDB", "a user with CREATEDB"),
         ("CREATE OR REPLACE SCHEMA s", "CREATE OR REPLACE SCHEMA"),
-        ("DROP SCHEMA s CASCADE", "DROP with CASCADE"),
         ("DROP TABLE a, b", "DROP of several objects at once"),
         ("CREATE SCHEMA s AUTHORIZATION u", "CREATE SCHEMA with AUTHORIZATION"),
         ("CREATE KAFKA CATALOG c USING CATALOG lake WITH (a = 1)", "USING CATALOG"),
         ("CREATE TABLE t (a INT NOT NULL PRIMARY KEY)", "a column with PRIMARY KEY"),
-        ("CREATE TABLE t (a INT DEFAULT 1)", "a column with DEFAULT"),
-        ("CREATE TABLE t (a INT, UNIQUE (a))", "CREATE TABLE with UNIQUE"),
+        ("CREATE TABLE t (a INT, UNIQUE (a))", "a table with UNIQUE"),
         ("CREATE TABLE t AS SELECT * FROM u WITH NO DATA", "CREATE TABLE ... WITH NO DATA"),
         ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "INSERT with ON CONFLICT"),
         ("INSERT INTO t SELECT * FROM u RETURNING a", "INSERT with RETURNING"),
-        ("INSERT INTO t VALUES (DEFAULT)", "DEFAULT as a value"),
         ("EXPLAIN (FORMAT JSON) SELECT 1", "EXPLAIN with options in parentheses"),
         ("EXPLAIN ANALYZE INSERT INTO t VALUES (1)", "EXPLAIN INSERT"),
         ("SET LOCAL a = 1", "SET LOCAL"),
         ("SHOW COLUMNS FROM t", "SHOW COLUMNS"),
-        ("SELECT 1 INTO t", "SELECT INTO"),
+        ("SELECT 1 INTO t", "SELECT INTO a table, or within a query,"),
         ("SELECT TOP 1 a FROM t", "SELECT TOP"),
         ("SELECT (SELECT a FROM t FOR UPDATE)", "SELECT with FOR UPDATE or FOR SHARE"),
-        ("WITH d AS (DELETE FROM t) SELECT 1", "DELETE"),
+        ("WITH d AS (DELETE FROM t) SELECT 1", "DELETE within a query"),
         ("SELECT * FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
-        ("SELECT * FROM c=>t WITH (a = 'b')", "WITH options on a table in a query"),
-        ("SELECT * FROM 's3://b/p'", "a string in place of a table's name"),
+        ("SELECT * FROM f(1) WITH (a = 'b')", "WITH options on a table function"),
     ] {
         check(sql, &format!("Unsupported: {feature} is not supported"));
     }

@@ -14,17 +14,15 @@ use datafusion::logical_expr::planner::{
     ContextProvider, ExprPlanner, PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
     TypePlanner,
 };
-use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
     AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
 };
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use parking_lot::Mutex;
 use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
 use super::{files, syntax};
-use crate::scalar::coerce_constant;
+use crate::scalar::evaluate_constant;
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
@@ -61,17 +59,7 @@ impl<'a> Context<'a> {
 
     /// The value of an expression that uses no column or parameter.
     pub(super) fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
-        let context = SimplifyContext::builder()
-            .with_config_options(Arc::clone(self.state.config_options()))
-            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time)
-            .build();
-        let simplifier = ExprSimplifier::new(context);
-        match simplifier.simplify(coerce_constant(expr, &simplifier, self.options())?)? {
-            Expr::Literal(value, _) => Ok(value),
-            other => {
-                Err(to_datafusion(Error::invalid(format!("{} is not a constant", other.human_display()))))
-            }
-        }
+        evaluate_constant(self.state, expr)
     }
 }
 

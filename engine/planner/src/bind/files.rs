@@ -67,14 +67,18 @@ fn named(argument: &FunctionArg) -> Option<(String, &Expr)> {
         })) => (&**left, &**right),
         _ => return None,
     };
+    Some((key(name)?, value))
+}
+
+pub(super) fn key(name: &Expr) -> Option<String> {
     match name {
-        Expr::Identifier(name) => Some((name.value.to_lowercase(), value)),
-        Expr::Value(word) if word.value == Value::Null => Some(("null".to_owned(), value)),
-        _ => None,
+        Expr::Identifier(name) => Some(name.value.to_lowercase()),
+        Expr::Value(word) if word.value == Value::Null => Some("null".to_owned()),
+        other => constant(other).map(|name| name.to_lowercase()),
     }
 }
 
-fn constant(value: &Expr) -> Option<String> {
+pub(super) fn constant(value: &Expr) -> Option<String> {
     let Expr::Value(value) = value else { return None };
     match &value.value {
         Value::Boolean(flag) => Some(flag.to_string()),

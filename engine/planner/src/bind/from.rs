@@ -164,7 +164,6 @@ impl Binder<'_> {
                 index_hints,
             } => {
                 refuse_any(&[
-                    (!with_hints.is_empty(), "WITH on a table in a query"),
                     (with_ordinality, "WITH ORDINALITY"),
                     (!partitions.is_empty(), "PARTITION on a table in a query"),
                     (json_path.is_some(), "a JSON path on a table"),
@@ -172,7 +171,7 @@ impl Binder<'_> {
                     (!index_hints.is_empty(), "an index hint"),
                     (args.is_some() && version.is_some(), "AT on a table function"),
                 ])?;
-                let Some(mention) = Mention::of(&name, args.as_ref(), version.as_ref())? else {
+                let Some(mention) = Mention::of(&name, args.as_ref(), version.as_ref(), &with_hints)? else {
                     let args = args.map_or_else(Vec::new, |args| args.args);
                     return self.plan_item(TableFactor::Function {
                         lateral: false,
@@ -217,10 +216,13 @@ impl Binder<'_> {
     }
 
     fn plan_table(&mut self, written: &ast::ObjectName, mention: Mention) -> Result<Item> {
-        if let Mention::Named(name, version) = &mention
+        if let Mention::Named(name, version, options) = &mention
             && let Some(cte) = self.find_cte(name)
         {
-            refuse_any(&[(version.is_some(), "AT on a WITH query")])?;
+            refuse_any(&[
+                (version.is_some(), "AT on a WITH query"),
+                (!options.is_empty(), "an option on a WITH query"),
+            ])?;
             return Ok(cte.clone());
         }
         let (id, plan, columns, hidden) = match self.tables.get(self.reads.within.last(), mention.clone())? {
@@ -241,7 +243,7 @@ impl Binder<'_> {
                 (id, plan.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?, columns, hidden)
             }
         };
-        let Mention::Named(name, _) = mention else {
+        let Mention::Named(name, ..) = mention else {
             return Ok(Item { plan, name: vec![file_stem(&id.path.name).to_owned()], columns, hidden });
         };
         let name = qualifier_parts(&name, &id);

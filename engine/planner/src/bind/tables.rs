@@ -11,17 +11,17 @@ use skein_dialect::TableName;
 use skein_dialect::ast::{self, Visit, Visitor};
 
 use super::context::Context;
-use super::files::file_request;
+use super::files::{constant, file_request, key};
 use super::version::version_selector;
 use crate::composite::named_parts;
-use crate::resolve::{OpenTable, OpenView, Opened, open, open_files};
+use crate::resolve::{OpenTable, OpenView, Opened, Reading, open, open_files};
 use crate::{CompositeTypes, Environment, FileRequest, Privilege, TableId};
 
 const MAX_CONCURRENT_OPENS: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Mention {
-    Named(TableName, Option<Box<ast::TableVersion>>),
+    Named(TableName, Option<Box<ast::TableVersion>>, Vec<(String, String)>),
     Files(FileRequest),
 }
 
@@ -67,7 +67,7 @@ impl Tables {
             if let Ok(Opened::Table(table)) = opened
                 && !table.id.is_files()
             {
-                let key = (table.id.clone(), table.version.clone());
+                let key = (table.id.clone(), table.reading.clone());
                 *table = Arc::clone(distinct.entry(key).or_insert_with(|| Arc::clone(table)));
             }
         }
@@ -92,12 +92,15 @@ impl Tables {
         let mut opening = Vec::new();
         for mention in mentions.tables {
             let version = match &mention {
-                Mention::Named(_, Some(version)) => Some(version_selector(&Context::new(state), version)?),
+                Mention::Named(_, Some(version), _) => Some(version_selector(&Context::new(state), version)?),
                 _ => None,
             };
             opening.push(async move {
                 let opened = match &mention {
-                    Mention::Named(name, _) => open(environment, name, version, Privilege::Select).await,
+                    Mention::Named(name, _, options) => {
+                        let reading = Reading { version, options: options.clone() };
+                        open(environment, name, reading, Privilege::Select).await
+                    }
                     Mention::Files(request) => open_files(environment, request).await,
                 };
                 (mention, opened)
@@ -119,7 +122,7 @@ impl Tables {
         let editor = || Ok(Opened::Table(Arc::clone(edited)));
         let is_same = |opened: &&mut Result<Opened>| matches!(opened, Ok(Opened::Table(table)) if table.id == edited.id);
         self.opened.values_mut().filter(is_same).for_each(|opened| *opened = editor());
-        self.opened.insert((None, Mention::Named(name.clone(), None)), editor());
+        self.opened.insert((None, Mention::Named(name.clone(), None, Vec::new())), editor());
         self
     }
 
@@ -143,10 +146,10 @@ impl Visitor for Mentions {
     type Break = Error;
 
     fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<Error> {
-        let ast::TableFactor::Table { name, args, version, .. } = factor else {
+        let ast::TableFactor::Table { name, args, version, with_hints, .. } = factor else {
             return ControlFlow::Continue(());
         };
-        match Mention::of(name, args.as_ref(), version.as_ref()) {
+        match Mention::of(name, args.as_ref(), version.as_ref(), with_hints) {
             Ok(mention) => self.tables.extend(mention),
             Err(error) => return ControlFlow::Break(error),
         }
@@ -167,14 +170,37 @@ impl Mention {
         name: &ast::ObjectName,
         arguments: Option<&ast::TableFunctionArgs>,
         version: Option<&ast::TableVersion>,
+        options: &[ast::Expr],
     ) -> Result<Option<Self>> {
         Ok(match (file_request(name, arguments)?, arguments) {
             (Some(_), _) if version.is_some() => {
                 return Err(Error::unsupported("files keep no past versions"));
             }
+            (Some(_), _) if !options.is_empty() => {
+                return Err(Error::unsupported("files take no WITH options in a query")
+                    .with_hint("Give them to a function: read_csv('path', option => value)."));
+            }
             (Some(request), _) => Some(Self::Files(request)),
             (None, Some(_)) => None,
-            (None, None) => Some(Self::Named(TableName::of(name)?, version.cloned().map(Box::new))),
+            (None, None) => Some(Self::Named(
+                TableName::of(name)?,
+                version.cloned().map(Box::new),
+                options.iter().map(option).collect::<Result<_>>()?,
+            )),
         })
     }
+}
+
+/// `key = value`
+fn option(written: &ast::Expr) -> Result<(String, String)> {
+    let pair = || match written {
+        ast::Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right } => match &**right {
+            ast::Expr::Identifier(word) => Some((key(left)?, word.value.clone())),
+            value => Some((key(left)?, constant(value)?)),
+        },
+        _ => None,
+    };
+    pair().ok_or_else(|| {
+        Error::syntax("the options of a table in a query are written WITH (key = 'value', ...)")
+    })
 }

@@ -75,6 +75,7 @@ impl ExtensionPlanner for OwnOperators {
             schema: Arc::clone(scan.projected_schema.inner()),
             filters: unnormalize_cols(scan.filters.iter().cloned()),
             limit: scan.fetch.filter(|_| source.pushdown && all_exact),
+            top: source.top.clone().filter(|_| source.pushdown && all_exact),
             parallelism: session.config().target_partitions(),
         };
         Ok(Some(Arc::new(ScanExec::plan(source, request).await.map_err(to_datafusion)?)))

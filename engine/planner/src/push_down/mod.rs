@@ -4,6 +4,7 @@
 //! says, through [`PinnedSource`], which filters it takes.
 
 mod narrow_structs;
+mod top;
 
 use std::sync::Arc;
 
@@ -11,13 +12,16 @@ use arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableSource};
-use skein_api::{FilterSupport, Result, from_datafusion};
+use skein_api::{FilterSupport, Result, Top, from_datafusion};
 
 use crate::barrier::pass_safe_filters;
 use crate::pin::Pin;
 
 pub(crate) fn push_down(state: &SessionState, plan: &LogicalPlan) -> Result<LogicalPlan> {
-    optimise(state, plan).and_then(narrow_structs::narrow_structs).map_err(from_datafusion)
+    optimise(state, plan)
+        .and_then(top::push_top)
+        .and_then(narrow_structs::narrow_structs)
+        .map_err(from_datafusion)
 }
 
 /// A filter stops at each barrier that it meets, so it takes one more round for each.
@@ -40,13 +44,14 @@ pub(crate) struct PinnedSource {
     pub(crate) pin: Arc<Pin>,
     /// The table's columns, less the struct fields that this scan does not need.
     schema: SchemaRef,
+    pub(crate) top: Option<Top>,
     /// Off, the source is asked for nothing but whole columns.
     pub(crate) pushdown: bool,
 }
 
 impl PinnedSource {
     pub(crate) fn new(pin: Arc<Pin>, pushdown: bool) -> Self {
-        Self { schema: pin.table.table.schema(), pin, pushdown }
+        Self { schema: pin.table.table.schema(), pin, top: None, pushdown }
     }
 
     pub(crate) fn support(&self, filter: &Expr) -> FilterSupport {

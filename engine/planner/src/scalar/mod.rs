@@ -23,15 +23,16 @@ mod zone;
 
 use std::sync::Arc;
 
-use datafusion::common::DFSchema;
-use datafusion::config::ConfigOptions;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::functions::core::coalesce;
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use skein_api::{Error, to_datafusion};
 
-pub(crate) use self::cast::{Caster, is_assignable, text_form_of, written_cast, written_type};
+pub(crate) use self::cast::{Caster, is_assignable, is_written, text_form_of, written_cast, written_type};
 pub(crate) use self::decimal::narrowest_decimal;
 pub(crate) use self::functions::session::is_session_keyword;
 pub(crate) use self::typing::settle_types;
@@ -53,6 +54,9 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
     state.register_udf(Arc::new(coalesce().as_ref().clone().with_aliases(["nvl", "ifnull"])))?;
     state.register_udf(functions::at_time_zone::function())?;
     state.register_udf(kernel::Kernel::function(functions::byte_length::ByteLength))?;
+    for function in functions::bytes::functions() {
+        state.register_udf(function)?;
+    }
     state.register_udaf(functions::sum::function())?;
     for function in functions::max_by::functions() {
         state.register_udaf(function)?;
@@ -71,13 +75,17 @@ pub(crate) fn begin_statement(state: &mut SessionState, environment: &dyn Enviro
     Ok(())
 }
 
-/// Takes an expression that is in no plan through the same steps as one that is.
-pub(crate) fn coerce_constant(
-    expr: Expr,
-    simplifier: &ExprSimplifier,
-    options: &ConfigOptions,
-) -> Result<Expr> {
-    let schema = DFSchema::empty();
+/// The value of an expression that uses no column or parameter, by the same steps as one in a plan.
+pub(crate) fn evaluate_constant(state: &SessionState, expr: Expr) -> Result<ScalarValue> {
+    let context = SimplifyContext::builder()
+        .with_config_options(Arc::clone(state.config_options()))
+        .with_query_execution_start_time(state.execution_props().query_execution_start_time)
+        .build();
+    let (simplifier, schema) = (ExprSimplifier::new(context), DFSchema::empty());
     let coerced = simplifier.coerce(typing::settle_expr(expr, &schema, &[])?, &schema)?;
-    substitute::substitute_expr(coerced, &schema, zone::session_zone(options))
+    let ours = substitute::substitute_expr(coerced, &schema, zone::session_zone(state.config_options()))?;
+    match simplifier.simplify(ours)? {
+        Expr::Literal(value, _) => Ok(value),
+        other => Err(to_datafusion(Error::invalid(format!("{} is not a constant", other.human_display())))),
+    }
 }

@@ -9,7 +9,7 @@ use skein_dialect::{Column, ast};
 use skein_planner::{CompositeTypes, Environment, TableKind, column_type};
 
 use crate::environment::StatementEnvironment;
-use crate::native::{Form, NewColumn};
+use crate::native::{Form, NewColumn, refuse_reserved_column};
 
 pub(super) fn native_column(
     environment: &StatementEnvironment,
@@ -50,6 +50,7 @@ pub(super) async fn foreign_columns(
 
 /// Also returns the type with no composite's name left in it.
 fn typed(types: &CompositeTypes, column: &Column, kind: TableKind) -> Result<(Field, ast::DataType)> {
+    refuse_reserved_column(&column.name.text)?;
     let mut sql = column.data_type.clone();
     let data_type = types.expand(&mut sql).and_then(|()| column_type(&sql, kind));
     let data_type =

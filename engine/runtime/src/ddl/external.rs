@@ -1,17 +1,20 @@
-//! `CREATE EXTERNAL TABLE ... STORED AS`.
+//! `CREATE EXTERNAL TABLE`.
 
 use secrecy::ExposeSecret;
 use skein_api::{Error, Result, TablePath, TableRequest};
-use skein_dialect::{CreateExternalTable, Name, Privilege};
+use skein_dialect::{CreateExternalTable, ExternalSource, Name, Privilege};
 use skein_files::Format;
 use skein_metastore::{NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{Environment, NATIVE_CATALOG, TableId, TableKind, split_name};
 
-use super::already_exists;
 use super::columns::foreign_columns;
+use super::tables::needs_columns;
+use super::{already_exists, require_source_admin};
 use crate::environment::StatementEnvironment;
-use crate::files::{Clauses, ExternalTable};
+use crate::external::ExternalTable;
+use crate::files::Clauses;
 use crate::native::Shape;
+use crate::sources::store_options;
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateExternalTable) -> Result<()> {
     environment.rights().require(Privilege::SourceAdmin, &Object::SERVER)?;
@@ -21,23 +24,34 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
     if environment.home.has_table(&path).await? {
         return Err(already_exists(&TableId { catalog: NATIVE_CATALOG.to_owned(), path }));
     }
-    let format = Format::named(&create.format).ok_or_else(|| {
-        Error::unsupported(format!("STORED AS {} is not supported", create.format))
-            .with_hint("Use PARQUET, ORC, CSV or JSON.")
-    })?;
     let declared = foreign_columns(environment, &create.columns, TableKind::Native).await?;
     let columns =
         declared.as_ref().map(|columns| Shape::of_rows(columns)?.encode()).transpose()?.unwrap_or_default();
-    let mut clauses = Clauses::of_table(format, &create.options);
-    clauses.access.settle(environment).await?;
-    let table = ExternalTable { location: create.location.expose_secret().to_owned(), clauses, declared };
+    let table = match &create.source {
+        ExternalSource::Files { format, location } => {
+            let format = Format::named(format).ok_or_else(|| {
+                Error::unsupported(format!("STORED AS {format} is not supported"))
+                    .with_hint("Use PARQUET, ORC, CSV or JSON.")
+            })?;
+            let mut clauses = Clauses::of_table(format, &create.options);
+            clauses.access.settle(environment).await?;
+            ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared }
+        }
+        ExternalSource::Engine(keyword) => {
+            let connector = environment.engine().sources.connector(keyword).map_err(|_| {
+                Error::unsupported(format!("ENGINE = {keyword} is not supported")).with_hint("Use KAFKA.")
+            })?;
+            require_source_admin(environment, connector.spec().external_options, &create.options)?;
+            let written =
+                create.options.iter().map(|option| (option.key.as_str(), option.value.expose_secret()));
+            let options = store_options(&connector.define_external(&path, &written.collect::<Vec<_>>())?);
+            let columns = declared.ok_or_else(|| needs_columns(&create.table))?;
+            ExternalTable::Engine { keyword: keyword.clone(), options, columns }
+        }
+    };
 
-    // With declared columns, this touches no file.
-    table
-        .catalog(environment)
-        .await?
-        .open_table(TableRequest { path, registered: None, version: None })
-        .await?;
+    // With declared columns, this touches no file and dials nothing.
+    table.catalog(environment).await?.open_table(TableRequest::of(path)).await?;
     let definition =
         NativeTableDefinition { schema, name, owner: environment.user().to_owned(), columns, view: None };
     let object = Object::table(&definition.schema, &definition.name);
@@ -46,14 +60,15 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
     Ok(())
 }
 
-/// A bare name goes in `staging`, which takes no CREATE privilege.
+/// Files with a bare name go in `staging`, which takes no CREATE privilege.
 async fn home(environment: &StatementEnvironment, create: &CreateExternalTable) -> Result<(String, String)> {
     let (catalog, namespace, name) = split_name(&create.table)?;
     if namespace.len() > 1 || catalog.is_some_and(|catalog| catalog.name.text != NATIVE_CATALOG) {
         return Err(Error::invalid("an external table must be in a schema of Skein's own"));
     }
-    let schema = environment.schema(Some(namespace.first().unwrap_or(&Name::exact(STAGING_SCHEMA)))).await?;
-    if schema != STAGING_SCHEMA {
+    let staging = matches!(create.source, ExternalSource::Files { .. }).then(|| Name::exact(STAGING_SCHEMA));
+    let schema = environment.schema(namespace.first().or(staging.as_ref())).await?;
+    if schema != STAGING_SCHEMA || staging.is_none() {
         environment.require_create(&schema)?;
     }
     Ok((schema, name.text.clone()))

@@ -3,12 +3,13 @@
 use futures::{StreamExt, stream};
 use skein_api::{Error, Result};
 use skein_dialect::{ColumnChange, CreateTable, Privilege, TableChange, TableName};
-use skein_planner::{Environment, Parameters, TableId, find_table};
+use skein_planner::{Among, Environment, Parameters, TableId, find_table};
 
 use super::columns::native_column;
 use super::tables::{needs_columns, refuse_or_alter};
 use super::{Destination, already_exists};
 use crate::environment::StatementEnvironment;
+use crate::external::ExternalTable;
 use crate::home::TEMP_SCHEMA;
 use crate::native::{Alteration, NewNativeTable, OpenNativeTable, Shape};
 
@@ -34,7 +35,7 @@ pub(super) async fn create(
                 environment.engine().planner.bind_query(environment, query, &parameters.types()).await?;
             (Shape::of_query(bound.schema(), bound.declared_types())?, bound.plan(parameters).await?.run()?)
         }
-        None if create.columns.is_empty() => return Err(needs_columns(create)),
+        None if create.columns.is_empty() => return Err(needs_columns(&create.table)),
         None => {
             let types = environment.composite_types().await?;
             let columns = create.columns.iter().map(|column| native_column(environment, &types, column));
@@ -53,6 +54,16 @@ pub(super) async fn alter(
     let (native, schema) = (&environment.engine().native, table.path.namespace.concat());
     let stored = native.find(&table.path).await?;
     stored.as_ref().map(|stored| environment.rights().require_table_owner(&stored.definition)).transpose()?;
+    if let Some(external) = stored.as_ref().filter(|stored| stored.is_external)
+        && let ExternalTable::Engine { keyword, .. } =
+            ExternalTable::load(&environment.engine().store, external).await?
+    {
+        return Err(Error::unsupported(format!(
+            "cannot alter table {:?}, whose ENGINE is {keyword}",
+            table.to_string()
+        ))
+        .with_hint("Drop it, and create it again."));
+    }
     match (change, stored) {
         (TableChange::Options(_), _) => {
             Err(Error::unsupported(format!("table {:?} has no options to alter", table.to_string())))
@@ -106,7 +117,7 @@ async fn alter_columns(
 }
 
 pub(super) async fn truncate(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
-    let table = find_table(environment, name).await?;
+    let table = find_table(environment, name, Among::Defined).await?;
     environment.authorise(Privilege::Delete, &table).await?;
     let open = if table.is_native() { environment.home.open_native(&table.path).await? } else { None };
     open.ok_or_else(|| not_native(&table, "truncate"))?.truncate().await

@@ -8,7 +8,7 @@ use skein_api::{
 };
 use skein_dialect::{self as dialect, CreateTable, Name, TableChange, TableName, WhenTaken};
 use skein_metastore::Metastore;
-use skein_planner::{Parameters, TableId, TableKind, find_table, split_name};
+use skein_planner::{Among, Parameters, TableId, TableKind, find_table, split_name};
 
 use super::columns::foreign_columns;
 use super::{Destination, already_exists, native, optional, properties};
@@ -93,7 +93,9 @@ pub(super) async fn alter(
     if_exists: bool,
     change: &TableChange,
 ) -> Result<()> {
-    let Some(table) = optional(find_table(environment, name).await, if_exists)? else { return Ok(()) };
+    let Some(table) = optional(find_table(environment, name, Among::Defined).await, if_exists)? else {
+        return Ok(());
+    };
     let no_options = || Error::unsupported(format!("table {:?} has no options to alter", table.to_string()));
     if table.is_native() {
         return native::alter(environment, &table, change).await;
@@ -116,7 +118,7 @@ async fn create_in_source(
 ) -> Result<()> {
     let schema = foreign_columns(environment, &create.columns, TableKind::Lake)
         .await?
-        .ok_or_else(|| needs_columns(create))?;
+        .ok_or_else(|| needs_columns(&create.table))?;
     let partition_by = create.partition_by.iter().map(partition_term).collect();
     source
         .remote
@@ -125,7 +127,7 @@ async fn create_in_source(
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, purge: bool) -> Result<()> {
-    let table = match find_table(environment, name).await {
+    let table = match find_table(environment, name, Among::Defined).await {
         Err(missing) if missing.kind() == ErrorKind::NotFound => {
             return forget_missing(environment, name, missing).await;
         }
@@ -180,7 +182,7 @@ fn levels(TablePath { mut namespace, name }: TablePath) -> Vec<String> {
 /// Stores a registered table's shape afresh. Any other table is read afresh by every statement, so
 /// this only checks that it opens, and notes it for the listings.
 pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
-    let table = find_table(environment, name).await?;
+    let table = find_table(environment, name, Among::Defined).await?;
     if table.is_native() {
         return Err(Error::invalid(format!(
             "table {:?} is native, and has nothing to refresh",
@@ -194,9 +196,7 @@ pub(super) async fn refresh(environment: &StatementEnvironment, name: &TableName
             environment.store(move |store| store.set_shape(id, &shape.0)).await
         }
         None => {
-            source
-                .open_table(TableRequest { path: table.path.clone(), registered: None, version: None })
-                .await?;
+            source.open_table(TableRequest::of(table.path.clone())).await?;
             note(environment, &source, table.path).await
         }
     }
@@ -207,8 +207,8 @@ async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Resul
     environment.owned_source(&Name::exact(&table.catalog).into()).await
 }
 
-pub(super) fn needs_columns(create: &CreateTable) -> Error {
-    Error::invalid(format!("table {} needs a list of columns", create.table))
+pub(super) fn needs_columns(table: &TableName) -> Error {
+    Error::invalid(format!("table {table} needs a list of columns"))
 }
 
 fn partition_term(term: &dialect::PartitionTerm) -> PartitionTerm {

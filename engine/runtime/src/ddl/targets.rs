@@ -3,7 +3,9 @@
 use skein_api::{Error, ErrorKind, Result};
 use skein_dialect::{Name, QualifiedName, SourceKind, TableName, Target};
 use skein_metastore::{Object, Part};
-use skein_planner::{Environment, NATIVE_CATALOG, find_namespace, find_table, schema_name, split_name};
+use skein_planner::{
+    Among, Environment, NATIVE_CATALOG, find_namespace, find_table, schema_name, split_name,
+};
 
 use super::{no_such_namespace, optional, secrets};
 use crate::environment::StatementEnvironment;
@@ -74,7 +76,7 @@ async fn table(
         let object = environment.home.find_catalog(&catalog).await?.definition.object();
         return Ok((object, if is_arrow { Part::Pattern(path) } else { Part::Table(path) }));
     }
-    let id = match (find_table(environment, name).await, namespace) {
+    let id = match (find_table(environment, name, Among::All).await, namespace) {
         // `catalog.table`, where no schema has such a table.
         (Err(missing), [catalog]) if missing.kind() == ErrorKind::NotFound && !is_arrow => {
             let found = optional(environment.home.find_catalog(&catalog.clone().into()).await, true)?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use skein_api::{Error, Result};
 use skein_dialect::{CreateView, Name, Span, TableName, WhenTaken};
 use skein_metastore::{Metastore, NativeTableDefinition, Object, View};
-use skein_planner::{BoundView, TableId, find_table, split_name};
+use skein_planner::{Among, BoundView, TableId, find_table, split_name};
 
 use super::{Destination, already_exists};
 use crate::environment::{StatementEnvironment, parse_view};
@@ -50,7 +50,7 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateVi
 }
 
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
-    let id = find_table(environment, name).await?;
+    let id = find_table(environment, name, Among::Defined).await?;
     if id.is_native()
         && environment.engine().native.drop_table(&id.path, |view| may_change(environment, view)).await?
     {

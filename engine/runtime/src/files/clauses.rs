@@ -4,6 +4,7 @@ use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result};
 use skein_dialect::{CopyOptions, Name, QualifiedName, WithOption};
 use skein_files::Format;
+use skein_metastore::StoredOption;
 use skein_storage::{Place, StorageType};
 
 use crate::environment::StatementEnvironment;
@@ -13,7 +14,7 @@ const STORAGE: &str = "storage";
 const SECRET: &str = "secret";
 const GOOGLE_ENDPOINT: &str = "https://storage.googleapis.com";
 
-pub(super) type Pair = (String, SecretString);
+pub(crate) type Pair = (String, SecretString);
 
 #[derive(Clone, Default)]
 pub(crate) struct Clauses {
@@ -30,7 +31,7 @@ pub(crate) struct Access {
 }
 
 impl Clauses {
-    pub(super) fn of_pairs(pairs: impl IntoIterator<Item = Pair>) -> Self {
+    pub(crate) fn of_pairs(pairs: impl IntoIterator<Item = Pair>) -> Self {
         let (pairs, format) = pairs.into_iter().partition(|(key, _)| is_for_access(key));
         Self { access: Access { pairs, kind: None }, format }
     }
@@ -54,6 +55,11 @@ impl Clauses {
             (if key == "allow_http" { "use_http" } else { key }.to_owned(), option.value.clone())
         };
         Self::of_pairs(options.iter().map(plain).chain([("format".to_owned(), format.to_string().into())]))
+    }
+
+    pub(crate) fn to_stored(&self) -> Vec<StoredOption> {
+        let pairs = self.format.iter().chain(&self.access.pairs).cloned();
+        pairs.map(|(key, value)| StoredOption { sensitive: is_sensitive(&key), key, value }).collect()
     }
 
     pub(super) fn format_options(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -149,7 +155,7 @@ impl Access {
     }
 }
 
-pub(super) fn is_sensitive(key: &str) -> bool {
+fn is_sensitive(key: &str) -> bool {
     StorageType::ALL.iter().flat_map(|kind| kind.options).any(|spec| spec.name == key && spec.sensitive)
 }
 

@@ -2,7 +2,6 @@
 
 mod clauses;
 pub(crate) mod copy;
-mod external;
 
 use std::sync::Arc;
 
@@ -12,7 +11,6 @@ use skein_files::{Columns, FileOptions, FileSet};
 use skein_planner::FileRequest;
 
 pub(crate) use self::clauses::{Access, Clauses};
-pub(crate) use self::external::ExternalTable;
 use crate::environment::StatementEnvironment;
 use crate::sources::Intent;
 
@@ -29,7 +27,7 @@ impl StatementEnvironment {
         Ok((storage, location))
     }
 
-    async fn file_set(&self, location: &str, clauses: &Clauses) -> Result<FileSet> {
+    pub(crate) async fn file_set(&self, location: &str, clauses: &Clauses) -> Result<FileSet> {
         let options = FileOptions::for_reading(clauses.format_options(), &self.settings.time_zone)?;
         let (storage, reached) = self.storage_for(location, &clauses.access, Intent::Read).await?;
         self.home.needs.add_files(&self.home.rights, location, &clauses.access.settled(self).await?);

@@ -58,8 +58,7 @@ impl Draft {
         let mut files = data_files(&self.files.list[first..])?;
         let Some(run) = run_to_merge(&files) else { return Ok(()) };
         let (folder, schema) = (&self.ledger.folder, &self.shape.schema);
-        let request =
-            ScanRequest { schema: Arc::clone(schema), filters: Vec::new(), limit: None, parallelism: 1 };
+        let request = ScanRequest::whole(Arc::clone(schema));
         let scan = plan_scan(&self.shape.mapping, files.drain(run.clone()).collect(), &request)?;
         let rows =
             read_in_order(scan, Arc::clone(&folder.storage), request.schema, Arc::clone(&folder.task))?;

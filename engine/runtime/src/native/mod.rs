@@ -37,7 +37,7 @@ pub(crate) use self::alter::Alteration;
 use self::folder::{Files, Folder};
 pub(crate) use self::forms::Form;
 use self::ledger::{Home, Ledger};
-pub(crate) use self::shape::{NewColumn, Shape};
+pub(crate) use self::shape::{NewColumn, Shape, refuse_reserved_column};
 pub(crate) use self::table::OpenNativeTable;
 pub(crate) use self::temporary::TemporaryTables;
 use crate::access::Rights;

@@ -15,6 +15,12 @@ const SQL_TYPE: &str = "skein.type";
 const DEFAULT: &str = "skein.default";
 const LAST_ID: &str = "skein.last_id";
 
+#[rustfmt::skip]
+const CURSOR_COLUMNS: [&str; 10] = [
+    "__mo_message_id", "__mo_message_ts", "__mo_message_key", "__mo_message_value", "__mo_read_start_id",
+    "__mo_read_size", "__mo_read_timeout", "__mo_file_line", "__mo_error_message", "__mo_error_text",
+];
+
 #[derive(Clone)]
 pub(crate) struct NewColumn {
     pub(crate) field: Field,
@@ -56,6 +62,7 @@ impl Shape {
             mapping: Mapping::default(),
             last_id: 0,
         };
+        columns.iter().try_for_each(|column| refuse_reserved_column(column.field.name()))?;
         columns.into_iter().for_each(|column| shape.push(NewColumn { initial: None, ..column }));
         shape.refreshed()
     }
@@ -125,7 +132,7 @@ impl Shape {
         if self.has(name) {
             Err(Error::already_exists(format!("column {name:?} already exists")))
         } else {
-            Ok(())
+            refuse_reserved_column(name)
         }
     }
 
@@ -142,4 +149,13 @@ impl Shape {
         self.schema = Arc::new(with_text_views(&storable(&Schema::new(Fields::from(self.stored.clone())))?));
         Ok(self)
     }
+}
+
+pub(crate) fn refuse_reserved_column(name: &str) -> Result<()> {
+    if CURSOR_COLUMNS.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {
+        return Err(Error::invalid(format!("column name {name:?} is reserved"))
+            .with_detail("It belongs to a hidden column of Kafka external tables.")
+            .with_hint("Choose another, or in a query give it an alias."));
+    }
+    Ok(())
 }

@@ -1,14 +1,15 @@
 //! `DESCRIBE` and `SHOW CREATE` of one object. Sensitive values are masked.
 
 use arrow::datatypes::{FieldRef, Schema};
-use skein_api::{Declaration, Error, Options, Result};
+use secrecy::ExposeSecret;
+use skein_api::{Declaration, Error, MASK, Options, Result};
 use skein_dialect::{Name, TableName};
-use skein_metastore::{Catalog, NativeTable, NativeTableDefinition, Object, Storage};
-use skein_planner::{TableColumns, find_table};
+use skein_metastore::{Catalog, NativeTable, NativeTableDefinition, Object, Storage, StoredOption};
+use skein_planner::{Among, TableColumns, find_table};
 use skein_storage::StorageType;
 
 use crate::environment::StatementEnvironment;
-use crate::files::ExternalTable;
+use crate::external::ExternalTable;
 use crate::home::Home;
 use crate::sources::load_options;
 use crate::system::sources::{ICEBERG, catalog_options};
@@ -63,7 +64,7 @@ pub(super) async fn create_catalog(home: &Home, catalog: &Catalog) -> Result<Vec
 
 /// Of a view too.
 pub(super) async fn create_table(environment: &StatementEnvironment, name: &TableName) -> Result<Vec<Row>> {
-    let (home, id) = (&environment.home, find_table(environment, name).await?);
+    let (home, id) = (&environment.home, find_table(environment, name, Among::Defined).await?);
     let path: Vec<_> = id
         .path
         .namespace
@@ -123,17 +124,30 @@ fn qualified(object: &Object) -> String {
 }
 
 fn create_external_table(path: &str, table: &ExternalTable) -> String {
-    let columns = table.declared.as_deref().map(plain_column_list).unwrap_or_default();
-    let (format, options): (Vec<_>, Vec<_>) = table.masked().partition(|(key, _)| *key == "format");
-    let format: String = format.into_iter().map(|(_, format)| format).collect();
-    let options: Vec<_> =
-        options.into_iter().map(|(key, value)| format!("{} {}", literal(key), literal(value))).collect();
-    let options =
-        if options.is_empty() { String::new() } else { format!(" OPTIONS ({})", options.join(", ")) };
-    format!(
-        "CREATE EXTERNAL TABLE {path}{columns} STORED AS {format}{options} LOCATION {}",
-        literal(&table.location)
-    )
+    let shown =
+        |option: &StoredOption| literal(if option.sensitive { MASK } else { option.value.expose_secret() });
+    match table {
+        ExternalTable::Files { location, clauses, declared } => {
+            let columns = declared.as_deref().map(plain_column_list).unwrap_or_default();
+            let (format, options): (Vec<_>, Vec<_>) =
+                clauses.to_stored().into_iter().partition(|option| option.key == "format");
+            let format: String = format.iter().map(|format| format.value.expose_secret()).collect();
+            let options: Vec<_> =
+                options.iter().map(|option| format!("{} {}", literal(&option.key), shown(option))).collect();
+            let options =
+                if options.is_empty() { String::new() } else { format!(" OPTIONS ({})", options.join(", ")) };
+            format!(
+                "CREATE EXTERNAL TABLE {path}{columns} STORED AS {format}{options} LOCATION {}",
+                literal(location)
+            )
+        }
+        ExternalTable::Engine { keyword, options, columns } => {
+            let options: Vec<_> =
+                options.iter().map(|option| format!("\"{}\" = {}", option.key, shown(option))).collect();
+            let (columns, options) = (plain_column_list(columns), options.join(", "));
+            format!("CREATE EXTERNAL TABLE {path}{columns} ENGINE = {keyword} WITH ({options})")
+        }
+    }
 }
 
 fn plain_column_list(columns: &Schema) -> String {

@@ -24,6 +24,12 @@ impl GrantedCatalog {
         Self { source: home.catalogs.slot(stored.id), object: stored.definition.object(), home, stored }
     }
 
+    fn seen(&self, namespace: &[String], mut names: Vec<String>) -> Vec<String> {
+        let path = |name: &String| TablePath { namespace: namespace.to_vec(), name: name.clone() };
+        names.retain(|name| self.home.rights.sees_in_catalog(&self.object, &path(name)));
+        names
+    }
+
     async fn source(&self) -> Result<&Arc<Source>> {
         self.source.get_or_try_init(|| self.home.engine.sources.open(self.stored.clone())).await
     }
@@ -44,10 +50,19 @@ impl Catalog for GrantedCatalog {
         if !self.home.rights.sees_namespace(&self.object, namespace) {
             return Ok(Vec::new());
         }
-        let mut names = self.source().await?.list_tables(namespace).await?;
-        let path = |name: &String| TablePath { namespace: namespace.to_vec(), name: name.clone() };
-        names.retain(|name| self.home.rights.sees_in_catalog(&self.object, &path(name)));
-        Ok(names)
+        Ok(self.seen(namespace, self.source().await?.list_tables(namespace).await?))
+    }
+
+    async fn list_defined_tables(&self, namespace: &[String]) -> Result<Option<Vec<String>>> {
+        if !self.home.rights.sees_namespace(&self.object, namespace) {
+            return Ok(None);
+        }
+        Ok(self
+            .source()
+            .await?
+            .list_defined_tables(namespace)
+            .await?
+            .map(|names| self.seen(namespace, names)))
     }
 
     /// The planner has authorised it.

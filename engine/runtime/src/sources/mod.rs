@@ -12,9 +12,15 @@ mod state;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use parking_lot::Mutex;
-use skein_api::{Catalog, CatalogConfig, CatalogState, Connector, Error, Gauge, Result, Storage};
-use skein_metastore::{self as stored, CatalogDefinition, CatalogId, Metastore, StorageDefinition};
+use skein_api::{
+    Catalog, CatalogConfig, CatalogState, Connector, Error, ExternalConfig, Gauge, Result, Storage,
+};
+use skein_files::storable;
+use skein_metastore::{
+    self as stored, CatalogDefinition, CatalogId, Metastore, StorageDefinition, StoredOption,
+};
 use skein_storage::{Allowance, Policy, StorageType};
 
 pub(crate) use self::find::StatementCatalogs;
@@ -45,12 +51,14 @@ struct Stamp {
     revisions: (i64, Option<i64>),
     secrets: [Option<(String, i64)>; 2],
     storage_limits: Option<(Allowance, bool)>,
+    is_superusers: bool,
 }
 
 /// A definition runs with its owner's rights, whoever asks.
 struct ReadyCatalog {
     options: Completed,
     storage: Option<(i64, ReadyStorage)>,
+    is_superusers: bool,
 }
 
 struct ReadyStorage {
@@ -114,6 +122,7 @@ impl Sources {
                 storage.and_then(|(_, storage)| storage.options.secret.clone()),
             ],
             storage_limits: storage.map(|(_, storage)| (storage.allowance.clone(), storage.is_superusers)),
+            is_superusers: ready.is_superusers,
         };
         if let Some((_, source)) = self.opened.lock().get(&id).filter(|(opened, _)| *opened == stamp) {
             return Ok(Arc::clone(source));
@@ -131,6 +140,23 @@ impl Sources {
     /// Whether a definition could be opened, before it is stored. Dials nothing.
     pub(crate) async fn check_catalog(&self, definition: &CatalogDefinition) -> Result<()> {
         self.connect(definition, self.load(definition).await?, Arc::new(NoState)).map(drop)
+    }
+
+    /// An external table that a connector reads, as its owner has it. Dials nothing.
+    pub(crate) async fn open_external(
+        &self,
+        keyword: &str,
+        options: &[StoredOption],
+        columns: &Schema,
+        owner: &Arc<Rights>,
+    ) -> Result<Arc<dyn Catalog>> {
+        let (connector, rights) = (self.connector(keyword)?, Arc::clone(owner));
+        let options = load_options(connector.spec().external_options, options)?;
+        connector.open_external(ExternalConfig {
+            options: self.store.call(move |store| complete(store, options, &rights)).await?.options,
+            columns: Arc::new(storable(columns)?),
+            allows_ambient_credentials: self.policy.ambient_credentials && owner.superuser,
+        })
     }
 
     /// The whole of a storage, as its owner has it. Dials nothing.
@@ -151,7 +177,11 @@ impl Sources {
                 let allowance = owner.allowance(&storage.definition.object())?;
                 Ok::<_, Error>((storage.revision, ReadyStorage::load(store, &storage.definition, allowance)?))
             });
-            Ok(ReadyCatalog { storage: storage.transpose()?, options: complete(store, options, &owner)? })
+            Ok(ReadyCatalog {
+                storage: storage.transpose()?,
+                options: complete(store, options, &owner)?,
+                is_superusers: owner.superuser,
+            })
         };
         self.store.call(load).await
     }
@@ -163,8 +193,13 @@ impl Sources {
         state: Arc<dyn CatalogState>,
     ) -> Result<Arc<dyn Catalog>> {
         let storage = ready.storage.map(|(_, storage)| storage.open(&self.policy)).transpose()?;
-        let config =
-            CatalogConfig { name: definition.name.clone(), options: ready.options.options, storage, state };
+        let config = CatalogConfig {
+            name: definition.name.clone(),
+            options: ready.options.options,
+            storage,
+            state,
+            allows_ambient_credentials: self.policy.ambient_credentials && ready.is_superusers,
+        };
         self.connector(&definition.kind)?.open(config)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, ConnectorSpec, Registered, Registration, Result, Shape, SplitReader, Table, TableHome,
+    Catalog, ConnectorSpec, Error, Registered, Registration, Result, Shape, SplitReader, Table, TableHome,
     TablePath, TableRequest,
 };
 use skein_files::{Mapping, decode_schema, encode_schema};
@@ -44,7 +44,7 @@ impl Source {
     /// Stores nothing if the table would not open.
     pub(crate) async fn alter(&self, id: RegisteredTableId, path: TablePath, new: Registered) -> Result<()> {
         self.remote
-            .open_table(TableRequest { path: path.clone(), registered: Some(new.clone()), version: None })
+            .open_table(TableRequest { registered: Some(new.clone()), ..TableRequest::of(path.clone()) })
             .await?;
         let definition = self.definition(path, new)?;
         self.store.call(move |store| store.alter_registered_table(id, &definition)).await
@@ -101,12 +101,23 @@ impl Catalog for Source {
 
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         let mut names = BTreeSet::from_iter(self.remote.list_tables(namespace).await?);
-        let registered = self.registered_names().await?.into_iter();
-        names.extend(registered.filter(|(its, _)| its == namespace).map(|(_, name)| name));
+        names.extend(self.list_defined_tables(namespace).await?.into_iter().flatten());
         Ok(names.into_iter().collect())
     }
 
+    async fn list_defined_tables(&self, namespace: &[String]) -> Result<Option<Vec<String>>> {
+        let TableHome::Engine(_) = self.spec.tables else { return Ok(None) };
+        let registered = self.registered_names().await?.into_iter();
+        Ok(Some(registered.filter(|(its, _)| its == namespace).map(|(_, name)| name).collect()))
+    }
+
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>> {
+        if matches!(self.spec.tables, TableHome::Source) && !request.options.is_empty() {
+            return Err(Error::unsupported(format!(
+                "the tables of catalog {:?} take no options in a query",
+                self.name
+            )));
+        }
         let registered = self.registered(&request.path).await?.map(|(_, registered)| registered);
         self.remote.open_table(TableRequest { registered, ..request }).await
     }

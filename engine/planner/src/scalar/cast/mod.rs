@@ -25,6 +25,7 @@ use skein_dialect::ast;
 
 pub(crate) use self::nested::is_assignable;
 use self::text::TextForm;
+pub(super) use self::text::from_hex;
 use super::kernel::{Arguments, Kernel, invalid};
 use super::zone::Zone;
 
@@ -46,7 +47,7 @@ pub(crate) fn text_form_of(cast: &Cast) -> Option<&'static str> {
     TextForm::named(cast.field.name()).map(TextForm::name)
 }
 
-pub(super) fn is_written(cast: &Cast) -> bool {
+pub(crate) fn is_written(cast: &Cast) -> bool {
     !cast.field.name().is_empty()
 }
 

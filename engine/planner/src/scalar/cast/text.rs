@@ -62,7 +62,7 @@ pub(super) fn to_bytes(caster: &Caster, array: &ArrayRef, to: &DataType) -> Resu
     caster.by_arrow(&(Arc::new(BinaryArray::from_iter(bytes)) as ArrayRef), to)
 }
 
-fn from_hex(text: &str) -> Option<Vec<u8>> {
+pub(in crate::scalar) fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digits: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
     digits.chunks(2).map(|pair| byte(pair, 16).filter(|_| pair.len() == 2)).collect()
 }

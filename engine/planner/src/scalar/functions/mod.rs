@@ -4,6 +4,7 @@ pub(super) mod add_interval;
 pub(super) mod arithmetic;
 pub(super) mod at_time_zone;
 pub(super) mod byte_length;
+pub(super) mod bytes;
 pub(super) mod date_trunc;
 pub(super) mod decimal_arithmetic;
 pub(super) mod json;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use chrono::{DateTime, Utc};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
@@ -9,8 +10,8 @@ use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf}
 use skein_api::UTC;
 use skein_dialect::ast::Ident;
 
-use crate::Environment;
 use crate::scalar::zone::Zone;
+use crate::{Environment, LAST_POSITION};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -30,11 +31,14 @@ pub(crate) fn is_session_keyword(ident: &Ident) -> bool {
 pub(in crate::scalar) fn functions(
     environment: &dyn Environment,
     now: DateTime<Utc>,
-) -> Result<[ScalarUDF; 6]> {
+) -> Result<[ScalarUDF; 7]> {
     let (catalog, schema) = environment.current_schema();
     let now = now.timestamp_micros();
     let local = Zone::named(environment.time_zone())?.local(now, MICROS_PER_SECOND);
+    let progress = environment.progress();
+    let last_position = move |_: &[ColumnarValue]| Ok(ColumnarValue::Scalar(progress.last_position().into()));
     Ok([
+        create_udf(LAST_POSITION, Vec::new(), DataType::Int64, Volatility::Stable, Arc::new(last_position)),
         constant("now", ScalarValue::TimestampMicrosecond(Some(now), Some(UTC.into())))
             .with_aliases(["current_timestamp"]),
         constant("localtimestamp", ScalarValue::TimestampMicrosecond(local, None)),

@@ -1,0 +1,71 @@
+//! The connector, and the services that a catalog or an external table reaches.
+
+use std::sync::Arc;
+
+use skein_api::{
+    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, ExternalConfig, Gauge, Options, Result,
+    TableHome, TablePath,
+};
+use skein_records::Registry;
+
+use crate::broker::{CONSUMERS, Cluster};
+use crate::catalog::KafkaCatalog;
+use crate::external::{self, EXTERNAL_OPTIONS};
+use crate::options::{self, CATALOG_OPTIONS, TABLE_OPTIONS};
+
+/// `CREATE KAFKA CATALOG` and `ENGINE = KAFKA`, for Apache Kafka and the brokers that speak its
+/// protocol.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KafkaConnector;
+
+impl Connector for KafkaConnector {
+    fn spec(&self) -> &'static ConnectorSpec {
+        &ConnectorSpec {
+            keywords: &["KAFKA", "REDPANDA"],
+            needs_storage: false,
+            catalog_options: CATALOG_OPTIONS,
+            tables: TableHome::Engine(TABLE_OPTIONS),
+            external_options: EXTERNAL_OPTIONS,
+        }
+    }
+
+    fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
+        let CatalogConfig { name, options, allows_ambient_credentials, .. } = config;
+        let mut connection = options::connection(&options, "initial_brokers", allows_ambient_credentials)?;
+        connection.debug = options.text("rd_kafka_debug").map(str::to_owned);
+        connection.check()?;
+        let registry = options::registry(&options, connection.timeout)?;
+        let services = Arc::new(Services { name, cluster: Cluster::new(connection), registry });
+        Ok(Arc::new(KafkaCatalog { services, discovers_topics: options.flag("discover_topics") }))
+    }
+
+    fn define_external(&self, table: &TablePath, options: &[(&str, &str)]) -> Result<Options> {
+        external::define(table, options)
+    }
+
+    fn open_external(&self, config: ExternalConfig) -> Result<Arc<dyn Catalog>> {
+        external::open(&config)
+    }
+
+    fn gauges(&self) -> Vec<&'static Gauge> {
+        vec![&CONSUMERS]
+    }
+}
+
+/// What the tables and readers of a catalog share.
+pub(crate) struct Services {
+    pub(crate) name: String,
+    pub(crate) cluster: Cluster,
+    pub(crate) registry: Option<Registry>,
+}
+
+impl Services {
+    pub(crate) fn registry(&self) -> Result<&Registry> {
+        self.registry.as_ref().ok_or_else(|| {
+            Error::invalid(format!("catalog {:?} has no schema registry", self.name)).with_hint(
+                "Set the catalog's schema_registry_url, or give the table a value_decode_mode of 'json', \
+                 'string' or 'binary'.",
+            )
+        })
+    }
+}
