@@ -3,19 +3,24 @@
 use std::collections::HashMap;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, Fields, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef};
 use skein_error::{Error, Result};
 
-use crate::columns::{Column, Sink, check_projection};
+use crate::columns::{Column, check_projection};
 use crate::fault::Fault;
-use crate::{Format, RegisteredSchema, SchemaKind, avro, json, raw};
+use crate::json::Rules;
+use crate::shape::{Row, Target};
+use crate::{
+    Format, Lookup, RegisteredSchema, SchemaKind, StructPolicy, Subject, avro, csv, json, protobuf, raw,
+};
 
 /// Turns messages into rows, in the order given, whichever schema each was written with.
 ///
 /// A decoder does no I/O. The caller fetches a writer schema that is new, so a registry that is
 /// down can never pass for a bad record.
 pub struct Decoder {
-    format: Format,
+    subject: Option<Subject>,
+    row: Row,
     wanted: SchemaRef,
     /// A struct with a field for each wanted column.
     buffer: Column,
@@ -39,20 +44,50 @@ impl Writer {
 /// How the messages of one writer fill the wanted columns.
 enum Plan {
     Avro(avro::Plan),
+    Protobuf(protobuf::Plan),
     Json(json::Plan),
+    Csv(csv::Plan),
     Binary,
     String,
     Refused(Error),
 }
 
 impl Plan {
-    fn resolve(writer: &RegisteredSchema, pinned: &RegisteredSchema, wanted: &Fields) -> Result<Self> {
-        match (writer.kind, pinned.kind) {
-            (SchemaKind::Avro, SchemaKind::Avro) => {
-                avro::Plan::compile(writer, pinned, wanted).map(Self::Avro)
+    /// For messages that name no writer.
+    fn pinned(format: &Format, row: &Row, wanted: &DataType) -> Result<Self> {
+        let target = row.target(wanted);
+        Ok(match format {
+            Format::Binary => Self::Binary,
+            Format::String => Self::String,
+            Format::Json(columns) if columns.find("schema").or(columns.find("payload")).is_some() => {
+                Self::Json(json::Plan::compile(target, None, Rules::Plain))
             }
-            (written, read) => Err(Error::bad_data(format!("its format is {written}, not {read}"))),
+            Format::Json(_) | Format::ConnectJson { .. } => Self::Json(json::Plan::unwrapping(row, wanted)),
+            Format::DeclaredJson(_) => Self::Json(json::Plan::compile(target, None, Rules::Strict)),
+            Format::DeclaredCsv { separator, .. } => {
+                Self::Csv(csv::Plan::compile(target.message, *separator))
+            }
+            Format::Registered(subject) => Self::registered(subject.newest()?, subject, target)?,
+        })
+    }
+
+    fn registered(writer: &RegisteredSchema, subject: &Subject, target: Target) -> Result<Self> {
+        let newest = subject.newest()?;
+        if writer.kind != newest.kind {
+            return Err(Error::bad_data(format!("its format is {}, not {}", writer.kind, newest.kind)));
         }
+        Ok(match (writer.kind, subject.lookup) {
+            (SchemaKind::Avro, Lookup::Latest) => Self::Avro(avro::Plan::compile(writer, newest, target)?),
+            (SchemaKind::Avro, Lookup::SchemaId) => Self::Avro(avro::Plan::compile(writer, writer, target)?),
+            (SchemaKind::Protobuf, _) => Self::Protobuf(protobuf::Plan::compile(writer, subject, target)?),
+            (SchemaKind::Json, lookup) => {
+                // A writer may be recursive where the table is not. Its own columns are then enough.
+                let written = json::schema::row(writer, subject.structs)
+                    .or_else(|_| json::schema::row(writer, StructPolicy::Json))?;
+                let rules = if lookup == Lookup::Latest { Rules::Schema } else { Rules::WriterSchema };
+                Self::Json(json::Plan::compile(target, Some(&written), rules))
+            }
+        })
     }
 }
 
@@ -60,24 +95,16 @@ impl Decoder {
     /// Compiles a decoder for `wanted`: [`Format::columns`] less any columns, and any fields of
     /// structs at any depth, in any order. They are matched by name. None need be left.
     pub fn new(format: &Format, wanted: SchemaRef) -> Result<Self> {
-        let fields = wanted.fields();
-        check_projection(format.columns()?.fields(), fields)?;
-        let (plan, id) = match format {
-            Format::Binary => (Plan::Binary, None),
-            Format::String => (Plan::String, None),
-            Format::Json(declared)
-            | Format::DeclaredJson(declared)
-            | Format::DeclaredCsv { columns: declared, .. } => {
-                (Plan::Json(json::Plan::compile(declared, fields)?), None)
-            }
-            Format::Registered(subject) => {
-                let schema = subject.newest()?;
-                (Plan::resolve(schema, schema, fields)?, Some(schema.id))
-            }
-        };
+        let row = format.row()?;
+        check_projection(&row.columns(), wanted.fields())?;
+        let wanted_row = DataType::Struct(wanted.fields().clone());
+        let plan = Plan::pinned(format, &row, &wanted_row)?;
+        let subject = if let Format::Registered(subject) = format { Some(subject.clone()) } else { None };
+        let id = subject.as_ref().and_then(|subject| subject.versions.last()).map(|newest| newest.id);
         Ok(Self {
-            format: format.clone(),
-            buffer: Column::new(&DataType::Struct(fields.clone())),
+            subject,
+            row,
+            buffer: Column::new(&wanted_row),
             wanted,
             rows: 0,
             plans: vec![plan],
@@ -100,11 +127,10 @@ impl Decoder {
     /// Prepares to read messages written with `schema`. If it cannot be resolved to the pinned
     /// schema, each of them is a bad record that says why.
     pub fn add_writer(&mut self, schema: &RegisteredSchema) -> Writer {
-        let plan = match &self.format {
-            Format::Registered(subject) => {
-                subject.newest().and_then(|pinned| Plan::resolve(schema, pinned, self.wanted.fields()))
-            }
-            _ => Err(Error::bad_data("the table has no registered schema")),
+        let wanted = DataType::Struct(self.wanted.fields().clone());
+        let plan = match &self.subject {
+            Some(subject) => Plan::registered(schema, subject, self.row.target(&wanted)),
+            None => Err(Error::bad_data("the table has no registered schema")),
         };
         match plan {
             Ok(plan) => self.add_plan(schema.id, plan),
@@ -147,7 +173,9 @@ impl Decoder {
         let buffer = &mut self.buffer;
         let outcome = match self.plans.get_mut(writer.0) {
             Some(Plan::Avro(plan)) => plan.decode(payload, buffer),
+            Some(Plan::Protobuf(plan)) => plan.decode(payload, buffer),
             Some(Plan::Json(plan)) => plan.decode(payload, buffer),
+            Some(Plan::Csv(plan)) => plan.decode(payload, buffer),
             Some(Plan::Binary) => raw::decode_binary(payload, buffer),
             Some(Plan::String) => raw::decode_string(payload, buffer),
             Some(Plan::Refused(reason)) => return Err(reason.clone()),

@@ -5,6 +5,9 @@ use std::fmt::Write;
 
 use skein_error::{Error, ErrorKind};
 
+/// The path into a recursive record can be far longer than anyone would read.
+const MAX_STEPS_SHOWN: usize = 16;
+
 /// One word wide, so that success is cheap to return.
 pub(crate) type Decoded<T = ()> = Result<T, Fault>;
 
@@ -38,6 +41,14 @@ impl Fault {
         fault
     }
 
+    /// A mistake of ours, so the record is not bad.
+    #[cold]
+    pub(crate) fn internal(problem: &'static str) -> Self {
+        let mut fault = Self::new(problem);
+        fault.0.kind = ErrorKind::Internal;
+        fault
+    }
+
     #[cold]
     pub(crate) fn in_field(mut self, name: &str) -> Self {
         self.0.path.push(Step::Field(name.to_owned()));
@@ -55,13 +66,16 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         let Report { kind, problem, path } = *fault.0;
         let mut place = String::new();
-        for step in path.iter().rev() {
+        for step in path.iter().rev().take(MAX_STEPS_SHOWN) {
             let _infallible = match step {
                 Step::Field(name) if place.is_empty() => place.write_str(name),
                 Step::Field(name) => write!(place, ".{name}"),
                 // SQL counts from one.
                 Step::Item(index) => write!(place, "[{}]", index + 1),
             };
+        }
+        if path.len() > MAX_STEPS_SHOWN {
+            place.push_str("...");
         }
         if path.is_empty() {
             Error::new(kind, problem)

@@ -2,14 +2,18 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::{DataType, Field, Fields, Schema};
+use arrow::datatypes::{Fields, Schema};
 use serde::{Deserialize, Serialize};
 use skein_error::{Error, Result};
 
-use crate::{SchemaKind, Subject, avro, json};
+use crate::shape::{Row, Scalar, Shape};
+use crate::{Subject, csv};
 
 /// The only column of a format whose messages have no fields.
 pub const VALUE_COLUMN: &str = "value";
+
+/// In the metadata of a declared `Utf8` field, this may say that it is "JSON" or "UUID" in SQL.
+pub const SQL_TYPE_KEY: &str = "sql_type";
 
 /// All that is needed to decode a topic's values, or its keys. A plain value, fit to be stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +24,11 @@ pub enum Format {
     /// One `Utf8` column. Bad UTF-8 becomes U+FFFD.
     String,
     /// One JSON object a message. These are *all* the table's columns, declared or inferred.
+    /// Kafka Connect's wrapper is taken off, unless a column is called `schema` or `payload`.
     Json(Fields),
+    /// As `Json`, for messages that were seen to have the wrapper. If `scalar`, a payload is not an
+    /// object with the columns, but the only column.
+    ConnectJson { columns: Fields, scalar: bool },
     /// Avro, Protobuf or JSON Schema, as a registry has it.
     Registered(Subject),
     /// Exactly one CSV record a message, with a field for each column.
@@ -35,31 +43,35 @@ impl Format {
     /// Fails if the format cannot be decoded (a recursive schema, a column type that JSON cannot
     /// fill), so this is the check to make when a table is defined.
     pub fn columns(&self) -> Result<Schema> {
-        let value = |data_type| Fields::from(vec![Field::new(VALUE_COLUMN, data_type, true)]);
-        Ok(Schema::new(match self {
-            Self::Binary => value(DataType::Binary),
-            Self::String => value(DataType::Utf8),
-            Self::Json(declared)
-            | Self::DeclaredJson(declared)
-            | Self::DeclaredCsv { columns: declared, .. } => json::columns(declared)?,
-            Self::Registered(subject) => match subject.newest()?.kind {
-                SchemaKind::Avro => avro::columns(subject.newest()?)?,
-                kind @ (SchemaKind::Protobuf | SchemaKind::Json) => {
-                    return Err(Error::unsupported(format!("{kind} subjects are not supported"))
-                        .with_hint("Read the messages as they are with value_decode_mode = 'binary'."));
-                }
-            },
-        }))
+        self.row().map(|row| Schema::new(row.columns()))
     }
 
     /// Whether a message is no record, so that its one column is [`VALUE_COLUMN`].
     pub fn is_scalar(&self) -> Result<bool> {
-        Ok(matches!(self, Self::Binary | Self::String))
+        self.row().map(|row| row.is_scalar)
     }
 
     /// The top-level `Utf8` columns that are "JSON" or "UUID" in SQL.
     pub fn sql_types(&self) -> Result<HashMap<String, &'static str>> {
-        Ok(HashMap::new())
+        self.row().map(|row| row.sql_types())
+    }
+
+    pub(crate) fn row(&self) -> Result<Row> {
+        match self {
+            Self::Binary => Ok(Row::scalar(Shape::Scalar(Scalar::Binary))),
+            Self::String => Ok(Row::scalar(Shape::Scalar(Scalar::Text))),
+            Self::Json(columns) | Self::DeclaredJson(columns) => Row::declared(columns),
+            Self::ConnectJson { columns, scalar } => {
+                let mut row = Row::declared(columns)?;
+                row.is_scalar = *scalar && columns.len() == 1;
+                Ok(row)
+            }
+            Self::DeclaredCsv { columns, separator } => {
+                csv::check_separator(*separator)?;
+                Row::declared(columns)
+            }
+            Self::Registered(subject) => subject.row(),
+        }
     }
 }
 

@@ -5,12 +5,18 @@
 //! straight into Arrow buffers.
 //!
 //! ```
-//! use skein_records::{Decoder, Format, RegisteredSchema, SchemaKind, split_prefix};
+//! use skein_records::{Decoder, Format, Lookup, RegisteredSchema, SchemaKind, StructPolicy, Subject, split_prefix};
 //!
 //! let text = r#"{"type": "record", "name": "order", "fields": [
 //!     {"name": "id", "type": "long"}, {"name": "note", "type": "string"}]}"#;
 //! let schema = RegisteredSchema { id: 7, kind: SchemaKind::Avro, text: text.into(), references: vec![] };
-//! let format = Format::Registered(schema);
+//! let format = Format::Registered(Subject {
+//!     versions: vec![schema],
+//!     lookup: Lookup::Latest,
+//!     structs: StructPolicy::Compound,
+//!     message: None,
+//!     prefixed: true,
+//! });
 //! let mut decoder = Decoder::new(&format, format.columns()?.project(&[0]).unwrap().into())?;
 //!
 //! let (id, payload) = split_prefix(b"\x00\x00\x00\x00\x07\x54\x04hi")?;
@@ -23,17 +29,21 @@
 
 mod avro;
 mod columns;
+mod csv;
 mod decoder;
 mod fault;
 mod format;
 mod json;
+mod protobuf;
 mod raw;
 mod registry;
+mod shape;
 mod subject;
+mod value;
 
 pub use decoder::{Decoder, Writer};
 pub use fault::Fault;
-pub use format::{Format, VALUE_COLUMN, split_prefix};
+pub use format::{Format, SQL_TYPE_KEY, VALUE_COLUMN, split_prefix};
 pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner, json_can_decode};
 pub use registry::{BasicLogin, Reference, RegisteredSchema, Registry, RegistryConfig, SchemaKind};
 pub use subject::{Lookup, StructPolicy, Subject};

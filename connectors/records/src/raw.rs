@@ -2,10 +2,11 @@
 
 use crate::columns::{Column, Sink};
 use crate::fault::Decoded;
+use crate::value::{Put, Value};
 
 pub(crate) fn decode_binary(message: &[u8], row: &mut Column) -> Decoded {
     if let Some(value) = row.field(Some(0)) {
-        value.push_bytes(message)?;
+        value.put(Value::Binary(message))?;
     }
     row.end_struct();
     Ok(())
@@ -13,7 +14,7 @@ pub(crate) fn decode_binary(message: &[u8], row: &mut Column) -> Decoded {
 
 pub(crate) fn decode_string(message: &[u8], row: &mut Column) -> Decoded {
     if let Some(value) = row.field(Some(0)) {
-        value.push_bytes(String::from_utf8_lossy(message).as_bytes())?;
+        value.put(Value::Text(String::from_utf8_lossy(message).as_bytes()))?;
     }
     row.end_struct();
     Ok(())

@@ -4,17 +4,22 @@ use serde_json::Value;
 
 use super::schema::{Kind, Schema};
 
+/// The default of a recursive record may take in itself.
+const MAX_RECURSIONS: usize = 8;
+
 pub(super) struct Encoder {
     pub(super) bytes: Vec<u8>,
     /// Values tried and bytes written. A record's default takes in those of its fields, so a short
     /// one can stand for a great deal.
     pub(super) work: usize,
     max_work: usize,
+    /// How many times a record has been entered from within itself.
+    recursions: usize,
 }
 
 impl Encoder {
     pub(super) fn new(max_work: usize) -> Self {
-        Self { bytes: Vec::new(), work: 0, max_work }
+        Self { bytes: Vec::new(), work: 0, max_work, recursions: 0 }
     }
 
     /// Appends `json`. `None` if it is no value of `schema`, or the work allowed has run out.
@@ -42,6 +47,13 @@ impl Encoder {
                 for field in fields {
                     self.value(&field.schema, object.get(&field.name).or(field.default.as_ref())?)?;
                 }
+            }
+            Kind::Recursive { definition, .. } => {
+                let record = definition.get()?.upgrade().filter(|_| self.recursions < MAX_RECURSIONS)?;
+                self.recursions += 1;
+                let encoded = self.value(&record, json);
+                self.recursions -= 1;
+                encoded?;
             }
             Kind::Array(item) => self.block(json.as_array()?.iter(), |this, json| this.value(item, json))?,
             Kind::Map(value) => self.block(json.as_object()?.iter(), |this, (key, json)| {

@@ -104,18 +104,6 @@ impl<'a> Input<'a> {
         self.take(length)
     }
 
-    /// Bytes that are UTF-8.
-    #[inline]
-    pub(super) fn text(&mut self) -> Decoded<&'a [u8]> {
-        let bytes = self.bytes()?;
-        // On short text the test for ASCII is much the quicker.
-        if bytes.is_ascii() || str::from_utf8(bytes).is_ok() {
-            Ok(bytes)
-        } else {
-            Err(Fault::new("invalid UTF-8"))
-        }
-    }
-
     #[inline]
     fn length(&mut self) -> Decoded<usize> {
         self.long()?.try_into().map_err(|_| Fault::new("negative length"))

@@ -1,78 +1,92 @@
-//! The Arrow type of each Avro type.
+//! The column type of each Avro type.
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, Fields, IntervalUnit, TimeUnit};
+use skein_error::Result;
 
-use super::logical::{Logical, column_unit};
-use super::schema::{Kind, Schema, unqualified};
-use crate::VALUE_COLUMN;
+use super::schema::{Field, Kind, Schema, unqualified};
+use crate::StructPolicy;
+use crate::shape::{Row, Scalar, Shape, recursion_error};
 
-pub(super) fn columns(schema: &Schema) -> Fields {
-    match (&schema.kind, data_type(schema)) {
-        (Kind::Record { .. }, DataType::Struct(fields)) => fields,
-        (_, value) => vec![Field::new(VALUE_COLUMN, value, true)].into(),
-    }
+pub(super) fn row(schema: &Schema, structs: StructPolicy) -> Result<Row> {
+    let mut mapper = Mapper { structs, path: Vec::new() };
+    Ok(match &schema.kind {
+        Kind::Record { fields, .. } if schema.logical.is_none() => Row::of(mapper.record(fields)?),
+        _ => Row::scalar(mapper.union(schema)?),
+    })
 }
 
 /// The branches of a union other than null, each with the name of its field. A union with more
 /// than one is a struct of them.
-pub(super) fn union_fields(branches: &[Rc<Schema>]) -> Vec<(&str, &Schema)> {
+pub(super) fn union_fields(branches: &[Rc<Schema>]) -> Vec<(&str, &Rc<Schema>)> {
     let branches = || branches.iter().filter(|branch| !branch.is_null());
     let mut uses = HashMap::<&str, usize>::new();
     for branch in branches() {
         *uses.entry(unqualified(branch.type_name())).or_default() += 1;
     }
     let name = |full| Some(unqualified(full)).filter(|short| uses.get(short) == Some(&1)).unwrap_or(full);
-    branches().map(|branch| (name(branch.type_name()), &**branch)).collect()
+    branches().map(|branch| (name(branch.type_name()), branch)).collect()
 }
 
-fn data_type(schema: &Schema) -> DataType {
+/// `None` if it has parts.
+pub(super) fn scalar(schema: &Schema) -> Option<Scalar> {
     if let Some(logical) = schema.logical {
-        return logical_type(logical);
+        return Some(logical.scalar());
     }
-    match &schema.kind {
-        Kind::Null => DataType::Null,
-        Kind::Boolean => DataType::Boolean,
-        Kind::Int => DataType::Int32,
-        Kind::Long => DataType::Int64,
-        Kind::Float => DataType::Float32,
-        Kind::Double => DataType::Float64,
-        Kind::Bytes | Kind::Fixed { .. } => DataType::Binary,
-        Kind::String | Kind::Enum { .. } => DataType::Utf8,
-        Kind::Record { fields, .. } => {
-            DataType::Struct(fields.iter().map(|member| field(&member.name, &member.schema)).collect())
-        }
-        Kind::Array(item) => DataType::List(Arc::new(field("item", item))),
-        Kind::Map(value) => {
-            let entry = vec![Field::new("key", DataType::Utf8, false), field("value", value)];
-            DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
-        }
-        Kind::Union(branches) => match union_fields(branches).as_slice() {
-            [] => DataType::Null,
-            [(_, only)] => data_type(only),
-            several => DataType::Struct(several.iter().map(|(name, branch)| field(name, branch)).collect()),
-        },
-    }
+    Some(match schema.kind {
+        Kind::Null => Scalar::Null,
+        Kind::Boolean => Scalar::Boolean,
+        Kind::Int => Scalar::Int32,
+        Kind::Long => Scalar::Int64,
+        Kind::Float => Scalar::Float32,
+        Kind::Double => Scalar::Float64,
+        Kind::Bytes | Kind::Fixed { .. } => Scalar::Binary,
+        Kind::String | Kind::Enum { .. } => Scalar::Text,
+        _ => return None,
+    })
 }
 
-fn logical_type(logical: Logical) -> DataType {
-    match logical {
-        Logical::Date => DataType::Date32,
-        Logical::Time(_) => DataType::Time64(TimeUnit::Microsecond),
-        Logical::Timestamp(unit) => DataType::Timestamp(column_unit(unit), None),
-        Logical::Decimal { precision, scale } if precision <= DECIMAL128_MAX_PRECISION => {
-            DataType::Decimal128(precision, scale)
-        }
-        Logical::Decimal { precision, scale } => DataType::Decimal256(precision, scale),
-        Logical::BigDecimal | Logical::Uuid => DataType::Utf8,
-        Logical::Duration => DataType::Interval(IntervalUnit::MonthDayNano),
-    }
+struct Mapper<'a> {
+    structs: StructPolicy,
+    path: Vec<&'a str>,
 }
 
-/// Nullable whatever the schema says, since a row of NULLs is NULL at every depth.
-fn field(name: &str, schema: &Schema) -> Field {
-    Field::new(name, data_type(schema), true)
+impl<'a> Mapper<'a> {
+    /// Every type is taken for a union, if only of one branch, since another version may add more.
+    fn union(&mut self, schema: &'a Schema) -> Result<Shape> {
+        let branches = match &schema.kind {
+            Kind::Null => Vec::new(),
+            Kind::Union(all) => {
+                union_fields(all).into_iter().map(|(name, branch)| (name, &**branch)).collect()
+            }
+            _ => vec![(unqualified(schema.type_name()), schema)],
+        };
+        let branches = branches.into_iter().map(|(name, branch)| Ok((name.to_owned(), self.branch(branch)?)));
+        branches.collect::<Result<_>>().map(Shape::Union)
+    }
+
+    fn branch(&mut self, schema: &'a Schema) -> Result<Shape> {
+        if let Some(logical) = schema.logical {
+            return Ok(Shape::Logical(logical));
+        }
+        Ok(match &schema.kind {
+            _ if schema.is_record() && self.structs == StructPolicy::Json => Shape::JSON,
+            Kind::Record { fields, .. } => self.record(fields)?,
+            Kind::Recursive { name, .. } => return Err(recursion_error(&self.path, &name.full)),
+            Kind::Array(item) => Shape::List(self.union(item)?.into()),
+            Kind::Map(value) => Shape::map(Shape::Scalar(Scalar::Text), self.union(value)?),
+            _ => Shape::Scalar(scalar(schema).unwrap_or(Scalar::Null)),
+        })
+    }
+
+    fn record(&mut self, fields: &'a [Field]) -> Result<Shape> {
+        let members = fields.iter().map(|field| {
+            self.path.push(&field.name);
+            let shape = self.union(&field.schema)?;
+            self.path.pop();
+            Ok((field.name.clone(), shape))
+        });
+        members.collect::<Result<_>>().map(Shape::Struct)
+    }
 }

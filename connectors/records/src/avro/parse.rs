@@ -10,15 +10,13 @@ use std::rc::Rc;
 use serde_json::Value;
 use skein_error::{Error, Result};
 
-use super::logical::Logical;
-use super::schema::{Field, Kind, Name, Schema};
+use super::logical;
+use super::schema::{Definition, Document, Field, Kind, Name, Schema};
 use crate::RegisteredSchema;
 use crate::columns::MAX_DEPTH;
+use crate::shape::MAX_SIZE;
 
-/// A few lines of text can name a type that doubles at every level.
-pub(super) const MAX_SIZE: usize = 100_000;
-
-pub(super) fn parse(registered: &RegisteredSchema) -> Result<Rc<Schema>> {
+pub(super) fn parse(registered: &RegisteredSchema) -> Result<Document> {
     let mut parser = Parser::default();
     let mut document = |text: &str| {
         let json = serde_json::from_str(text).map_err(|error| parser.invalid(error))?;
@@ -27,13 +25,15 @@ pub(super) fn parse(registered: &RegisteredSchema) -> Result<Rc<Schema>> {
     for reference in &registered.references {
         document(&reference.text)?;
     }
-    document(&registered.text)
+    let root = document(&registered.text)?;
+    Ok(Document { root, _definitions: parser.definitions })
 }
 
 #[derive(Default)]
 struct Parser {
-    /// By full name. `None` while a type's definition is being parsed.
-    named: HashMap<String, Option<Rc<Schema>>>,
+    /// By full name. While a type's definition is being parsed, it is a [`Kind::Recursive`].
+    named: HashMap<String, Rc<Schema>>,
+    definitions: Vec<Rc<Schema>>,
     /// The fields that lead to the type being parsed.
     path: Vec<String>,
 }
@@ -74,10 +74,7 @@ impl Parser {
 
     fn reference(&self, name: &str, namespace: &str) -> Result<Rc<Schema>> {
         match self.named.get(&qualify(name, namespace)).or_else(|| self.named.get(name)) {
-            Some(Some(schema)) => Ok(schema.clone()),
-            Some(None) => Err(Error::unsupported("recursive Avro schemas are not supported").with_detail(
-                format!("Field {:?} refers to type {name:?}, which contains it.", self.path.join(".")),
-            )),
+            Some(schema) => Ok(schema.clone()),
             None => Err(self.invalid(format!("type {name:?} is not defined"))),
         }
     }
@@ -91,10 +88,14 @@ impl Parser {
         let namespace = json.get("namespace").and_then(Value::as_str).unwrap_or(namespace);
         let full = qualify(self.text(json, "name")?, namespace);
         // References often repeat a shared type, so a later definition replaces an earlier one.
-        self.named.insert(full.clone(), None);
-        let kind = body(self, Name::new(full.clone(), &aliases(json)), json)?;
+        let (name, definition) = (Name::new(full.clone(), &aliases(json)), Definition::default());
+        let recursive = Kind::Recursive { name: name.clone(), definition: definition.clone() };
+        self.named.insert(full.clone(), Schema::new(recursive, None).into());
+        let kind = body(self, name, json)?;
         let schema = self.build(kind, json)?;
-        self.named.insert(full, Some(schema.clone()));
+        definition.get_or_init(|| Rc::downgrade(&schema));
+        self.definitions.push(schema.clone());
+        self.named.insert(full, schema.clone());
         Ok(schema)
     }
 
@@ -149,7 +150,7 @@ impl Parser {
     }
 
     fn build(&self, kind: Kind, json: &Value) -> Result<Rc<Schema>> {
-        let logical = Logical::parse(json, &kind);
+        let logical = logical::parse(json, &kind);
         let schema = Schema::new(kind, logical);
         if schema.extent.depth > MAX_DEPTH {
             return Err(Error::limit_exceeded(format!("Avro schema is more than {MAX_DEPTH} levels deep")));

@@ -1,11 +1,21 @@
-//! An Avro schema with its names resolved. It has no cycle, and is of bounded depth and size.
+//! An Avro schema with its names resolved: a tree of bounded depth and size, whose leaves may point back.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use serde_json::Value;
 
-use super::logical::Logical;
+use crate::value::Logical;
+
+pub(super) struct Document {
+    pub(super) root: Rc<Schema>,
+    /// Keeps alive what each [`Kind::Recursive`] points to.
+    pub(super) _definitions: Vec<Rc<Schema>>,
+}
+
+/// A record that is still being parsed, and is set once it has been.
+pub(super) type Definition = Rc<OnceCell<Weak<Schema>>>;
 
 pub(super) struct Schema {
     pub(super) kind: Kind,
@@ -23,12 +33,27 @@ pub(super) enum Kind {
     Double,
     Bytes,
     String,
-    Fixed { name: Name, size: usize },
-    Enum { name: Name, symbols: Vec<String>, default: Option<String> },
-    Record { name: Name, fields: Vec<Field> },
+    Fixed {
+        name: Name,
+        size: usize,
+    },
+    Enum {
+        name: Name,
+        symbols: Vec<String>,
+        default: Option<String>,
+    },
+    Record {
+        name: Name,
+        fields: Vec<Field>,
+    },
     Array(Rc<Schema>),
     Map(Rc<Schema>),
     Union(Vec<Rc<Schema>>),
+    /// A record within its own definition.
+    Recursive {
+        name: Name,
+        definition: Definition,
+    },
 }
 
 pub(super) struct Field {
@@ -39,10 +64,11 @@ pub(super) struct Field {
     pub(super) default: Option<Value>,
 }
 
+#[derive(Clone)]
 pub(super) struct Name {
     pub(super) full: String,
     /// The name and its aliases, without their namespaces.
-    known_as: HashSet<String>,
+    known_as: Rc<HashSet<String>>,
 }
 
 /// How large a schema is with each named type written out wherever it is used.
@@ -55,6 +81,7 @@ pub(super) struct Extent {
     /// Roughly the bytes that a value takes in Arrow beyond those copied from the message, the
     /// items of its arrays and maps aside.
     pub(super) footprint: usize,
+    pub(super) is_recursive: bool,
 }
 
 impl Schema {
@@ -66,9 +93,24 @@ impl Schema {
         matches!(self.kind, Kind::Null)
     }
 
+    pub(super) fn is_record(&self) -> bool {
+        matches!(self.kind, Kind::Record { .. } | Kind::Recursive { .. })
+    }
+
+    /// Itself, or the record that it points back to.
+    pub(super) fn defined(self: &Rc<Self>) -> Option<Rc<Self>> {
+        match &self.kind {
+            Kind::Recursive { definition, .. } => definition.get()?.upgrade(),
+            _ => Some(self.clone()),
+        }
+    }
+
     pub(super) fn name(&self) -> Option<&Name> {
         match &self.kind {
-            Kind::Fixed { name, .. } | Kind::Enum { name, .. } | Kind::Record { name, .. } => Some(name),
+            Kind::Fixed { name, .. }
+            | Kind::Enum { name, .. }
+            | Kind::Record { name, .. }
+            | Kind::Recursive { name, .. } => Some(name),
             _ => None,
         }
     }
@@ -87,7 +129,10 @@ impl Schema {
             Kind::Array(_) => "array",
             Kind::Map(_) => "map",
             Kind::Union(_) => "union",
-            Kind::Fixed { name, .. } | Kind::Enum { name, .. } | Kind::Record { name, .. } => &name.full,
+            Kind::Fixed { name, .. }
+            | Kind::Enum { name, .. }
+            | Kind::Record { name, .. }
+            | Kind::Recursive { name, .. } => &name.full,
         }
     }
 }
@@ -95,7 +140,7 @@ impl Schema {
 impl Name {
     pub(super) fn new(full: String, aliases: &[String]) -> Self {
         let known_as = aliases.iter().chain([&full]).map(|name| unqualified(name).to_owned()).collect();
-        Self { full, known_as }
+        Self { full, known_as: Rc::new(known_as) }
     }
 
     /// Whether a reader's type of this name stands for the writer's. Namespaces do not count.
@@ -109,14 +154,14 @@ pub(super) fn unqualified(name: &str) -> &str {
 }
 
 impl Extent {
-    const SCALAR: Self = Self { depth: 0, size: 1, footprint: 8 };
+    const SCALAR: Self = Self { depth: 0, size: 1, footprint: 8, is_recursive: false };
 
     fn of(kind: &Kind) -> Self {
         match kind {
             Kind::Enum { symbols, .. } => Self {
-                depth: 0,
                 size: 1 + symbols.iter().map(|symbol| 1 + name_size(symbol)).sum::<usize>(),
                 footprint: 4 + symbols.iter().map(String::len).max().unwrap_or(0),
+                ..Self::SCALAR
             },
             Kind::Record { fields, .. } => {
                 Self::around(1, fields.iter().map(|field| (field.name.as_str(), field.schema.extent)))
@@ -130,16 +175,18 @@ impl Extent {
                     branches.iter().map(|branch| (branch.type_name(), branch.extent)),
                 )
             }
+            Kind::Recursive { .. } => Self { is_recursive: true, ..Self::SCALAR },
             _ => Self::SCALAR,
         }
     }
 
     fn around<'a>(levels: usize, parts: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
-        let empty = Self { depth: levels, size: 1, footprint: 1 };
+        let empty = Self { depth: levels, size: 1, footprint: 1, is_recursive: false };
         parts.into_iter().fold(empty, |whole, (name, part)| Self {
             depth: whole.depth.max(levels + part.depth),
             size: whole.size + part.size + name_size(name),
             footprint: whole.footprint + part.footprint,
+            is_recursive: whole.is_recursive || part.is_recursive,
         })
     }
 }

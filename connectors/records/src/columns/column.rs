@@ -6,9 +6,11 @@ use arrow::array::{ArrayData, ArrayRef, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::error::ArrowError;
+use uuid::Uuid;
 
 use super::Sink;
 use crate::fault::{Decoded, Fault};
+use crate::value::{Put, Value};
 
 /// The values of one column so far. Every type has the same buffers, used or not, so that
 /// appending a value never has to ask what the type is.
@@ -125,10 +127,8 @@ impl Column {
         self.len += 1;
         Ok(())
     }
-}
 
-impl Sink for Column {
-    fn push_null(&mut self) {
+    pub(crate) fn push_null(&mut self) {
         match self.layout {
             Layout::Fixed(width) => self.values.extend_zeros(width),
             Layout::Bytes | Layout::List => self.offsets.push(self.last_offset()),
@@ -136,11 +136,6 @@ impl Sink for Column {
         }
         self.nulls.set(self.len);
         self.len += 1;
-    }
-
-    #[inline]
-    fn push_boolean(&mut self, value: bool) {
-        self.push(u8::from(value));
     }
 
     #[inline]
@@ -156,6 +151,40 @@ impl Sink for Column {
         Ok(())
     }
 
+    fn push_uuid(&mut self, uuid: Uuid) -> Decoded {
+        self.push_bytes(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes())
+    }
+}
+
+impl Put for Column {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn put(&mut self, value: Value) -> Decoded {
+        match value {
+            Value::Null => self.push_null(),
+            Value::Boolean(value) => self.push(u8::from(value)),
+            Value::Int8(value) => self.push(value),
+            Value::Int16(value) => self.push(value),
+            Value::Int32(value) | Value::Date(value) => self.push(value),
+            Value::Int64(value) | Value::Time(value, _) | Value::Timestamp { ticks: value, .. } => {
+                self.push(value)
+            }
+            Value::UInt8(value) => self.push(value),
+            Value::UInt16(value) => self.push(value),
+            Value::UInt32(value) => self.push(value),
+            Value::UInt64(value) => self.push(value),
+            Value::Float32(value) => self.push(value),
+            Value::Float64(value) => self.push(value),
+            Value::Decimal128(value, _) => self.push(value),
+            Value::Decimal256(value, _) => self.push(value),
+            Value::Interval(value) => self.push(value),
+            Value::Text(bytes) | Value::Binary(bytes) => return self.push_bytes(bytes),
+            Value::Uuid(uuid) => return self.push_uuid(uuid),
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Column {
     #[inline]
     fn field(&mut self, slot: Option<usize>) -> Option<&mut Column> {
         self.children.get_mut(slot?)

@@ -3,14 +3,21 @@
 mod column;
 mod projection;
 
-use arrow::datatypes::ArrowNativeType;
-
 pub(crate) use self::column::Column;
 pub(crate) use self::projection::{Slots, check_projection, wanted_item};
 use crate::fault::{Decoded, Fault};
+use crate::value::{Put, Value};
 
 /// How deep lists and structs may nest in a row. Arrow's IPC readers stop at about twice this.
 pub(crate) const MAX_DEPTH: usize = 32;
+
+/// How deep a JSON value may nest, if it is skipped, kept as text or written from a binary message.
+pub(crate) const MAX_JSON_NESTING: usize = 128;
+
+#[cold]
+pub(crate) fn too_deep() -> Fault {
+    Fault::new(format!("JSON nested more than {MAX_JSON_NESTING} deep"))
+}
 
 /// How much the items of one record's lists may grow to. A byte or two of a message can stand for a
 /// wide struct of NULLs, so the message's size is no bound.
@@ -39,17 +46,8 @@ impl ItemBudget {
 /// A decoder is written once, over this trait. So it checks a value that it skips exactly as one
 /// that it keeps, and no projection can change which records are bad.
 ///
-/// The caller picks the method by the column's type. A wrong one is found when the batch is built.
-pub(crate) trait Sink {
-    fn push_null(&mut self);
-
-    fn push_boolean(&mut self, value: bool);
-
-    fn push<T: ArrowNativeType>(&mut self, value: T);
-
-    /// Appends bytes, or text that the caller has found to be UTF-8.
-    fn push_bytes(&mut self, value: &[u8]) -> Decoded;
-
+/// The caller puts values of the column's type. A wrong one is found when the batch is built.
+pub(crate) trait Sink: Put {
     /// The field of a struct that has this slot, or the items of a list or map for slot 0.
     /// `None` if they are not wanted.
     fn field(&mut self, slot: Option<usize>) -> Option<&mut Column>;
@@ -67,19 +65,30 @@ pub(crate) trait Sink {
     fn clear_field(&mut self, slot: Option<usize>);
 }
 
+/// Evaluates `$body` with `$sink` as the column in `$slot` of `$parent`, or as [`Discard`].
+macro_rules! with_field {
+    ($parent:expr, $slot:expr, |$sink:ident| $body:expr) => {
+        match $parent.field($slot) {
+            Some($sink) => $body,
+            None => {
+                let $sink = &mut $crate::columns::Discard;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_field;
+
 pub(crate) struct Discard;
 
-impl Sink for Discard {
-    fn push_null(&mut self) {}
-
-    fn push_boolean(&mut self, _: bool) {}
-
-    fn push<T: ArrowNativeType>(&mut self, _: T) {}
-
-    fn push_bytes(&mut self, _: &[u8]) -> Decoded {
+impl Put for Discard {
+    #[inline(always)]
+    fn put(&mut self, _: Value) -> Decoded {
         Ok(())
     }
+}
 
+impl Sink for Discard {
     fn field(&mut self, _: Option<usize>) -> Option<&mut Column> {
         None
     }

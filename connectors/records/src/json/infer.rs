@@ -1,17 +1,22 @@
 //! Choosing columns for a topic of plain JSON from a sample of its messages.
 
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::datatypes::Fields;
 use serde_json::{Map, Value};
 
+use super::connect::{Described, Wrapper};
 use crate::columns::MAX_DEPTH;
+use crate::shape::{OnConflict, Row, Scalar, Shape};
 use crate::{Format, StructPolicy};
 
 /// Of all objects together, at any depth.
 const MAX_FIELDS: usize = 1000;
+/// Past this, the schemas of further wrappers are not merged in.
+const MAX_DESCRIBED_TYPES: usize = 10_000;
 /// An object with more keys than this is most likely a map keyed by data, and is read as text.
 const MAX_NESTED_FIELDS: usize = 200;
 
-/// Infers columns for [`Format::Json`](crate::Format::Json).
+/// Infers a [`Format`] for JSON that has no registry. Kafka Connect's wrapper is believed, where
+/// messages have it, and otherwise the values decide.
 ///
 /// Columns come in the order in which their keys were first seen. Memory is bounded however many
 /// messages are observed: keys past the first thousand are left out.
@@ -19,19 +24,22 @@ const MAX_NESTED_FIELDS: usize = 200;
 pub struct JsonInference {
     columns: Members,
     fields: usize,
+    is_wrapped: bool,
+    /// The schemas in the wrappers so far, merged.
+    described: Option<Row>,
 }
 
 #[derive(Default)]
-struct Members(Vec<(String, Shape)>);
+struct Members(Vec<(String, Seen)>);
 
 /// The narrowest type that holds every value seen at one place.
-enum Shape {
+enum Seen {
     /// Nothing but null, so far.
     Unknown,
     Boolean,
     Integer,
     Double,
-    List(Box<Shape>),
+    List(Box<Seen>),
     Struct(Members),
     Text,
 }
@@ -39,44 +47,86 @@ enum Shape {
 impl JsonInference {
     /// Takes one message into account. Returns false, and ignores it, if it is not a JSON object.
     pub fn observe(&mut self, message: &[u8]) -> bool {
-        let Ok(object) = serde_json::from_slice::<Map<String, Value>>(message) else {
+        let Ok(mut text) = str::from_utf8(message) else { return false };
+        let wrapper = Wrapper::find(text, [].into_iter());
+        if let Some((schema, mut payload)) = wrapper.and_then(|found| Some((found.schema()?, found.payload)))
+        {
+            self.is_wrapped = true;
+            match schema {
+                Described::As(row) => return self.describe(row),
+                Described::No => text = payload.any().unwrap_or_default(),
+            }
+        }
+        let Ok(object) = serde_json::from_str::<Map<String, Value>>(text) else {
             return false;
         };
         self.columns.widen(&object, 0, &mut self.fields);
         true
     }
 
+    fn describe(&mut self, row: Row) -> bool {
+        match &mut self.described {
+            None => self.described = Some(row),
+            Some(all) if all.message().size() > MAX_DESCRIBED_TYPES => {}
+            Some(all) => return all.merge(row, OnConflict::Json).is_ok(),
+        }
+        true
+    }
+
     /// How to read the messages so far. `None` if no object had a key.
-    pub fn format(&self, _structs: StructPolicy) -> Option<Format> {
-        Some(self.columns()).filter(|columns| !columns.is_empty()).map(Format::Json)
+    pub fn format(&self, structs: StructPolicy) -> Option<Format> {
+        let row = match structs {
+            StructPolicy::Compound => self.row(),
+            StructPolicy::Json => self.row().with_json_structs(),
+        };
+        let columns = Some(row.declaration()).filter(|columns| !columns.is_empty())?;
+        Some(if self.is_wrapped {
+            Format::ConnectJson { columns, scalar: row.is_scalar }
+        } else {
+            Format::Json(columns)
+        })
     }
 
     /// The columns of the messages so far: none, if no object had a key.
     pub fn columns(&self) -> Fields {
-        self.columns.fields()
+        self.row().columns()
+    }
+
+    fn row(&self) -> Row {
+        let mut seen = self.columns.shapes();
+        let row = match &self.described {
+            None => Row::of(Shape::Struct(seen)),
+            Some(described) if described.is_scalar => described.clone(),
+            Some(described) => {
+                let columns = described.message().members();
+                seen.retain(|(name, _)| columns.iter().all(|(described, _)| described != name));
+                Row::of(Shape::Struct([columns, seen.as_slice()].concat()))
+            }
+        };
+        row.simplified()
     }
 }
 
 impl Members {
     fn widen(&mut self, object: &Map<String, Value>, depth: usize, fields: &mut usize) {
         for (key, value) in object {
-            if let Some((_, shape)) = self.0.iter_mut().find(|(name, _)| name == key) {
-                shape.widen(value, depth + 1, fields);
+            if let Some((_, seen)) = self.0.iter_mut().find(|(name, _)| name == key) {
+                seen.widen(value, depth + 1, fields);
             } else if *fields < MAX_FIELDS {
                 *fields += 1;
-                let mut shape = Shape::Unknown;
-                shape.widen(value, depth + 1, fields);
-                self.0.push((key.clone(), shape));
+                let mut seen = Seen::Unknown;
+                seen.widen(value, depth + 1, fields);
+                self.0.push((key.clone(), seen));
             }
         }
     }
 
-    fn fields(&self) -> Fields {
-        self.0.iter().map(|(name, shape)| Field::new(name, shape.data_type(), true)).collect()
+    fn shapes(&self) -> Vec<(String, Shape)> {
+        self.0.iter().map(|(name, seen)| (name.clone(), seen.shape())).collect()
     }
 }
 
-impl Shape {
+impl Seen {
     fn widen(&mut self, value: &Value, depth: usize, fields: &mut usize) {
         if let Self::Unknown = self {
             *self = match value {
@@ -114,19 +164,19 @@ impl Shape {
     fn field_count(&self) -> usize {
         match self {
             Self::List(item) => item.field_count(),
-            Self::Struct(members) => members.0.iter().map(|(_, shape)| 1 + shape.field_count()).sum(),
+            Self::Struct(members) => members.0.iter().map(|(_, seen)| 1 + seen.field_count()).sum(),
             _ => 0,
         }
     }
 
-    fn data_type(&self) -> DataType {
+    fn shape(&self) -> Shape {
         match self {
-            Self::Boolean => DataType::Boolean,
-            Self::Integer => DataType::Int64,
-            Self::Double => DataType::Float64,
-            Self::List(item) => DataType::new_list(item.data_type(), true),
-            Self::Struct(members) if !members.0.is_empty() => DataType::Struct(members.fields()),
-            Self::Unknown | Self::Struct(_) | Self::Text => DataType::Utf8,
+            Self::Boolean => Shape::Scalar(Scalar::Boolean),
+            Self::Integer => Shape::Scalar(Scalar::Int64),
+            Self::Double => Shape::Scalar(Scalar::Float64),
+            Self::List(item) => Shape::List(item.shape().into()),
+            Self::Struct(members) if !members.0.is_empty() => Shape::Struct(members.shapes()),
+            Self::Unknown | Self::Struct(_) | Self::Text => Shape::Scalar(Scalar::Text),
         }
     }
 }

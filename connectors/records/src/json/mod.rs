@@ -1,90 +1,124 @@
-//! Plain JSON: one object a message.
+//! JSON messages: plain, in Kafka Connect's wrapper, or described by a JSON Schema.
 
+mod connect;
 mod infer;
-mod literal;
 mod object;
 mod scanner;
+pub(crate) mod schema;
 mod value;
 
-use std::collections::HashSet;
+use arrow::datatypes::{DataType, Field};
 
-use arrow::datatypes::{DataType, Field, Fields};
-use skein_error::{Error, Result};
-
+use self::connect::Wrappers;
 pub use self::infer::JsonInference;
-use self::object::Object;
 pub use self::scanner::{Quoted, Scanner};
-use self::value::Scalar;
-use crate::columns::{Column, ItemBudget, MAX_DEPTH, Slots};
+pub(crate) use self::value::Node;
+use crate::VALUE_COLUMN;
+use crate::columns::{Column, ItemBudget, Sink, with_field};
 use crate::fault::{Decoded, Fault};
+use crate::shape::{Row, Target};
+use crate::value::text;
 
-/// Whether a column of [`Format::Json`](crate::Format::Json) may have this type.
+/// Whether a declared column may have this type.
 pub fn json_can_decode(data_type: &DataType) -> bool {
-    decoded_type(data_type, 1).is_some()
+    Row::declared(&vec![Field::new(VALUE_COLUMN, data_type.clone(), true)].into()).is_ok()
 }
 
-pub(crate) fn columns(declared: &Fields) -> Result<Fields> {
-    if let Some(name) = repeated_name(declared) {
-        return Err(Error::invalid(format!("column {name:?} is declared twice")));
-    }
-    let column = |field: &Field| decoded_field(field, 1).ok_or_else(|| cannot_decode(field));
-    declared.iter().map(|field| column(field)).collect()
+/// How keys are matched to fields, and values to types.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rules {
+    /// A key may differ from its field in case.
+    Plain,
+    /// As `Plain`, but every column needs a key, and a number or a boolean may be in a string.
+    Strict,
+    /// A key is spelt as its field is.
+    Schema,
+    /// As `Schema`, but a field that the writer's schema lacks is NULL, whatever the message holds.
+    WriterSchema,
 }
 
-/// A declared type as it is decoded: nullable throughout, and with no metadata.
-fn decoded_type(declared: &DataType, depth: usize) -> Option<DataType> {
-    match declared {
-        DataType::List(item) if depth < MAX_DEPTH => {
-            Some(DataType::new_list(decoded_type(item.data_type(), depth + 1)?, true))
-        }
-        DataType::Struct(fields) if depth < MAX_DEPTH && repeated_name(fields).is_none() => fields
-            .iter()
-            .map(|field| decoded_field(field, depth + 1))
-            .collect::<Option<_>>()
-            .map(DataType::Struct),
-        _ => Scalar::of(declared).map(|_| declared.clone()),
-    }
-}
-
-fn decoded_field(declared: &Field, depth: usize) -> Option<Field> {
-    Some(Field::new(declared.name(), decoded_type(declared.data_type(), depth)?, true))
-}
-
-fn repeated_name(fields: &Fields) -> Option<&String> {
-    let mut seen = HashSet::new();
-    fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name))
-}
-
-fn cannot_decode(field: &Field) -> Error {
-    let (name, data_type) = (field.name(), field.data_type());
-    Error::unsupported(format!("column {name:?} of type {data_type} cannot be read from JSON"))
-        .with_hint("A TEXT column takes any JSON value.")
-}
-
-/// A decoder for one set of columns and one projection of them.
+/// A decoder for one writer schema and projection.
 pub(crate) struct Plan {
-    row: Object,
+    message: Message,
+    rules: Rules,
+    wrappers: Option<Wrappers>,
     scratch: Scratch,
+}
+
+/// Reads a whole message, or the payload of a wrapper.
+struct Message {
+    node: Node,
+    /// The slot of the only column, if a message is no more than that.
+    value_slot: Option<Option<usize>>,
 }
 
 /// What reading a record needs besides its text. The buffers are kept so that no record allocates.
 #[derive(Default)]
-struct Scratch {
+pub(crate) struct Scratch {
     budget: ItemBudget,
     text: String,
     bytes: Vec<u8>,
 }
 
+impl Scratch {
+    pub(crate) fn start_record(&mut self) {
+        self.budget = ItemBudget::default();
+    }
+}
+
 impl Plan {
-    pub(crate) fn compile(declared: &Fields, wanted: &Fields) -> Result<Self> {
-        let wanted = DataType::Struct(wanted.clone());
-        Ok(Self { row: Object::compile(declared, &Slots::of(Some(&wanted)))?, scratch: Scratch::default() })
+    pub(crate) fn compile(target: Target, written: Option<&Row>, rules: Rules) -> Self {
+        Self {
+            message: Message::compile(target, written, rules),
+            rules,
+            wrappers: None,
+            scratch: Scratch::default(),
+        }
+    }
+
+    /// For plain JSON, any message of which may be in Connect's wrapper.
+    pub(crate) fn unwrapping(row: &Row, wanted: &DataType) -> Self {
+        let wrappers = Some(Wrappers::new(row.clone(), wanted.clone()));
+        Self { wrappers, ..Self::compile(row.target(wanted), None, Rules::Plain) }
     }
 
     pub(crate) fn decode(&mut self, message: &[u8], row: &mut Column) -> Decoded {
-        let mut scanner = Scanner::new(str::from_utf8(message).map_err(|_| Fault::new("invalid UTF-8"))?);
-        self.scratch.budget = ItemBudget::default();
-        self.row.read(&mut scanner, &mut self.scratch, row)?;
+        let text = text(message)?;
+        self.scratch.start_record();
+        if let Some((reader, mut payload)) = self.wrappers.as_mut().and_then(|wrappers| wrappers.open(text)) {
+            return reader.read(&mut payload, &mut self.scratch, row);
+        }
+        let mut scanner = Scanner::new(text);
+        if scanner.peek().is_none() {
+            return Err(Fault::new("empty message"));
+        }
+        match &mut self.message {
+            // Only a schema can allow a whole message to be null.
+            Message { node: Node::Struct(object), value_slot: None }
+                if matches!(self.rules, Rules::Plain | Rules::Strict) =>
+            {
+                object.read(&mut scanner, &mut self.scratch, row)?;
+            }
+            message => message.read(&mut scanner, &mut self.scratch, row)?,
+        }
         scanner.end()
+    }
+}
+
+impl Message {
+    fn compile(target: Target, written: Option<&Row>, rules: Rules) -> Self {
+        let mut node = Node::compile(target.message, written.map(Row::message), rules);
+        if let (Node::Struct(row), Rules::Strict) = (&mut node, rules) {
+            row.require_every_key();
+        }
+        Self { node, value_slot: target.is_scalar.then_some(target.message.slot) }
+    }
+
+    fn read(&mut self, scanner: &mut Scanner, scratch: &mut Scratch, row: &mut Column) -> Decoded {
+        let Some(slot) = self.value_slot else { return self.node.read(scanner, scratch, row) };
+        with_field!(row, slot, |value| self.node.read(scanner, scratch, value))
+            .map_err(|fault| fault.in_field(VALUE_COLUMN))?;
+        row.end_struct();
+        Ok(())
     }
 }

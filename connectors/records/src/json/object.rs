@@ -2,21 +2,20 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::Fields;
-use skein_error::Result;
-
 use super::scanner::{Quoted, Scanner};
 use super::value::Node;
-use super::{Scratch, cannot_decode};
-use crate::columns::{Discard, Sink, Slots};
+use super::{Rules, Scratch};
+use crate::columns::{Sink, with_field};
 use crate::fault::{Decoded, Fault};
+use crate::shape::{Place, Shape};
 
 const MAX_RECENT_KEYS: usize = 1024;
 const MAX_RECENT_KEY_BYTES: usize = 256;
 
-pub(super) struct Object {
+pub(crate) struct Object {
     members: Vec<Member>,
     keys: Keys,
+    needs_every_key: bool,
 }
 
 struct Member {
@@ -50,13 +49,27 @@ struct Keys {
 }
 
 impl Object {
-    pub(super) fn compile(declared: &Fields, slots: &Slots) -> Result<Self> {
-        let members = declared.iter().map(|field| {
-            let (slot, wanted) = slots.find(field.name());
-            let node = Node::compile(field.data_type(), wanted).ok_or_else(|| cannot_decode(field))?;
-            Ok(Member { node, slot, name: field.name().clone(), filled: None, fault: None })
+    pub(super) fn compile(place: Place, written: Option<&Shape>, rules: Rules) -> Self {
+        let written = if let Some(Shape::Struct(fields)) = written { Some(fields) } else { None };
+        let mut written_keys = Keys::new(written.into_iter().flatten().map(|(name, _)| name), rules);
+        let members = place.members().filter_map(|(name, place)| {
+            let own = written_keys.look_up(name).and_then(|(index, _)| Some(&written?.get(index)?.1));
+            let is_lacking = rules == Rules::WriterSchema && written.is_some() && own.is_none();
+            (!is_lacking).then(|| Member {
+                node: Node::compile(place, own, rules),
+                slot: place.slot,
+                name: name.to_owned(),
+                filled: None,
+                fault: None,
+            })
         });
-        Ok(Self { members: members.collect::<Result<_>>()?, keys: Keys::new(declared) })
+        let members: Vec<_> = members.collect();
+        let keys = Keys::new(members.iter().map(|member| &member.name), rules);
+        Self { members, keys, needs_every_key: false }
+    }
+
+    pub(super) fn require_every_key(&mut self) {
+        self.needs_every_key = true;
     }
 
     pub(super) fn read(
@@ -77,7 +90,9 @@ impl Object {
         // Every member is made ready for the next object, whatever became of this one.
         let mut outcome = syntax;
         for member in &mut self.members {
-            member.filled = None;
+            if member.filled.take().is_none() && self.needs_every_key && outcome.is_ok() {
+                outcome = Err(Fault::new(format!("JSON object has no key for column {:?}", member.name)));
+            }
             if let Some(fault) = member.fault.take() {
                 outcome = outcome.and(Err(fault.in_field(&member.name)));
             }
@@ -100,10 +115,7 @@ impl Member {
             parent.clear_field(self.slot);
         }
         let start = *scanner;
-        self.fault = match parent.field(self.slot) {
-            Some(column) => self.node.read(scanner, scratch, column).err(),
-            None => self.node.read(scanner, scratch, &mut Discard).err(),
-        };
+        self.fault = with_field!(parent, self.slot, |sink| self.node.read(scanner, scratch, sink)).err();
         if self.fault.is_some() {
             *scanner = start;
             scanner.any().map_err(|fault| fault.in_field(&self.name))?;
@@ -113,14 +125,13 @@ impl Member {
 }
 
 impl Keys {
-    fn new(declared: &Fields) -> Self {
+    fn new<'a>(names: impl Iterator<Item = &'a String>, rules: Rules) -> Self {
         let (mut exact, mut folded) = (HashMap::new(), HashMap::new());
-        for (index, field) in declared.iter().enumerate() {
-            exact.insert(field.name().clone(), index);
-            folded
-                .entry(fold(field.name()).collect())
-                .and_modify(|shared| *shared = None)
-                .or_insert(Some(index));
+        for (index, name) in names.enumerate() {
+            exact.insert(name.clone(), index);
+            if matches!(rules, Rules::Plain | Rules::Strict) {
+                folded.entry(fold(name).collect()).and_modify(|shared| *shared = None).or_insert(Some(index));
+            }
         }
         Self { exact, folded, recent: Vec::new(), folded_key: String::new() }
     }

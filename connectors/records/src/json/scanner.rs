@@ -3,10 +3,8 @@
 
 use std::borrow::Cow;
 
+use crate::columns::{MAX_JSON_NESTING, too_deep};
 use crate::fault::{Decoded, Fault};
-
-/// Of a value that is skipped, or kept as text.
-const MAX_NESTING: usize = 128;
 
 /// A place in a message. Copy it to come back.
 #[derive(Clone, Copy)]
@@ -176,9 +174,7 @@ impl<'a> Scanner<'a> {
 
     fn skip(&mut self, depth: usize) -> Decoded {
         match self.peek() {
-            Some(b'[' | b'{') if depth == MAX_NESTING => {
-                Err(Fault::new(format!("JSON nested more than {MAX_NESTING} deep")))
-            }
+            Some(b'[' | b'{') if depth == MAX_JSON_NESTING => Err(too_deep()),
             Some(b'[') => self.array(|this, _| this.skip(depth + 1)),
             Some(b'{') => self.object(|this, _, _| this.skip(depth + 1)),
             Some(b'"') => self.string().map(drop),

@@ -1,16 +1,15 @@
 //! Which JSON values fit each column type.
 
-use std::str::FromStr;
-
-use arrow::datatypes::{DataType, Decimal128Type, DecimalType, TimeUnit};
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use super::object::Object;
 use super::scanner::Scanner;
-use super::{Scratch, literal};
-use crate::columns::{Discard, Sink, Slots, wanted_item};
+use super::{Rules, Scratch};
+use crate::columns::{Sink, with_field};
 use crate::fault::{Decoded, Fault};
+use crate::shape::{Place, Scalar, Shape};
+use crate::value::{Converted, Logical, Numeric, Put, Value, literal};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -18,63 +17,81 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// Reads one value into a column.
-pub(super) enum Node {
-    Scalar(Scalar),
+pub(crate) enum Node {
+    Scalar { column: Scalar, takes_strings: bool },
+    Logical { written: Logical, column: Scalar },
     List { item: Box<Node>, footprint: usize },
+    Map { value: Box<Node>, footprint: usize },
     Struct(Box<Object>),
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Scalar {
-    Boolean,
-    Int16,
-    Int32,
-    Int64,
-    Float32,
-    Float64,
-    Decimal { precision: u8, scale: i8 },
-    Text,
-    Binary,
-    Date,
-    Time,
-    Timestamp,
-}
-
 impl Node {
-    pub(super) fn compile(declared: &DataType, wanted: Option<&DataType>) -> Option<Self> {
-        Some(match declared {
-            DataType::List(item) => Self::List {
-                item: Self::compile(item.data_type(), wanted_item(wanted))?.into(),
-                footprint: footprint(item.data_type()),
-            },
-            DataType::Struct(fields) => {
-                Self::Struct(Object::compile(fields, &Slots::of(wanted)).ok()?.into())
+    /// `written` is what the writer's schema has at this place, if that is known.
+    pub(crate) fn compile(place: Place, written: Option<&Shape>, rules: Rules) -> Self {
+        let written_item = written.and_then(Shape::item);
+        if let Some(column) = place.shape.scalar() {
+            // The writer knows what its numbers mean. Only if it does not say is the table believed.
+            match (written, place.shape) {
+                (Some(&Shape::Logical(written)), _) if suits(written, column) => {
+                    Self::Logical { written, column }
+                }
+                (_, &Shape::Logical(written)) => Self::Logical { written, column },
+                _ => Self::Scalar { column, takes_strings: rules == Rules::Strict },
             }
-            _ => Self::Scalar(Scalar::of(declared)?),
-        })
+        } else if let Some((_, value)) = place.key_and_value() {
+            let written = written_item.and_then(|entry| entry.members().last()).map(|(_, value)| value);
+            let footprint = size_of::<i32>() + value.shape.footprint();
+            Self::Map { value: Self::compile(value, written, rules).into(), footprint }
+        } else if let Some(item) = place.item() {
+            Self::List {
+                item: Self::compile(item, written_item, rules).into(),
+                footprint: item.shape.footprint(),
+            }
+        } else {
+            Self::Struct(Object::compile(place, written, rules).into())
+        }
     }
 
-    pub(super) fn read(
+    pub(crate) fn read(
         &mut self,
         scanner: &mut Scanner,
         scratch: &mut Scratch,
         sink: &mut impl Sink,
     ) -> Decoded {
         if scanner.keyword("null") {
-            sink.push_null();
-            return Ok(());
+            return sink.put(Value::Null);
         }
         match self {
-            Self::Scalar(scalar) => scalar.read(scanner, scratch, sink),
+            Self::Scalar { column, takes_strings } => {
+                read_scalar(*column, *takes_strings, scanner, scratch, sink)
+            }
+            Self::Logical { written, column } => {
+                let value = read_logical(*written, scanner, scratch)?;
+                if written.scalar() == *column {
+                    sink.put(value)
+                } else {
+                    Converted { to: *column, out: sink }.put(value)
+                }
+            }
             Self::Struct(object) => object.read(scanner, scratch, sink),
             Self::List { item, footprint } => {
                 scanner.array(|scanner, index| {
                     scratch.budget.spend(*footprint)?;
-                    match sink.field(Some(0)) {
-                        Some(items) => item.read(scanner, scratch, items),
-                        None => item.read(scanner, scratch, &mut Discard),
-                    }
-                    .map_err(|fault| fault.in_item(index))
+                    with_field!(sink, Some(0), |items| item.read(scanner, scratch, items))
+                        .map_err(|fault| fault.in_item(index))
+                })?;
+                sink.end_list()
+            }
+            Self::Map { value, footprint } => {
+                scanner.object(|scanner, index, key| {
+                    scratch.budget.spend(*footprint)?;
+                    with_field!(sink, Some(0), |entry| {
+                        let key = Value::Text(key.text(&mut scratch.text)?.as_bytes());
+                        with_field!(entry, Some(0), |keys| keys.put(key))?;
+                        with_field!(entry, Some(1), |values| value.read(scanner, scratch, values))
+                            .map(|()| entry.end_struct())
+                    })
+                    .map_err(|fault| fault.in_field("value").in_item(index))
                 })?;
                 sink.end_list()
             }
@@ -82,101 +99,95 @@ impl Node {
     }
 }
 
-impl Scalar {
-    pub(super) fn of(data_type: &DataType) -> Option<Self> {
-        Some(match *data_type {
-            DataType::Boolean => Self::Boolean,
-            DataType::Int16 => Self::Int16,
-            DataType::Int32 => Self::Int32,
-            DataType::Int64 => Self::Int64,
-            DataType::Float32 => Self::Float32,
-            DataType::Float64 => Self::Float64,
-            DataType::Decimal128(precision @ 1..=38, scale) => Self::Decimal { precision, scale },
-            DataType::Utf8 => Self::Text,
-            DataType::Binary => Self::Binary,
-            DataType::Date32 => Self::Date,
-            DataType::Time64(TimeUnit::Microsecond) => Self::Time,
-            DataType::Timestamp(TimeUnit::Microsecond, ref zone) => match zone.as_deref() {
-                None | Some("UTC" | "+00:00") => Self::Timestamp,
-                Some(_) => return None,
-            },
-            _ => return None,
-        })
-    }
-
-    #[inline]
-    fn read(self, scanner: &mut Scanner, scratch: &mut Scratch, sink: &mut impl Sink) -> Decoded {
-        let (text, is_string) = match scanner.peek() {
-            Some(b'"') => (scanner.string()?.text(&mut scratch.text)?, true),
-            Some(b'-' | b'0'..=b'9') => (scanner.number()?, false),
-            _ => (scanner.any()?, false),
-        };
-        let pushed = match (self, is_string) {
-            (Self::Text, _) => return sink.push_bytes(text.as_bytes()),
-            (Self::Boolean, false) => text.parse().ok().map(|value| sink.push_boolean(value)),
-            (Self::Int16, false) => integer::<i16>(text).map(|value| sink.push(value)),
-            (Self::Int32, false) => integer::<i32>(text).map(|value| sink.push(value)),
-            (Self::Int64, false) => integer::<i64>(text).map(|value| sink.push(value)),
-            (Self::Float32, _) => float::<f32>(text, is_string).map(|value| sink.push(value)),
-            (Self::Float64, _) => float::<f64>(text, is_string).map(|value| sink.push(value)),
-            (Self::Decimal { precision, scale }, _) => literal::scaled(text, scale)
-                .filter(|&value| Decimal128Type::is_valid_decimal_precision(value, precision))
-                .map(|value| sink.push(value)),
-            (Self::Binary, true) => {
-                scratch.bytes.clear();
-                BASE64.decode_vec(text, &mut scratch.bytes).map_err(|_| self.misfit())?;
-                return sink.push_bytes(&scratch.bytes);
-            }
-            (Self::Date, true) => literal::date(text).map(|value| sink.push(value)),
-            (Self::Time, true) => literal::time(text).map(|value| sink.push(value)),
-            (Self::Timestamp, true) => literal::timestamp(text).map(|value| sink.push(value)),
-            _ => None,
-        };
-        pushed.ok_or_else(|| self.misfit())
-    }
-
-    #[cold]
-    fn misfit(self) -> Fault {
-        Fault::new(match self {
-            Self::Boolean => "expected true or false",
-            Self::Int16 => "expected an integer that fits SMALLINT",
-            Self::Int32 => "expected an integer that fits INT",
-            Self::Int64 => "expected an integer that fits BIGINT",
-            Self::Float32 => "expected a number that fits FLOAT",
-            Self::Float64 => "expected a number that fits DOUBLE",
-            Self::Decimal { precision, scale } => {
-                return Fault::new(format!("expected a number that fits NUMERIC({precision}, {scale})"));
-            }
-            Self::Text => "expected text",
-            Self::Binary => "expected a base64 string",
-            Self::Date => "expected an ISO 8601 date",
-            Self::Time => "expected an ISO 8601 time no finer than a microsecond",
-            Self::Timestamp => "expected an ISO 8601 timestamp no finer than a microsecond",
-        })
+/// Whether the column is for what the value means. If not, it takes the value as it is written.
+fn suits(written: Logical, column: Scalar) -> bool {
+    match (written.scalar(), column) {
+        (_, Scalar::Json | Scalar::Binary) => false,
+        (_, Scalar::Text) => !written.is_text(),
+        (Scalar::Decimal(_), _) | (Scalar::Date, Scalar::Timestamp { .. }) => true,
+        (meant, _) => meant.widen(column).is_some(),
     }
 }
 
-/// The bytes that even a NULL of this type takes.
-fn footprint(data_type: &DataType) -> usize {
-    match data_type {
-        DataType::Struct(fields) => {
-            1 + fields.iter().map(|field| footprint(field.data_type())).sum::<usize>()
+/// The next value's text, and whether it is a string, in which case it is unescaped.
+#[inline]
+fn token<'a: 'b, 'b>(scanner: &mut Scanner<'a>, buffer: &'b mut String) -> Decoded<(&'b str, bool)> {
+    Ok(match scanner.peek() {
+        Some(b'"') => (scanner.string()?.text(buffer)?, true),
+        Some(b'-' | b'0'..=b'9') => (scanner.number()?, false),
+        _ => (scanner.any()?, false),
+    })
+}
+
+#[inline]
+fn read_scalar(
+    column: Scalar,
+    takes_strings: bool,
+    scanner: &mut Scanner,
+    scratch: &mut Scratch,
+    out: &mut impl Put,
+) -> Decoded {
+    if column == Scalar::Json {
+        return out.put(Value::Text(scanner.any()?.as_bytes()));
+    }
+    let (text, is_string) = token(scanner, &mut scratch.text)?;
+    let is_of_its_kind = match column {
+        Scalar::Text => return out.put(Value::Text(text.as_bytes())),
+        Scalar::Binary if is_string => {
+            let bytes = base64(text, &mut scratch.bytes).ok_or_else(|| literal::misfit(column))?;
+            return out.put(Value::Binary(bytes));
         }
-        other => other.primitive_width().unwrap_or(size_of::<i32>()),
+        Scalar::Uuid | Scalar::Date | Scalar::Time(_) | Scalar::Timestamp { .. } | Scalar::Interval => {
+            is_string
+        }
+        Scalar::Decimal(_) => true,
+        _ if takes_strings => true,
+        Scalar::Boolean => !is_string && matches!(text, "true" | "false"),
+        // What JSON has no number for is written as a string.
+        Scalar::Float32 | Scalar::Float64 => !is_string || matches!(text, "NaN" | "Infinity" | "-Infinity"),
+        _ => !is_string,
+    };
+    match literal::parse(text, column) {
+        Some(value) if is_of_its_kind => out.put(value),
+        _ => Err(literal::misfit(column)),
     }
 }
 
-/// `1.0` and `1e3` are integers too.
-#[inline]
-fn integer<T: FromStr + TryFrom<i128>>(text: &str) -> Option<T> {
-    text.parse().ok().or_else(|| literal::scaled(text, 0)?.try_into().ok())
+fn read_logical(logical: Logical, scanner: &mut Scanner, scratch: &mut Scratch) -> Decoded<Value<'static>> {
+    if logical == Logical::VariableDecimal {
+        return read_variable_decimal(scanner, scratch);
+    }
+    match (logical, token(scanner, &mut scratch.text)?) {
+        // Connect writes either, by its `decimal.format`.
+        (Logical::Decimal { column, scale }, (text, true)) => {
+            column.read(base64(text, &mut scratch.bytes).ok_or_else(|| logical.invalid())?, scale)
+        }
+        (Logical::Decimal { column, .. }, (text, false)) => {
+            column.parse(text).ok_or_else(|| literal::misfit(logical.scalar()))
+        }
+        (_, (text, true)) => logical.read_text(text),
+        (_, (text, false)) => logical.read_integer(text.parse().map_err(|_| logical.invalid())?),
+    }
 }
 
-/// What JSON has no number for is written as a string.
-#[inline]
-fn float<T: FromStr + Copy + Into<f64>>(text: &str, is_string: bool) -> Option<T> {
-    let value: T = text.parse().ok()?;
-    let fits =
-        if is_string { matches!(text, "NaN" | "Infinity" | "-Infinity") } else { value.into().is_finite() };
-    fits.then_some(value)
+fn read_variable_decimal(scanner: &mut Scanner, scratch: &mut Scratch) -> Decoded<Value<'static>> {
+    let (mut scale, mut has_value) = (None, false);
+    scanner.object(|scanner, _, key| {
+        match (key.raw, token(scanner, &mut scratch.text)?) {
+            ("scale", (text, false)) => scale = text.parse().ok(),
+            ("value", (text, true)) => has_value = base64(text, &mut scratch.bytes).is_some(),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    match scale {
+        Some(scale) if has_value => Numeric::VARIABLE.read(&scratch.bytes, scale),
+        _ => Err(Fault::new("expected a decimal's scale, and its value in base64")),
+    }
+}
+
+fn base64<'a>(text: &str, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    buffer.clear();
+    BASE64.decode_vec(text, buffer).ok()?;
+    Some(buffer)
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use skein_error::Result;
 
+use crate::protobuf;
+
 /// A schema with all that it refers to, so that it can be compiled without the registry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RegisteredSchema {
@@ -22,8 +24,6 @@ pub struct Reference {
     pub text: String,
 }
 
-/// The registry returns schemas of every kind; [`Format::columns`](crate::Format::columns) refuses
-/// those that cannot be decoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum SchemaKind {
@@ -36,16 +36,16 @@ pub enum SchemaKind {
 impl RegisteredSchema {
     /// The full names of the top-level Protobuf messages, in order. None, for the other kinds.
     pub fn messages(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
+        if self.kind == SchemaKind::Protobuf { protobuf::message_names(self) } else { Ok(Vec::new()) }
     }
 
     /// The full name of the Protobuf message that the indexes at the start of `payload` name.
-    pub fn message_of(&self, _payload: &[u8]) -> Option<String> {
-        None
+    pub fn message_of(&self, payload: &[u8]) -> Option<String> {
+        (self.kind == SchemaKind::Protobuf).then(|| protobuf::message_name(self, payload))?
     }
 
     /// Of its text and that of its references.
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.text.len() + self.references.iter().map(|reference| reference.text.len()).sum::<usize>()
     }
 }

@@ -3,9 +3,9 @@
 use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 use serde_json::{Value, json};
 use skein_error::{Error, ErrorKind};
-use skein_records::{Format, Reference, RegisteredSchema};
+use skein_records::{Reference, RegisteredSchema};
 
-use crate::support::{avro, avro_format, decode, fields, long, record, sized};
+use crate::support::{avro, avro_format, decode, fields, latest, long, record, sized};
 
 #[track_caller]
 fn check(schema: Value, message: &[u8], data_type: DataType, value: Value) {
@@ -189,7 +189,7 @@ fn named_types_are_found_through_namespaces_and_references() {
     ];
     let order =
         record("order", json!([{"name": "net", "type": "shop.weight"}, {"name": "in", "type": "shop.unit"}]));
-    let format = Format::Registered(RegisteredSchema { references, ..avro(1, &order) });
+    let format = latest(RegisteredSchema { references, ..avro(1, &order) });
     assert_eq!(decode(&format, None, &[0, 0]), Ok(json!({"net": {"unit": "KG"}, "in": "KG"})));
 }
 
@@ -198,7 +198,8 @@ fn a_recursive_schema_is_refused_by_the_field_that_closes_the_cycle() {
     let link = record("link", json!([{"name": "to", "type": ["null", "node"]}]));
     let error = refusal(&record("node", json!([{"name": "links", "type": array(link)}])));
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert_eq!(error.detail(), Some(r#"Field "links.to" refers to type "node", which contains it."#));
+    assert_eq!(error.message(), r#"field "links.to" makes the schema recursive"#);
+    assert!(error.hint().unwrap().contains("struct_mapping_policy = 'JSON'"));
 }
 
 #[test]

@@ -3,9 +3,14 @@
 use apache_avro::types::Value as Datum;
 use apache_avro::{Schema, Uuid, from_avro_datum, to_avro_datum};
 use arrow::array::{Date32Array, Decimal128Array, Time64MicrosecondArray, TimestampMicrosecondArray};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::support::{Random, avro, avro_format, cell, check_rows, check_verdicts, record};
+use crate::support::{
+    Random, avro, avro_format, cell, check_mutations, check_rows, check_verdicts, decode, hex, merged,
+    parsed, record, with_json_structs,
+};
 
 struct Schemas<'a> {
     random: &'a mut Random,
@@ -142,9 +147,7 @@ fn expected(datum: &Datum, schema: &Value) -> Value {
     let time = |value: i64| cell(&Time64MicrosecondArray::from(vec![value]), 0);
     let timestamp = |value: i64| cell(&TimestampMicrosecondArray::from(vec![value]), 0);
     match datum {
-        Datum::Bytes(bytes) | Datum::Fixed(_, bytes) => {
-            bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
-        }
+        Datum::Bytes(bytes) | Datum::Fixed(_, bytes) => hex(bytes),
         Datum::Date(days) => cell(&Date32Array::from(vec![*days]), 0),
         Datum::TimeMillis(value) => time(i64::from(*value) * 1000),
         Datum::TimeMicros(value) => time(*value),
@@ -207,6 +210,56 @@ fn resolution_agrees_with_apache_avro() {
         let reader = schemas.evolve(&writer);
         let cases = cases(random, &writer, Some(&reader));
         check_rows(random, &avro_format(&reader), Some(&avro(2, &writer)), &cases);
+    }
+}
+
+/// A value of a plain schema, as JSON text should have it.
+fn expected_json(datum: &Datum) -> Value {
+    match datum {
+        Datum::Bytes(bytes) | Datum::Fixed(_, bytes) => STANDARD.encode(bytes).into(),
+        Datum::Float(float) => float.to_string().parse::<f64>().unwrap().into(),
+        Datum::Array(items) => items.iter().map(expected_json).collect(),
+        Datum::Map(entries) => {
+            entries.iter().map(|(key, value)| (key.clone(), expected_json(value))).collect()
+        }
+        Datum::Record(fields) => {
+            fields.iter().map(|(name, value)| (name.clone(), expected_json(value))).collect()
+        }
+        Datum::Union(_, value) => expected_json(value),
+        scalar => scalar.clone().try_into().unwrap(),
+    }
+}
+
+#[test]
+fn records_resolved_into_json_agree_with_apache_avro() {
+    for seed in 0..60 {
+        let random = &mut Random::new(seed);
+        let mut schemas = Schemas { random, names: 0, plain: true };
+        let inner = schemas.record(0);
+        let [writer, reader] = [inner.clone(), schemas.evolve(&inner)]
+            .map(|inner| record("row", json!([{"name": "nested", "type": inner}])));
+        let [written, read] = [&writer, &reader].map(|json| Schema::parse(json).unwrap());
+        let messages = messages(random, &written, 8);
+        for message in &messages {
+            let datum = from_avro_datum(&written, &mut message.as_slice(), Some(&read)).unwrap();
+            let row = decode(&with_json_structs(avro(1, &reader)), Some(&avro(2, &writer)), message).unwrap();
+            assert_eq!(parsed(&row["nested"]), expected_json(&datum)["nested"]);
+        }
+        check_mutations(random, &with_json_structs(avro(1, &writer)), &messages);
+    }
+}
+
+#[test]
+fn a_version_merged_with_a_stranger_reads_as_it_does_alone() {
+    for seed in 0..60 {
+        let random = &mut Random::new(seed);
+        let mut schemas = Schemas { random, names: 0, plain: false };
+        let versions = [schemas.record(0), schemas.record(0)];
+        let format = merged(&[avro(1, &versions[0]), avro(2, &versions[1])]);
+        for (id, version) in (1..).zip(&versions) {
+            let cases = cases(random, version, None);
+            check_rows(random, &format, Some(&avro(id, version)), &cases);
+        }
     }
 }
 

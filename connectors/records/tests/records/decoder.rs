@@ -61,16 +61,6 @@ fn the_records_of_a_writer_that_cannot_be_read_are_bad() {
 }
 
 #[test]
-fn other_kinds_of_subject_are_refused_by_name() {
-    for (kind, name) in [(SchemaKind::Protobuf, "Protobuf"), (SchemaKind::Json, "JSON Schema")] {
-        let error =
-            Format::Registered(RegisteredSchema { kind, ..avro(1, &json!("int")) }).columns().unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert_eq!(error.message(), format!("{name} subjects are not supported"));
-    }
-}
-
-#[test]
 fn only_a_part_of_the_formats_columns_can_be_wanted() {
     let value = || ("value", DataType::Binary);
     for wanted in
@@ -93,7 +83,10 @@ fn a_full_batch_is_not_a_bad_record() {
 
 #[test]
 fn a_format_can_be_stored_and_its_decoder_sent_to_another_thread() {
-    let stored = json!({"registered": {"id": 1, "kind": "AVRO", "text": "\"int\"", "references": []}});
+    let stored = json!({"registered": {
+        "versions": [{"id": 1, "kind": "AVRO", "text": "\"int\"", "references": []}],
+        "lookup": "latest", "structs": "compound", "message": null, "prefixed": false,
+    }});
     assert_eq!(json!(avro_format(&json!("int"))), stored);
 
     let format = Format::Json(fields([("tags", DataType::new_list(DataType::Utf8, true))]));

@@ -110,7 +110,7 @@ fn a_message_is_exactly_one_object() {
     let columns = || fields([("a", DataType::Int32)]);
     assert_eq!(row(columns(), " {\t} \r\n"), Ok(json!({"a": null})));
     for (message, problem) in [
-        ("", "expected a JSON object"),
+        ("", "empty message"),
         ("null", "expected a JSON object"),
         ("{} {}", "invalid JSON at byte 4"),
         (r#"{"a": 1"#, "unexpected end of JSON"),
@@ -154,7 +154,7 @@ fn a_small_message_cannot_stand_for_a_huge_row() {
 fn columns_that_json_cannot_fill_are_refused() {
     assert!(json_can_decode(&list(DataType::Struct(fields([("a", DataType::Date32)])))));
     let too_deep = (0..32).fold(DataType::Int32, |item, _| list(item));
-    for data_type in [list(DataType::UInt8), DataType::Timestamp(TimeUnit::Second, None), too_deep] {
+    for data_type in [list(DataType::Float16), DataType::Timestamp(TimeUnit::Second, None), too_deep] {
         assert!(!json_can_decode(&data_type));
         assert_eq!(
             Format::Json(fields([("a", data_type)])).columns().unwrap_err().kind(),

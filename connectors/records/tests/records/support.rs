@@ -9,14 +9,66 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 use skein_error::ErrorKind;
-use skein_records::{Decoder, Format, RegisteredSchema, SchemaKind, Writer};
+use skein_records::{Decoder, Format, Lookup, RegisteredSchema, SchemaKind, StructPolicy, Subject, Writer};
+
+use crate::allocations::peak_allocation;
+
+/// What a message may allocate under the small schemas of these tests.
+const SPARE_BYTES: usize = 64 << 10;
+const BYTES_FOR_BYTE: usize = 64;
 
 pub(crate) fn avro(id: u32, schema: &Value) -> RegisteredSchema {
     RegisteredSchema { id, kind: SchemaKind::Avro, text: schema.to_string(), references: vec![] }
 }
 
 pub(crate) fn avro_format(schema: &Value) -> Format {
-    Format::Registered(avro(1, schema))
+    latest(avro(1, schema))
+}
+
+pub(crate) fn json_schema(id: u32, schema: &Value) -> RegisteredSchema {
+    RegisteredSchema { kind: SchemaKind::Json, ..avro(id, schema) }
+}
+
+pub(crate) fn protobuf(id: u32, text: &str) -> RegisteredSchema {
+    RegisteredSchema { id, kind: SchemaKind::Protobuf, text: text.into(), references: vec![] }
+}
+
+/// With no prefix, so that a Protobuf message has no indexes.
+pub(crate) fn subject(schema: RegisteredSchema) -> Subject {
+    Subject {
+        versions: vec![schema],
+        lookup: Lookup::Latest,
+        structs: StructPolicy::Compound,
+        message: None,
+        prefixed: false,
+    }
+}
+
+pub(crate) fn latest(schema: RegisteredSchema) -> Format {
+    Format::Registered(subject(schema))
+}
+
+pub(crate) fn with_json_structs(schema: RegisteredSchema) -> Format {
+    Format::Registered(Subject { structs: StructPolicy::Json, ..subject(schema) })
+}
+
+pub(crate) fn merged(versions: &[RegisteredSchema]) -> Format {
+    Format::Registered(Subject {
+        versions: versions.into(),
+        lookup: Lookup::SchemaId,
+        ..subject(versions[0].clone())
+    })
+}
+
+/// Each column's name and Arrow type, or its type in SQL where that says more.
+pub(crate) fn types(format: &Format) -> Vec<String> {
+    let sql_types = format.sql_types().unwrap();
+    let columns = format.columns().unwrap().fields;
+    let described = columns.iter().map(|field| match sql_types.get(field.name()) {
+        Some(sql_type) => format!("{} {sql_type}", field.name()),
+        None => format!("{} {}", field.name(), field.data_type()),
+    });
+    described.collect()
 }
 
 pub(crate) fn record(name: &str, fields: Value) -> Value {
@@ -56,6 +108,15 @@ pub(crate) fn decode(
     whole.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::BadData)).map_err(|error| error.to_string())
 }
 
+/// The JSON value in a column of text.
+pub(crate) fn parsed(text: &Value) -> Value {
+    serde_json::from_str(text.as_str().unwrap()).unwrap()
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> Value {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
+}
+
 pub(crate) fn rows(batch: RecordBatch) -> Vec<Value> {
     let rows = StructArray::from(batch);
     rows.to_data().validate_full().unwrap();
@@ -70,13 +131,20 @@ pub(crate) fn cell(array: &dyn Array, row: usize) -> Value {
     let all = |array: &dyn Array| (0..array.len()).map(|row| cell(array, row)).collect::<Vec<_>>();
     let text = || array_value_to_string(array, row).unwrap();
     match array.data_type() {
-        DataType::Boolean | DataType::Int16 | DataType::Int32 | DataType::Int64 => text().parse().unwrap(),
+        data_type if data_type.is_integer() || *data_type == DataType::Boolean => text().parse().unwrap(),
         DataType::Float32 => array.as_primitive::<Float32Type>().value(row).into(),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into(),
         DataType::List(_) => all(&array.as_list::<i32>().value(row)).into(),
         DataType::Map(..) => {
             let entries = all(&array.as_map().value(row)).into_iter();
-            entries.map(|entry| (entry["key"].as_str().unwrap().to_owned(), entry["value"].clone())).collect()
+            let key = |key: &Value| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+            let object: Value = entries.map(|entry| (key(&entry["key"]), entry["value"].clone())).collect();
+            assert_eq!(
+                object.as_object().unwrap().len(),
+                array.as_map().value(row).len(),
+                "a key is repeated"
+            );
+            object
         }
         DataType::Struct(fields) => {
             let columns = fields.iter().zip(array.as_struct().columns());
@@ -218,14 +286,27 @@ pub(crate) fn check_rows(
     }
 }
 
-/// Checks that each message is good or bad alike under every projection, and that the bad leave no
-/// trace. Returns which were good.
+/// Damages most of the messages, and checks them as [`check_verdicts`] does. Returns how many were good.
+pub(crate) fn check_mutations(random: &mut Random, format: &Format, intact: &[Vec<u8>]) -> usize {
+    let mutate = |message: &Vec<u8>| if random.one_in(4) { message.clone() } else { random.mutate(message) };
+    let messages: Vec<_> = intact.iter().map(mutate).collect();
+    check_verdicts(random, format, &messages).into_iter().filter(|&good| good).count()
+}
+
+/// Checks that each message is good or bad alike under every projection, that the bad leave no
+/// trace, and that none takes memory out of proportion to its length. Returns which were good.
 pub(crate) fn check_verdicts(random: &mut Random, format: &Format, messages: &[Vec<u8>]) -> Vec<bool> {
     let all = format.columns().unwrap().fields;
     let run = |wanted: &Fields, messages: &[&Vec<u8>]| {
         let mut decoder = Decoder::new(format, Arc::new(Schema::new(wanted.clone()))).unwrap();
-        let verdicts: Vec<_> =
-            messages.iter().map(|message| decoder.decode(Writer::PINNED, message)).collect();
+        let mut verdicts = Vec::new();
+        for message in messages {
+            // A buffer may double, whichever message fills it.
+            let limit = 2 * decoder.buffered_bytes() + SPARE_BYTES + BYTES_FOR_BYTE * message.len();
+            let (verdict, allocated) = peak_allocation(|| decoder.decode(Writer::PINNED, message));
+            assert!(allocated <= limit, "{allocated} bytes for {message:?} as {format:?}");
+            verdicts.push(verdict);
+        }
         (verdicts, decoder.finish().unwrap())
     };
     let messages: Vec<_> = messages.iter().collect();
