@@ -20,6 +20,7 @@ MARKER = "Marker7goose7Marker7"
 GCS_KEY = json.dumps(
     {"private_key": MARKER, "private_key_id": MARKER, "client_email": "", "disable_oauth": True}
 )
+PEM = "-----BEGIN {0}-----\n{1}\n-----END {0}-----\n"
 AZURE = "url = 'az://c/p', account_name = 'a'"
 
 STORAGES = [
@@ -32,6 +33,18 @@ STORAGES = [
     ("ABS", AZURE, {"account_key": MARKER}),
     ("ABS", AZURE, {"sas_token": f"sv=1&sig={MARKER}"}),
     ("ABS", f"{AZURE}, tenant_id = 't', client_id = 'c'", {"client_secret": MARKER}),
+]
+KAFKA_LOGINS = [
+    ("sasl_mechanism = 'SCRAM-SHA-256', sasl_user = 'u'", {"sasl_password": MARKER}),
+    ("schema_registry_user = 'u'", {"schema_registry_password": MARKER}),
+    (
+        "sasl_mechanism = 'AWS_MSK_IAM', aws_region = 'eu-north-1'",
+        dict.fromkeys(["aws_access_key_id", "aws_secret_access_key", "aws_session_token"], MARKER),
+    ),
+    (
+        f"key_store_cert = '{PEM.format('CERTIFICATE', 'AAAA')}'",
+        {"key_store_key": PEM.format("PRIVATE KEY", MARKER)},
+    ),
 ]
 SECRETS = [
     f"TYPE S3, KEY_ID '{MARKER}', SECRET {MARKER}, SESSION_TOKEN '{MARKER}', SCOPE 's3://b/p'",
@@ -117,7 +130,7 @@ def test_every_sensitive_option_is_planted():
     )
     declared = set(re.findall(r'OptionSpec::secret\(\s*"(\w+)"', sources))
 
-    assert declared == {key for _, _, credentials in STORAGES for key in credentials}
+    assert declared == {key for *_, credentials in STORAGES + KAFKA_LOGINS for key in credentials}
 
 
 def test_the_marker_is_found_nowhere(tmp_path, echo, dead_address):
@@ -178,6 +191,30 @@ def test_the_marker_is_found_nowhere(tmp_path, echo, dead_address):
     assert "TRACE" in skein.log.read_text() or "DEBUG" in skein.log.read_text()
     assert [each for each in seen if holds(MARKER, str(each).encode())] == []
     assert while_running == files_holding(MARKER, tmp_path) == []
+
+
+def test_the_marker_in_a_kafka_login_is_found_nowhere(tmp_path, echo, dead_address):
+    addresses = (
+        f"initial_brokers = '{dead_address}', connection_timeout = 300, rd_kafka_debug = 'all', "
+        f"schema_registry_url = 'http://127.0.0.1:{echo.server_port}'"
+    )
+    seen = []
+    with Skein(tmp_path, variables={"SKEIN_LOG": "trace"}) as skein, skein.connect() as db:
+        for n, (plain, credentials) in enumerate(KAFKA_LOGINS):
+            pairs = ", ".join(f"{key} = '{value}'" for key, value in credentials.items())
+            sql = f"CREATE KAFKA CATALOG c{n} WITH ({addresses}, {plain}, {pairs})"
+            seen += [db.failure(slip) for slip in garbled(sql)]
+            seen.append(db.failure(sql, f"SELECT * FROM c{n}=>t"))
+        for catalog in db.column("SELECT name FROM system.catalogs"):
+            seen += [db.rows(f"{verb} CATALOG {catalog}") for verb in ("TEST", "SHOW CREATE")]
+        seen += [
+            db.rows(f"SELECT * FROM system.{table}") for table in ("kafka_connections", "queries")
+        ]
+
+    assert holds(f"u:{MARKER}", echo.heard)
+    for secret in (MARKER, f"u:{MARKER}"):
+        assert [each for each in seen if holds(secret, str(each).encode())] == []
+        assert files_holding(secret, tmp_path) == []
 
 
 def test_working_credentials_are_in_no_file_log_plan_or_ticket(tmp_path, lake, ns):

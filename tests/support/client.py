@@ -109,8 +109,12 @@ class Client:
         return scans_in(self.column(f"EXPLAIN {sql}"))
 
     def records_read(self, sql: str) -> float:
-        """How many records a query takes from its topics, by its scans' counters."""
+        """How many records a query decodes, by its scans' counters."""
         return total(self.column(f"EXPLAIN ANALYZE {sql}"), "records_read")
+
+    def records_fetched(self, sql: str) -> float:
+        """How many came from the brokers, which send whole batches."""
+        return total(self.column(f"EXPLAIN ANALYZE {sql}"), "records_fetched")
 
     def listed_files(self, table: str) -> int:
         """How many files a native table has now."""
