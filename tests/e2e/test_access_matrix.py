@@ -32,7 +32,7 @@ CREATE ICEBERG CATALOG {s}.{s}_lake STORAGE {s}.disk WITH (uri = 'local:', writa
 CREATE NAMESPACE {s}_lake=>ns;
 CREATE NAMESPACE {s}_lake=>empty;
 CREATE TABLE {s}_lake=>ns.t (bird TEXT);
-CREATE KAFKA CATALOG {s}.{s}_bus WITH (initial_brokers = '{brokers}');
+CREATE KAFKA CATALOG {s}.{s}_bus WITH (initial_brokers = '{brokers}', discover_topics = 'false');
 CREATE TABLE {s}_bus=>t (bird TEXT) WITH (topic = '{topic}', value_decode_mode = 'json')
 """
 GRANTS = """
@@ -146,7 +146,8 @@ ROWS = [
     Row("DROP STORAGE", "DROP STORAGE {s}.spare", OWNERS),
     Row(
         "CREATE CATALOG",
-        "CREATE KAFKA CATALOG {s}.{s} WITH (initial_brokers = '{brokers}')",
+        "CREATE KAFKA CATALOG {s}.{s} "
+        "WITH (initial_brokers = '{brokers}', discover_topics = 'false')",
         OWNERS,
     ),
     Row("ALTER CATALOG", "ALTER KAFKA CATALOG {s}_bus WITH (connection_timeout = 9)", OWNERS),

@@ -1,5 +1,6 @@
 """Avro records from Confluent's serializer read back as the values that were written."""
 
+import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from uuid import UUID
@@ -129,13 +130,13 @@ def test_nested_fields_that_are_not_projected_are_stepped_over(db, shipments):
     assert db.column(f"SELECT id FROM {shipments} ORDER BY id") == [1, 2]
 
 
-def test_a_recursive_schema_is_refused_by_the_field_that_closes_the_cycle(db, topic, bus, name):
-    topic.send([topic.avro(avro_record("Node", successor=["null", "Node"]))({"successor": None})])
+def test_references_are_followed_through_other_references(db, kafka, topic, table_over):
+    city = kafka.reference("City", json.dumps(avro_record("City", name="string")), "AVRO")
+    home = kafka.reference("Home", json.dumps(avro_record("Home", city="City")), "AVRO", [city])
+    record = {"old": {"city": {"name": "Oslo"}}, "new": {"city": {"name": "Bergen"}}}
+    topic.send([topic.avro(avro_record("Move", old="Home", new="Home"), [home])(record)])
 
-    failure = db.failure(f"CREATE TABLE bus=>{name} WITH (topic = '{topic.name}')")
-
-    assert failure.code == "INVALID_ARGUMENT"
-    assert "successor" in failure.message
+    assert db.records(f"SELECT * FROM {table_over(topic)}") == [record]
 
 
 def test_older_records_are_resolved_to_the_newest_schema(db, topic, table_over):

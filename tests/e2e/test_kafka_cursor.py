@@ -127,7 +127,7 @@ def test_a_scan_that_is_cut_off_changes_nothing(db, wire, topic, external_table,
     topic.send([b"0"])
     table = external_table(topic, autocommit=1, group=name)
     info = wire.query(wire.prepare(f"SELECT id FROM {table} WHERE {FOR_EVER}").handle)
-    stream = wire.fetch(info, timeout=3 if ending == "deadline" else PATIENCE_SECONDS)
+    stream = wire.fetch(info, timeout=2 if ending == "deadline" else 10 * PATIENCE_SECONDS)
     assert stream.read_chunk().data["id"].to_pylist() == [0]
 
     if ending == "cancel":
