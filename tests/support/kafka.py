@@ -211,13 +211,18 @@ class Topic:
             raise TimeoutError(f'records for topic "{self.name}" were not delivered')
 
     @contextmanager
-    def transaction(self, values: Iterable[bytes | None], *, commit: bool) -> Iterator[None]:
-        """Writes to partition 0 in a transaction, which stays open until the block ends."""
+    def transaction(
+        self, values: Iterable[bytes | None], *, commit: bool, timestamp: int = 0
+    ) -> Iterator[None]:
+        """Writes to partition 0 in a transaction, which stays open until the block ends.
+
+        A `timestamp` of 0 means now.
+        """
         producer = self._kafka.producer({"transactional.id": unique(self.name)})
         producer.init_transactions(PATIENCE_SECONDS)
         producer.begin_transaction()
         for value in values:
-            producer.produce(self.name, value, partition=0)
+            producer.produce(self.name, value, partition=0, timestamp=timestamp)
         producer.flush(PATIENCE_SECONDS)
         yield
         end = producer.commit_transaction if commit else producer.abort_transaction
