@@ -124,8 +124,8 @@ impl Decoder {
         self.last_writer.map(|(_, writer)| writer)
     }
 
-    /// Prepares to read messages written with `schema`. If it cannot be resolved to the pinned
-    /// schema, each of them is a bad record that says why.
+    /// Prepares to read messages written with `schema`. If it cannot be read as the table's
+    /// columns, each of them is a bad record that says why.
     pub fn add_writer(&mut self, schema: &RegisteredSchema) -> Writer {
         let wanted = DataType::Struct(self.wanted.fields().clone());
         let plan = match &self.subject {
@@ -188,12 +188,6 @@ impl Decoder {
     fn take_back(&mut self, fault: Fault) -> Error {
         self.buffer.truncate(self.rows);
         fault.into()
-    }
-
-    /// Removes the last row appended since [`finish`](Self::finish), if there is one.
-    pub fn take_back_row(&mut self) {
-        self.rows = self.rows.saturating_sub(1);
-        self.buffer.truncate(self.rows);
     }
 
     /// Appends a row in which every column is NULL.

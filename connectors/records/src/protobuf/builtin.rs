@@ -10,6 +10,13 @@ pub(super) fn source(path: &str) -> Option<String> {
         "confluent/type/decimal.proto" => {
             ("confluent.type", message("Decimal", "bytes value, uint32 precision, int32 scale"))
         }
+        // Where Confluent's Python client had it.
+        "confluent/types/decimal.proto" => {
+            ("confluent.type", r#"import public "confluent/type/decimal.proto";"#.to_owned())
+        }
+        "confluent/type/variant.proto" => {
+            ("confluent.type", message("Variant", "bytes metadata, bytes value"))
+        }
         _ => ("google.type", google_type(path.strip_prefix("google/type/")?.strip_suffix(".proto")?)?),
     };
     Some(format!("syntax = \"proto3\"; package {package}; {body}"))

@@ -16,12 +16,11 @@ use protox::file::{File, FileResolver, GoogleFileResolver};
 use skein_error::{Error, Result};
 
 use super::builtin::{self, CONFLUENT_META};
+use super::nesting::{check_descriptor, check_source};
 use crate::RegisteredSchema;
 
 /// What the schema's own file is called in errors.
 const MAIN_FILE: &str = "(schema)";
-/// The compiler recurses on brackets, with no limit of its own.
-const MAX_BRACKETS: usize = 64;
 pub(super) const FIELD_META: &str = "confluent.field_meta";
 
 /// Every split of a scan compiles the table's schemas again, and that takes milliseconds.
@@ -72,47 +71,18 @@ fn parse(name: &str, text: &str) -> Result<File> {
     if let Ok(mut descriptor) = STANDARD.decode(text.trim()) {
         // It is imported by the reference's name, and of two names the last wins.
         string::encode(1, &name.to_owned(), &mut descriptor);
-        return File::decode_file_descriptor_proto(descriptor.as_slice()).map_err(invalid);
+        let file = File::decode_file_descriptor_proto(descriptor.as_slice()).map_err(invalid)?;
+        return check_descriptor(file.file_descriptor_proto()).map(|()| file);
     }
-    if deepest_brackets(text) > MAX_BRACKETS {
-        return Err(Error::limit_exceeded(format!("Protobuf schema nests more than {MAX_BRACKETS} deep")));
-    }
+    check_source(name, text)?;
     let file = File::from_source(name, text).map_err(|error| match compiler_error(&error) {
         error if text.contains("edition") && !text.contains("syntax") => {
             error.with_hint("Protobuf editions are not supported: only proto2 and proto3 are.")
         }
         error => error,
     })?;
-    Ok(File::from_file_descriptor_proto(without_custom_options(file.file_descriptor_proto().clone())))
-}
-
-fn deepest_brackets(mut source: &str) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
-    let mut characters = source.chars();
-    while let Some(character) = characters.next() {
-        source = characters.as_str();
-        let mut pass = |end: &str| characters = source.split_once(end).map_or("", |(_, rest)| rest).chars();
-        match character {
-            '{' | '[' | '<' => depth += 1,
-            '}' | ']' | '>' => depth = depth.saturating_sub(1),
-            '#' => pass("\n"),
-            '/' if source.starts_with('/') => pass("\n"),
-            '/' if source.starts_with('*') => {
-                characters = source[1..].split_once("*/").map_or("", |(_, rest)| rest).chars();
-            }
-            '"' | '\'' => {
-                while let Some(inner) = characters.next().filter(|&inner| inner != character && inner != '\n')
-                {
-                    if inner == '\\' {
-                        characters.next();
-                    }
-                }
-            }
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
+    let descriptor = without_custom_options(file.file_descriptor_proto().clone());
+    check_descriptor(&descriptor).map(|()| File::from_file_descriptor_proto(descriptor))
 }
 
 /// A registry does not check custom options, so schemas use some whose files they do not import.
@@ -165,6 +135,6 @@ fn compiler_error(error: &protox::Error) -> Error {
     invalid
 }
 
-fn invalid(problem: impl std::fmt::Display) -> Error {
+pub(super) fn invalid(problem: impl std::fmt::Display) -> Error {
     Error::bad_data(format!("invalid Protobuf schema: {problem}"))
 }

@@ -13,6 +13,7 @@ mod indexes;
 mod known;
 mod mapping;
 mod model;
+mod nesting;
 mod read;
 mod render;
 mod scalar;

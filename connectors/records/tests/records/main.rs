@@ -18,5 +18,6 @@ mod json_schema;
 mod protobuf;
 mod protobuf_random;
 mod protobuf_schemas;
+mod random;
 mod registry;
 mod support;

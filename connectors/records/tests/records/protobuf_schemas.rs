@@ -8,7 +8,7 @@ use serde_json::json;
 use skein_error::ErrorKind;
 use skein_records::{Format, Reference, RegisteredSchema, Subject};
 
-use crate::support::{avro, decode, latest, protobuf, subject, types};
+use crate::support::{Random, avro, check_mutations, decode, latest, protobuf, subject, types};
 
 const SHOP: &str = "syntax = 'proto3'; package shop;
     message Order { int32 id = 1; }
@@ -103,12 +103,37 @@ fn files_that_every_registry_has_need_no_reference() {
         files.split(' ').map(|file| format!("import 'google/type/{file}.proto';")).collect();
     let text = format!(
         "syntax = 'proto3'; {imports} import 'confluent/meta.proto'; import 'confluent/type/decimal.proto';
+        import 'confluent/type/variant.proto';
         message M {{ google.type.Money price = 1; google.type.Month month = 2; confluent.type.Decimal exact = 3; }}"
     );
     let format = latest(protobuf(1, &text));
     assert_eq!(types(&format)[2], "exact Decimal256(76, 30)");
+    let from_python = text.replace("confluent/type/decimal", "confluent/types/decimal");
+    assert_eq!(types(&latest(protobuf(1, &from_python))), types(&format));
     let expected = json!({"price": {"currency_code": "EUR", "units": 2, "nanos": 0}, "month": "DECEMBER", "exact": null});
     assert_eq!(decode(&format, None, b"\x0a\x07\x0a\x03EUR\x10\x02\x10\x0c"), Ok(expected));
+}
+
+#[test]
+fn a_damaged_schema_is_refused_or_read_and_never_panics() {
+    let source =
+        "syntax = 'proto2'; message M { map<string, E> m = 1; oneof o { N n = 2; } repeated group G = 3 {} }
+        message N { optional sint32 d = 1 [default = -1]; } enum E { A = 0; }";
+    let descriptor = File::from_source("m", source).unwrap().file_descriptor_proto().encode_to_vec();
+    let random = &mut Random::new(0);
+    let mut read = 0;
+    for round in 0..600 {
+        let text = match round % 2 {
+            0 => String::from_utf8_lossy(&random.mutate(source.as_bytes())).into_owned(),
+            _ => STANDARD.encode(random.mutate(&descriptor)),
+        };
+        let format = latest(protobuf(1, &text));
+        if format.columns().is_ok() {
+            read += 1;
+            check_mutations(random, &format, &vec![b"\x0a\x03\x0a\x01k\x12\x02\x08\x01\x1b\x1c".to_vec(); 4]);
+        }
+    }
+    assert!((20..500).contains(&read), "{read} of 600 is too one-sided");
 }
 
 #[test]
@@ -135,6 +160,10 @@ fn schemas_that_cannot_be_read_say_why() {
     assert!(
         refusal("edition = \"2023\"; message M {}").hint().unwrap().contains("editions are not supported")
     );
+    for hiding_place in ["/* /* */ ' */", r"'\u1'", "'\\\n"] {
+        let error = refusal(&format!("\n{hiding_place}{}", "message M {".repeat(50_000)));
+        assert_eq!(error.message(), "invalid Protobuf schema: (schema):2: malformed string or comment");
+    }
     assert_eq!(refusal("enum E { A = 0; }").message(), "Protobuf schema defines no message");
 
     let chain = |fields: &dyn Fn(usize) -> String, length: usize| {
@@ -144,6 +173,12 @@ fn schemas_that_cannot_be_read_say_why() {
     };
     for text in [
         "message M { // }\n".repeat(50_000),
+        r#"message M { option a = { ] > b: "\"}" }; /* } */ "#.repeat(50_000),
+        format!("message M {{ {}{} }}", "optional group G = 1 {".repeat(9999), "}".repeat(9999)),
+        format!(
+            "message M {{ optional bool b = 1 [(confluent.field_meta) = {{ {} }}]; }}",
+            "a <".repeat(99_999)
+        ),
         chain(&|next| format!("optional M{next} a = 1;"), 40),
         chain(&|next| format!("optional M{next} a = 1; optional M{next} b = 2;"), 25),
     ] {

@@ -67,6 +67,20 @@ async fn the_latest_version_is_asked_for_by_encoded_name_with_the_login() {
 }
 
 #[tokio::test]
+async fn versions_come_oldest_first_without_any_deleted_meanwhile() {
+    let server = serve(|path| match path.strip_prefix("/subjects/s/versions") {
+        Some("") => (200, json!([10, 2, 3])),
+        Some("/3") | None => (404, json!({"error_code": 40402})),
+        Some(number) => (200, json!({"id": number[1..].parse::<u32>().unwrap(), "schema": ""})),
+    })
+    .await;
+    let registry = client(&server.url);
+    let ids: Vec<_> = registry.versions("s").await.unwrap().iter().map(|version| version.id).collect();
+    assert_eq!(ids, [2, 10]);
+    assert_eq!(registry.versions("other").await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
 async fn a_schema_is_fetched_by_id_once() {
     let server = serve(|path| (200, json!({"schema": path}))).await;
     let registry = client(&server.url);
@@ -120,6 +134,8 @@ async fn only_the_registrys_own_word_means_not_found() {
             assert_eq!(error.message().contains(&server.url), kind != ErrorKind::NotFound, "{error}");
         }
         assert_eq!(server.requests.lock().len(), 2);
+        assert_eq!(registry.versions("s").await.unwrap_err().kind(), kind, "{status}");
+        assert_eq!(registry.ping().await.is_ok(), kind == ErrorKind::NotFound, "{status}");
     }
 }
 
