@@ -42,7 +42,7 @@ pub use predicate::{Comparison, FieldPath, Predicate};
 pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader, Top};
 pub use skein_error::{Error, ErrorKind, Result, root_cause};
 pub use storage::{Located, Storage};
-pub use table::{Declaration, FilterSupport, PinnedTable, Table, TableEditor, TableWriter};
+pub use table::{Declaration, FilterSupport, PinnedTable, SQL_TYPE_KEY, Table, TableEditor, TableWriter};
 
 /// The zone that labels every `TIMESTAMPTZ` column of every source. Its unit is the microsecond.
 pub const UTC: &str = "UTC";

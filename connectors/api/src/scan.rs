@@ -9,7 +9,7 @@ use datafusion::common::Statistics;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType};
 use futures::stream::BoxStream;
 
 use crate::{FieldPath, Result};
@@ -95,4 +95,11 @@ pub struct ReadContext {
     /// Counters for EXPLAIN ANALYZE, to be registered under `partition`. Rows are counted already.
     pub metrics: ExecutionPlanMetricsSet,
     pub partition: usize,
+}
+
+impl ReadContext {
+    /// A counter that EXPLAIN ANALYZE shows.
+    pub fn counter(&self, name: &'static str) -> Count {
+        MetricBuilder::new(&self.metrics).with_type(MetricType::Summary).counter(name, self.partition)
+    }
 }

@@ -47,6 +47,9 @@ pub trait Table: Send + Sync {
     }
 }
 
+/// Where a declared column's metadata has its [`Declaration::sql_type`]. Data directories hold it.
+pub const SQL_TYPE_KEY: &str = "skein.type";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declaration {
     /// The type as SQL, if it allows fewer values than the field's: `VARCHAR(10)`.

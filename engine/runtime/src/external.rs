@@ -38,12 +38,15 @@ impl ExternalTable {
         let mut options = store.call(move |store| store.external_options(id)).await?;
         let last = options.pop();
         let last = last.as_ref().map(|last| (last.key.as_str(), last.value.expose_secret().to_owned()));
-        match (last, shape.map(|shape| Arc::clone(shape.schema()))) {
-            (Some((LOCATION, location)), declared) => {
+        match (last, shape) {
+            (Some((LOCATION, location)), shape) => {
+                let declared = shape.map(|shape| Arc::clone(shape.schema()));
                 let clauses = Clauses::of_pairs(options.into_iter().map(|option| (option.key, option.value)));
                 Ok(Self::Files { location, clauses, declared })
             }
-            (Some((ENGINE, keyword)), Some(columns)) => Ok(Self::Engine { keyword, options, columns }),
+            (Some((ENGINE, keyword)), Some(shape)) => {
+                Ok(Self::Engine { keyword, options, columns: shape.as_declared() })
+            }
             _ => Err(Error::internal("the definition of an external table is damaged")),
         }
     }

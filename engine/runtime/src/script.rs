@@ -95,6 +95,18 @@ async fn until_cancelled(
     }
 }
 
+pub(crate) fn until_closed(batches: BatchStream, closed: CancellationToken) -> BatchStream {
+    stream::try_unfold((batches, closed), |(mut batches, closed)| async move {
+        let batch = tokio::select! {
+            biased;
+            () = closed.cancelled() => return Err(Error::cancelled("the session was closed")),
+            batch = batches.try_next() => batch?,
+        };
+        Ok(batch.map(|batch| (batch, (batches, closed))))
+    })
+    .boxed()
+}
+
 /// The session moves on only when the last batch has been taken, and none was an error.
 pub(crate) fn completing(batches: BatchStream, advance: Arc<Advance>) -> BatchStream {
     stream::try_unfold((batches, advance), |(mut batches, advance)| async move {

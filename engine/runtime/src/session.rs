@@ -24,7 +24,7 @@ use crate::ingest::{self, Ingest};
 use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
 use crate::position::Position;
-use crate::script::{Script, completing, drain, refuse_unseen_tokens};
+use crate::script::{Script, completing, drain, refuse_unseen_tokens, until_closed};
 use crate::settings::Settings;
 use crate::statements::{self, Description};
 
@@ -51,6 +51,8 @@ pub(crate) struct State {
     has_written: AtomicBool,
     /// Between a BEGIN and its COMMIT or ROLLBACK.
     pub(crate) is_in_transaction: AtomicBool,
+    /// The parent of each statement's token.
+    closed: CancellationToken,
     _counted: Counted,
 }
 
@@ -84,6 +86,7 @@ impl Session {
             position: Arc::default(),
             has_written: AtomicBool::new(false),
             is_in_transaction: AtomicBool::new(false),
+            closed: CancellationToken::new(),
             _counted: SESSIONS.count(),
         };
         Self { state: Arc::new(state), origin }
@@ -111,6 +114,11 @@ impl Session {
             .await
             .map(drop)
             .inspect_err(|error| self.audit_failure(error))
+    }
+
+    /// Cancels its statements, those whose rows are being read included.
+    pub fn close(&self) {
+        self.state.closed.cancel();
     }
 
     /// Records something that a door refused it.
@@ -232,7 +240,8 @@ impl Session {
         script: impl FnOnce() -> Result<Arc<Script>> + Send + 'static,
         parameters: Parameters,
     ) -> Result<Outcome> {
-        let (session, engine, cancellation) = (self.clone(), &self.state.engine, CancellationToken::new());
+        let (session, engine, cancellation) =
+            (self.clone(), &self.state.engine, self.state.closed.child_token());
         let (cancel_on_drop, revocations) =
             (cancellation.clone().drop_guard(), engine.revocations.load(Ordering::SeqCst));
         let needs = Arc::<Needs>::default();
@@ -256,7 +265,10 @@ impl Session {
             if engine.revocations.load(Ordering::SeqCst) != revocations {
                 needs.check_again(&session.environment(CancellationToken::new()).await?.home).await?;
             }
-            Ok::<_, Error>(completing(engine.pool.drive(batches, cancel_on_drop), advance))
+            Ok::<_, Error>(completing(
+                until_closed(engine.pool.drive(batches, cancel_on_drop), session.state.closed.clone()),
+                advance,
+            ))
         });
         let batches = started.try_flatten().inspect_err(move |error| auditor.audit_failure(error));
         Ok(Outcome::Rows(Rows { schema, batches: batches.boxed() }))

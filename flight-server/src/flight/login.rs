@@ -161,6 +161,7 @@ impl Logins {
 
     pub(super) fn close(&self, login: &Login) {
         self.by_token.lock().remove(login.token.expose_secret());
+        login.session.close();
     }
 
     /// Ends the idle sessions, and returns them. JDBC never says goodbye.

@@ -37,7 +37,10 @@ impl MskSigner {
 
     /// Blocks, if credentials must be looked up.
     pub(super) fn token(&self) -> Result<OAuthToken> {
-        let credential = self.runtime.block_on(self.identity.credential())?;
+        let credential = self.runtime.block_on(self.identity.credential());
+        let credential = credential.map_err(|error| {
+            error.with_hint("Check the AWS keys, and that they may assume any role in aws_role_arn.")
+        })?;
         let (id, secret) = (&credential.key_id, &credential.secret_key);
         let now = Utc::now();
         let url = presign(AwsKeys { id, secret, token: credential.token.as_deref() }, &self.region, now);

@@ -1,5 +1,6 @@
 //! An external table as one statement has it: its catalog, table, cursor and reader in one.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,8 +10,8 @@ use async_trait::async_trait;
 use datafusion::common::Statistics;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{
-    BatchStream, Catalog, Cursor, Error, ExternalConfig, PinnedTable, ReadContext, Result, Scan, ScanRequest,
-    Split, SplitReader, Table, TableRequest, TableWriter,
+    BatchStream, Catalog, Cursor, Declaration, Error, ExternalConfig, PinnedTable, ReadContext, Result, Scan,
+    ScanRequest, Split, SplitReader, Table, TableRequest, TableWriter,
 };
 use skein_proto::kafka::{ErrorPolicy, OffsetRange};
 use skein_records::Format;
@@ -21,14 +22,14 @@ use super::options::format;
 use crate::broker::{Cluster, Consumer, NO_END, Record, RecordSource, commit};
 use crate::connector::Services;
 use crate::narrow::span;
-use crate::options::connection;
+use crate::options::{connection, declared_fields};
 use crate::scan::{self, Plan, Worker, decode_splits, encode_split};
 use crate::shape::TopicShape;
 use crate::table::estimate_rows;
 
 pub(crate) fn open(config: &ExternalConfig) -> Result<Arc<dyn Catalog>> {
     let options = &config.options;
-    let format = format(options, config.columns.fields().clone())?;
+    let format = format(options, declared_fields(&config.columns))?;
     let declared = format.columns()?.fields;
     let hidden = hidden(Controls::default()).map(|(field, _)| Arc::new(field));
     let cluster = Cluster::new(connection(options, "brokers", config.allows_ambient_credentials)?);
@@ -41,6 +42,7 @@ pub(crate) fn open(config: &ExternalConfig) -> Result<Arc<dyn Catalog>> {
         autocommit: options.flag("autocommit"),
         schema: Arc::new(Schema::new(declared.iter().cloned().chain(hidden).collect::<Fields>())),
         declared,
+        sql_types: format.sql_types()?,
         format,
         controls: OnceLock::new(),
         is_started: AtomicBool::new(false),
@@ -59,6 +61,7 @@ struct Reading {
     autocommit: bool,
     format: Format,
     declared: Fields,
+    sql_types: HashMap<String, &'static str>,
     schema: SchemaRef,
     controls: OnceLock<Controls>,
     is_started: AtomicBool,
@@ -170,6 +173,10 @@ impl Table for ExternalTable {
 
     fn is_hidden(&self, column: &str) -> bool {
         self.0.declared.find(column).is_none()
+    }
+
+    fn declaration(&self, column: &str) -> Declaration {
+        Declaration { sql_type: self.0.sql_types.get(column).map(|name| (*name).to_owned()), default: None }
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {

@@ -3,7 +3,8 @@
 mod connection;
 mod table;
 
-use skein_api::{Error, OptionSpec, Result};
+use arrow::datatypes::{Field, FieldRef, Fields, Schema};
+use skein_api::{Error, OptionSpec, Result, SQL_TYPE_KEY};
 
 pub(crate) use self::connection::{broker_list, connection, registry};
 pub(crate) use self::table::{Decoding, SubjectChoice, TABLE_OPTIONS, TableOptions};
@@ -67,6 +68,18 @@ pub(crate) const CATALOG_OPTIONS: &[OptionSpec] = with_login![
         .default("true"),
     OptionSpec::text("rd_kafka_debug", "The debug contexts of librdkafka to log, such as 'broker,security'."),
 ];
+
+/// Declared columns, with those that are JSON or UUID marked as the decoders expect.
+pub(crate) fn declared_fields(columns: &Schema) -> Fields {
+    let marked = |field: &FieldRef| {
+        let mark = field
+            .metadata()
+            .get(SQL_TYPE_KEY)
+            .map(|name| (skein_records::SQL_TYPE_KEY.to_owned(), name.clone()));
+        Field::clone(field).with_metadata(mark.into_iter().collect())
+    };
+    columns.fields().iter().map(marked).collect()
+}
 
 /// Host names and topic names share an alphabet.
 fn is_name_byte(byte: u8) -> bool {

@@ -6,7 +6,7 @@ use skein_proto::kafka::ErrorPolicy;
 use skein_records::{Lookup, StructPolicy};
 use skein_text::parse_interval;
 
-use super::topic_name;
+use super::{declared_fields, topic_name};
 
 pub(crate) const TABLE_OPTIONS: &[OptionSpec] = &[
     OptionSpec::text("topic", "The topic whose partitions form the table.").required(),
@@ -113,7 +113,7 @@ pub(crate) struct SubjectChoice {
 
 impl TableOptions {
     pub(crate) fn of(registration: &Registration) -> Result<Self> {
-        let declared = registration.declared_columns.as_ref().map(|columns| columns.fields().clone());
+        let declared = registration.declared_columns.as_deref().map(declared_fields);
         if declared.is_some() && registration.options.text(VALUE.mode) != Some("json") {
             return Err(Error::invalid("only a topic of plain JSON can have its columns declared")
                 .with_hint("Leave the columns out, or set value_decode_mode = 'json'."));
@@ -133,7 +133,7 @@ impl TableOptions {
         };
         let merged: Vec<_> =
             stored.masked().filter(|(name, _)| !is_outdated(name)).chain(given.masked()).collect();
-        let declared = registration.declared_columns.as_ref().map(|columns| columns.fields().clone());
+        let declared = registration.declared_columns.as_deref().map(declared_fields);
         Self::read(&Options::check(TABLE_OPTIONS, "a topic table", merged)?, declared, false)
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
-use datafusion::physical_plan::metrics::{Count, MetricBuilder};
+use datafusion::physical_plan::metrics::Count;
 use futures::{StreamExt, stream};
 use skein_api::{BatchStream, Error, ReadContext, Result, from_datafusion};
 use skein_proto::kafka::OffsetRange;
@@ -33,7 +33,7 @@ pub(crate) fn start(
     context: &ReadContext,
     read: impl FnOnce(&mut Worker, &mut Consumer) -> Result<()> + Send + 'static,
 ) -> Result<BatchStream> {
-    let counter = |name| MetricBuilder::new(&context.metrics).counter(name, context.partition);
+    let counter = |name| context.counter(name);
     let limit = context.limit.unwrap_or(usize::MAX);
     let records = usize::try_from(expected).unwrap_or(usize::MAX).min(limit);
     let prefetch = Prefetch { bytes: prefetch_bytes(context), records };

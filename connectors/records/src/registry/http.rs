@@ -122,11 +122,10 @@ impl Endpoint {
 /// The errors never quote the text, which may hold a password.
 fn parse_address(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url =
-        url.ok_or_else(|| Error::invalid("schema registry address is not an http:// or https:// URL"))?;
+    let url = url.ok_or_else(|| Error::invalid("schema_registry_url is not an http:// or https:// URL"))?;
     let has_login = !url.username().is_empty() || url.password().is_some();
     if has_login || url.query().is_some() || url.fragment().is_some() {
-        return Err(Error::invalid("schema registry address may not hold a login, a query or a fragment"));
+        return Err(Error::invalid("schema_registry_url may not hold a login, a query or a fragment"));
     }
     Ok(url)
 }

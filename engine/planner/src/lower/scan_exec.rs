@@ -10,7 +10,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, EmptyRecordBatchStream, ExecutionPlan, Partitioning, PlanProperties,
@@ -162,7 +162,7 @@ impl ExecutionPlan for ScanExec {
             metrics: self.metrics.clone(),
             partition,
         };
-        let rows = MetricBuilder::new(&self.metrics).output_rows(partition);
+        let rows = MetricBuilder::new(&self.metrics).with_type(MetricType::Summary).output_rows(partition);
         let batches = self.reader.read(splits.clone(), context).map_err(to_datafusion)?;
         let batches = batches.inspect_ok(move |batch| rows.add(batch.num_rows())).map_err(to_datafusion);
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))

@@ -9,7 +9,7 @@ use skein_dialect::{Column, ast};
 use skein_planner::{CompositeTypes, Environment, TableKind, column_type};
 
 use crate::environment::StatementEnvironment;
-use crate::native::{Form, NewColumn, refuse_reserved_column};
+use crate::native::{Form, NewColumn, Shape, refuse_reserved_column};
 
 pub(super) fn native_column(
     environment: &StatementEnvironment,
@@ -39,13 +39,46 @@ pub(super) async fn foreign_columns(
     kind: TableKind,
 ) -> Result<Option<SchemaRef>> {
     let types = environment.composite_types().await?;
-    let field = |column: &Column| match column.default {
-        Some(_) => Err(Error::unsupported(format!("column {:?} cannot have a default", column.name.text))
-            .with_detail("Only a native table has defaults.")),
-        None => Ok(typed(&types, column, kind)?.0),
-    };
+    let field = |column| Ok(without_default(&types, column, kind)?.0);
     let fields = columns.iter().map(field).collect::<Result<Vec<_>>>()?;
     Ok((!fields.is_empty()).then(|| Arc::new(Schema::new(fields))))
+}
+
+/// For a table whose rows are decoded from messages. `None` if there are none.
+pub(super) async fn message_columns(
+    environment: &StatementEnvironment,
+    columns: &[Column],
+) -> Result<Option<Shape>> {
+    let types = environment.composite_types().await?;
+    let declare = |column: &Column| {
+        if !column.nullable {
+            return Err(Error::unsupported(format!("column {:?} cannot be NOT NULL", column.name.text))
+                .with_hint(
+                    "Nothing holds a producer to that. Declare it on the table that the rows are copied to.",
+                ));
+        }
+        let (field, sql) = without_default(&types, column, TableKind::Native)?;
+        let sql_type = match Form::of(&sql) {
+            Some(Form::Json) => Some("JSON".to_owned()),
+            Some(Form::Uuid) => Some("UUID".to_owned()),
+            _ => None,
+        };
+        Ok((field, sql_type))
+    };
+    let (fields, sql_types): (Vec<_>, _) = columns.iter().map(declare).collect::<Result<_>>()?;
+    (!fields.is_empty()).then(|| Shape::of_query(&Schema::new(fields), sql_types)).transpose()
+}
+
+fn without_default(
+    types: &CompositeTypes,
+    column: &Column,
+    kind: TableKind,
+) -> Result<(Field, ast::DataType)> {
+    match column.default {
+        Some(_) => Err(Error::unsupported(format!("column {:?} cannot have a default", column.name.text))
+            .with_detail("Only a native table has defaults.")),
+        None => typed(types, column, kind),
+    }
 }
 
 /// Also returns the type with no composite's name left in it.

@@ -7,7 +7,7 @@ use skein_files::Format;
 use skein_metastore::{NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{Environment, NATIVE_CATALOG, TableId, TableKind, split_name};
 
-use super::columns::foreign_columns;
+use super::columns::{foreign_columns, message_columns};
 use super::tables::needs_columns;
 use super::{already_exists, require_source_admin};
 use crate::environment::StatementEnvironment;
@@ -24,18 +24,17 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
     if environment.home.has_table(&path).await? {
         return Err(already_exists(&TableId { catalog: NATIVE_CATALOG.to_owned(), path }));
     }
-    let declared = foreign_columns(environment, &create.columns, TableKind::Native).await?;
-    let columns =
-        declared.as_ref().map(|columns| Shape::of_rows(columns)?.encode()).transpose()?.unwrap_or_default();
-    let table = match &create.source {
+    let (table, shape) = match &create.source {
         ExternalSource::Files { format, location } => {
+            let declared = foreign_columns(environment, &create.columns, TableKind::Native).await?;
+            let shape = declared.as_deref().map(Shape::of_rows).transpose()?;
             let format = Format::named(format).ok_or_else(|| {
                 Error::unsupported(format!("STORED AS {format} is not supported"))
                     .with_hint("Use PARQUET, ORC, CSV or JSON.")
             })?;
             let mut clauses = Clauses::of_table(format, &create.options);
             clauses.access.settle(environment).await?;
-            ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared }
+            (ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared }, shape)
         }
         ExternalSource::Engine(keyword) => {
             let connector = environment.engine().sources.connector(keyword).map_err(|_| {
@@ -45,10 +44,15 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
             let written =
                 create.options.iter().map(|option| (option.key.as_str(), option.value.expose_secret()));
             let options = store_options(&connector.define_external(&path, &written.collect::<Vec<_>>())?);
-            let columns = declared.ok_or_else(|| needs_columns(&create.table))?;
-            ExternalTable::Engine { keyword: keyword.clone(), options, columns }
+            let shape = message_columns(environment, &create.columns).await?;
+            let shape = shape.ok_or_else(|| needs_columns(&create.table))?;
+            (
+                ExternalTable::Engine { keyword: keyword.clone(), options, columns: shape.as_declared() },
+                Some(shape),
+            )
         }
     };
+    let columns = shape.map(|shape| shape.encode()).transpose()?.unwrap_or_default();
 
     // With declared columns, this touches no file and dials nothing.
     table.catalog(environment).await?.open_table(TableRequest::of(path)).await?;

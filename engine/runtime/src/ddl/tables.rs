@@ -10,7 +10,7 @@ use skein_dialect::{self as dialect, CreateTable, Name, TableChange, TableName, 
 use skein_metastore::Metastore;
 use skein_planner::{Among, Parameters, TableId, TableKind, find_table, split_name};
 
-use super::columns::foreign_columns;
+use super::columns::{foreign_columns, message_columns};
 use super::{Destination, already_exists, native, optional, properties};
 use crate::environment::StatementEnvironment;
 use crate::sources::{Source, altered, check_options, refuse_fixed_changes};
@@ -60,7 +60,8 @@ async fn register(
         )));
     }
     let options = check_options(specs, &format!("the tables of catalog {:?}", source.name), &create.options)?;
-    let declared_columns = foreign_columns(environment, &create.columns, TableKind::Native).await?;
+    let declared_columns =
+        message_columns(environment, &create.columns).await?.map(|shape| shape.as_declared());
     let new = Registration { options, declared_columns };
     // Checked first so that IF NOT EXISTS, and an OR ALTER that changes nothing, work while the source is down.
     match source.registered(&path).await? {

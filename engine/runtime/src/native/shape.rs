@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, FieldRef, Fields, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
-use skein_api::{Declaration, Error, Result};
+use skein_api::{Declaration, Error, Result, SQL_TYPE_KEY};
 use skein_dialect::Name;
 use skein_files::{FieldMapping, Mapping, decode_schema, encode_schema, storable, with_text_views};
 use skein_planner::pick;
 
 // Keys of the stored schema's metadata, and so a part of the data directory's format.
-const SQL_TYPE: &str = "skein.type";
 const DEFAULT: &str = "skein.default";
 const LAST_ID: &str = "skein.last_id";
 
@@ -79,6 +78,11 @@ impl Shape {
         encode_schema(&Schema::new_with_metadata(self.stored.clone(), metadata), &self.mapping)
     }
 
+    /// The columns as they were declared, with any SQL type in their metadata.
+    pub(crate) fn as_declared(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.stored.clone()))
+    }
+
     pub(crate) fn schema(&self) -> &SchemaRef {
         &self.schema
     }
@@ -86,7 +90,7 @@ impl Shape {
     pub(super) fn declaration(&self, column: &str) -> Declaration {
         let field = self.stored.iter().find(|field| field.name() == column);
         let text = |key| field?.metadata().get(key).cloned();
-        Declaration { sql_type: text(SQL_TYPE), default: text(DEFAULT) }
+        Declaration { sql_type: text(SQL_TYPE_KEY), default: text(DEFAULT) }
     }
 
     /// Whether files written for `later` have every column that this has.
@@ -137,7 +141,7 @@ impl Shape {
     }
 
     fn push(&mut self, NewColumn { field, declaration, initial }: NewColumn) {
-        let entries = [(SQL_TYPE, declaration.sql_type), (DEFAULT, declaration.default)].into_iter();
+        let entries = [(SQL_TYPE_KEY, declaration.sql_type), (DEFAULT, declaration.default)].into_iter();
         let field =
             field.with_metadata(entries.filter_map(|(key, text)| Some((key.to_owned(), text?))).collect());
         let default = initial.filter(|value| !value.is_null());

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{FieldRef, Schema};
 use secrecy::ExposeSecret;
-use skein_api::{Declaration, Error, MASK, Options, Result};
+use skein_api::{Declaration, Error, MASK, Options, Result, SQL_TYPE_KEY};
 use skein_dialect::{Name, TableName};
 use skein_metastore::{Catalog, NativeTable, NativeTableDefinition, Object, Storage, StoredOption};
 use skein_planner::{Among, TableColumns, find_table};
@@ -151,7 +151,11 @@ fn create_external_table(path: &str, table: &ExternalTable) -> String {
 }
 
 fn plain_column_list(columns: &Schema) -> String {
-    let declarations = vec![Declaration::default(); columns.fields().len()];
+    let declare = |field: &FieldRef| Declaration {
+        sql_type: field.metadata().get(SQL_TYPE_KEY).cloned(),
+        default: None,
+    };
+    let declarations = columns.fields().iter().map(declare).collect();
     column_list(&TableColumns { fields: columns.fields().clone(), declarations })
 }
 

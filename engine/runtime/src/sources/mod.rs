@@ -12,12 +12,11 @@ mod state;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use skein_api::{
     Catalog, CatalogConfig, CatalogState, Connector, Error, ExternalConfig, Gauge, Result, Storage,
 };
-use skein_files::storable;
 use skein_metastore::{
     self as stored, CatalogDefinition, CatalogId, Metastore, StorageDefinition, StoredOption,
 };
@@ -147,14 +146,14 @@ impl Sources {
         &self,
         keyword: &str,
         options: &[StoredOption],
-        columns: &Schema,
+        columns: &SchemaRef,
         owner: &Arc<Rights>,
     ) -> Result<Arc<dyn Catalog>> {
         let (connector, rights) = (self.connector(keyword)?, Arc::clone(owner));
         let options = load_options(connector.spec().external_options, options)?;
         connector.open_external(ExternalConfig {
             options: self.store.call(move |store| complete(store, options, &rights)).await?.options,
-            columns: Arc::new(storable(columns)?),
+            columns: Arc::clone(columns),
             allows_ambient_credentials: self.policy.ambient_credentials && owner.superuser,
         })
     }
