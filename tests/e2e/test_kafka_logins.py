@@ -1,11 +1,14 @@
 """SASL, TLS and mutual TLS, against a broker with a listener for each."""
 
+import time
+
 import pytest
 
 from support.certificates import Authority
-from support.common import unique
+from support.common import unique, wait_until
 from support.kafka import options_sql
 from support.private_kafka import PASSWORD, USER
+from support.relay import Relay
 from support.skein import Skein
 
 MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN")
@@ -113,6 +116,25 @@ def test_a_wrong_password_is_refused_at_once_and_not_repeated(db, query, trustst
     assert failure.code == "PERMISSION_DENIED"
     assert failure.lacks("authentication") == []
     assert WRONG_PASSWORD not in failure.message
+
+
+def test_a_refused_login_is_not_tried_again_in_the_background(db, create_catalog, private_kafka):
+    def is_quiet():
+        relay.requests.clear()
+        time.sleep(1.5)
+        return not relay.requests
+
+    with Relay(private_kafka.listeners["SASL_PLAINTEXT"]) as relay:
+        catalog = create_catalog(
+            initial_brokers=relay.address,
+            discover_topics="true",
+            connection_timeout=LONGER_THAN_A_TEST,
+            **{**LOGIN, "sasl_password": WRONG_PASSWORD},
+        )
+        assert db.failure(f"SELECT * FROM {catalog}=>t").code == "PERMISSION_DENIED"
+        assert relay.requests
+
+        wait_until(is_quiet, "the broker is left alone")
 
 
 @pytest.mark.parametrize("trusted", ["another authority", "the system's roots"])

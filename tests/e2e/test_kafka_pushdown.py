@@ -148,7 +148,7 @@ def test_a_bound_from_a_parameter(db, grid, table_over):
 
 def test_max_time_disorder_lets_a_scan_stop_early(db, topic, table_over):
     # In each run of ten the order is reversed, so no record is over nine seconds late.
-    seconds = [start + 9 - step for start in range(1000, 3000, 10) for step in range(10)]
+    seconds = [start + 9 - step for start in range(1000, 6000, 10) for step in range(10)]
     send_at(topic, seconds)
     trusting = table_over(topic, value_decode_mode="string", max_time_disorder="10 seconds")
     wary = table_over(topic, value_decode_mode="string")
@@ -156,7 +156,7 @@ def test_max_time_disorder_lets_a_scan_stop_early(db, topic, table_over):
     for rest, expected in (
         (f"WHERE _timestamp < {at(1025)} ORDER BY 1", range(1000, 1025)),
         (f"WHERE _timestamp BETWEEN {at(2003)} AND {at(2012)} ORDER BY 1", range(2003, 2013)),
-        ("ORDER BY _timestamp DESC LIMIT 3", (2999, 2998, 2997)),
+        ("ORDER BY _timestamp DESC LIMIT 3", (5999, 5998, 5997)),
     ):
         quick, slow = (f"SELECT value::INT FROM {table} {rest}" for table in (trusting, wary))
         assert answer(db, quick) == answer(db, slow) == [(each,) for each in expected]
@@ -165,7 +165,7 @@ def test_max_time_disorder_lets_a_scan_stop_early(db, topic, table_over):
 
 def test_times_that_the_broker_set_let_a_scan_stop_early(db, create_topic, table_over):
     topic = create_topic(config={"message.timestamp.type": "LogAppendTime"})
-    for size in (10, 1000, 10):
+    for size in (10, 5000, 10):
         send_at(topic, [1] * size)
         time.sleep(0.01)
     times = [message.timestamp()[1] for message in topic.consume()]
