@@ -1,5 +1,6 @@
 //! A table, and one immutable version of it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -30,6 +31,11 @@ pub trait Table: Send + Sync {
     /// Fixes the rows that the statement will see: a snapshot, end offsets, a list of files.
     /// Called once, however often the statement names the table, before any data is read.
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>>;
+
+    /// Takes the version that `other` has, for a statement that opens one table with different options.
+    fn pin_like(&self, _other: &dyn PinnedTable) -> Option<Arc<dyn PinnedTable>> {
+        None
+    }
 
     /// For a table whose rows depend on where the reader has got to.
     fn cursor(&self) -> Option<Arc<dyn Cursor>> {
@@ -62,7 +68,7 @@ pub struct Declaration {
 ///
 /// The engine holds it until the last of those scans has ended.
 #[async_trait]
-pub trait PinnedTable: Send + Sync {
+pub trait PinnedTable: Any + Send + Sync {
     /// The version in a few words, for EXPLAIN: `snapshot 42`.
     fn version(&self) -> String;
 

@@ -192,7 +192,7 @@ fn infer(messages: &[&[u8]], structs: StructPolicy) -> (usize, Option<Format>) {
     (objects, inference.format(structs))
 }
 
-/// A few odd values among JSON are bad records, to be found. An odd key is no reason to fail a query.
+/// A few odd values among JSON are bad records, to be found. An odd key is as good as any other.
 fn detect(messages: &[&[u8]], structs: StructPolicy, side: Side) -> Format {
     let is_text = |message: &&[u8]| {
         let is_printed = |c: char| !c.is_control() || matches!(c, '\t' | '\n' | '\r' | '\x1b');
@@ -201,7 +201,7 @@ fn detect(messages: &[&[u8]], structs: StructPolicy, side: Side) -> Format {
     let needed = if side == Side::Key { messages.len() } else { messages.len() / 2 + 1 };
     match infer(messages, structs) {
         (objects, Some(format)) if objects >= needed => format,
-        _ if messages.iter().all(is_text) => Format::String,
+        _ if !messages.is_empty() && messages.iter().all(is_text) => Format::String,
         _ => Format::Binary,
     }
 }

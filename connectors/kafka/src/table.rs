@@ -1,5 +1,6 @@
 //! A topic as a table, and as of pinned offsets.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -13,14 +14,14 @@ use skein_api::{
     Declaration, FieldPath, FilterSupport, PinnedTable, Predicate, Result, Scan, ScanRequest, Table, Top,
 };
 use skein_proto::kafka::{Newest, OffsetRange, Recipe};
-use skein_records::VALUE_COLUMN;
+use skein_records::{Format, VALUE_COLUMN};
 
 use crate::connector::Services;
 use crate::metadata;
 use crate::narrow::{
     Condition, Coordinate, TimeSpan, are_timed_by_broker, cut, narrow, narrow_by_time, span, total_span,
 };
-use crate::options::TableOptions;
+use crate::options::{Decoding, TableOptions};
 use crate::scan::encode_split;
 use crate::shape::TopicShape;
 
@@ -52,9 +53,16 @@ impl TopicTable {
                 shape.key.sql_types()?.remove(VALUE_COLUMN).map(|its| (metadata::KEY.to_owned(), its)),
             );
         }
+        let keys_are_guessed =
+            matches!(options.key, Decoding::Detected(_)) && !matches!(shape.key, Format::Registered(_));
         let TableOptions { topic, error_policy, is_discovered, max_time_disorder, .. } = options;
-        let recipe =
-            Recipe { topic, shape: shape.encode()?.into(), error_policy: error_policy.into(), newest: None };
+        let recipe = Recipe {
+            topic,
+            shape: shape.encode()?.into(),
+            error_policy: error_policy.into(),
+            newest: None,
+            keys_are_guessed,
+        };
         Ok(Self { services, schema, of_values, sql_types, is_discovered, max_time_disorder, recipe })
     }
 
@@ -108,6 +116,12 @@ impl Table for TopicTable {
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
         let partitions = self.services.cluster.committed_ranges(&self.recipe.topic).await?;
         Ok(Arc::new(PinnedTopic { table: self.clone(), partitions }))
+    }
+
+    fn pin_like(&self, other: &dyn PinnedTable) -> Option<Arc<dyn PinnedTable>> {
+        let other = (other as &dyn Any).downcast_ref::<PinnedTopic>()?;
+        let partitions = (other.table.recipe.topic == self.recipe.topic).then(|| other.partitions.clone())?;
+        Some(Arc::new(PinnedTopic { table: self.clone(), partitions }))
     }
 }
 

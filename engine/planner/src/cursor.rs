@@ -63,7 +63,7 @@ pub(crate) fn steer(state: &SessionState, runs: &mut [LogicalPlan], progress: &d
     };
     *plan = std::mem::take(plan).transform_up_with_subqueries(take).data()?;
     cursor.set_controls(&controls).map_err(to_datafusion)?;
-    if !may_stop_early(plan, false)? {
+    if !may_stop_early(state, plan, false)? {
         progress.follow(Arc::clone(cursor));
     }
     Ok(true)
@@ -78,13 +78,19 @@ fn cursor_of(node: &LogicalPlan) -> Option<Arc<dyn Cursor>> {
 fn control(state: &SessionState, conjunct: &Expr, input: &LogicalPlan) -> Result<Option<(String, i128)>> {
     let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = conjunct else { return Ok(None) };
     let (left, right) = (as_written(left), as_written(right));
-    let is_constant =
-        |value: &Expr| !value.any_column_refs() && !value.contains_outer() && !has_subquery(value);
+    let is_constant = |value: &Expr| !value.any_column_refs() && !value.contains_outer();
     let named = |(column, value): (&Expr, &Expr)| match column {
         Expr::Column(column) if is_constant(value) => Some((control_name(column, input)?, value.clone())),
         _ => None,
     };
     let Some((name, value)) = named((left, right)).or_else(|| named((right, left))) else { return Ok(None) };
+    // As a filter it would discard every row, and the position would move past them all.
+    if has_subquery(&value) {
+        return Err(to_datafusion(
+            Error::unsupported(format!("{name} cannot be set by a subquery"))
+                .with_hint("Run that query first, and pass its result as a parameter."),
+        ));
+    }
     let number = match evaluate_constant(state, value)? {
         null if null.is_null() => return Ok(None),
         value if value.data_type().is_integer() => value.cast_to(&DataType::Decimal128(38, 0))?,
@@ -122,22 +128,26 @@ fn control_name(column: &Column, plan: &LogicalPlan) -> Option<String> {
     }
 }
 
-/// Whether a LIMIT is on the rows of the scan, so that timing would decide if the scan ends.
-fn may_stop_early(plan: &LogicalPlan, is_limited: bool) -> Result<bool> {
+/// Whether a LIMIT is on the rows of the scan, so that some may go unread or unused.
+fn may_stop_early(state: &SessionState, plan: &LogicalPlan, is_limited: bool) -> Result<bool> {
+    let is_null = |count: &Expr| evaluate_constant(state, count.clone()).is_ok_and(|count| count.is_null());
     let is_limited = match plan {
         LogicalPlan::TableScan(_) => return Ok(is_limited && cursor_of(plan).is_some()),
-        LogicalPlan::Limit(limit) => is_limited || limit.fetch.is_some(),
-        LogicalPlan::Sort(_) | LogicalPlan::Aggregate(_) => false,
+        LogicalPlan::Limit(limit) => {
+            is_limited || limit.fetch.as_deref().is_some_and(|count| !is_null(count))
+        }
+        // With nothing to compute, it is DISTINCT.
+        LogicalPlan::Aggregate(groups) => is_limited && groups.aggr_expr.is_empty(),
         _ => is_limited,
     };
     let mut may_stop = false;
     plan.apply_subqueries(|subquery| {
-        may_stop |= may_stop_early(subquery, false)?;
+        may_stop |= may_stop_early(state, subquery, false)?;
         Ok(TreeNodeRecursion::Continue)
     })?;
     plan.inputs()
         .into_iter()
-        .try_fold(may_stop, |may_stop, input| Ok(may_stop || may_stop_early(input, is_limited)?))
+        .try_fold(may_stop, |may_stop, input| Ok(may_stop || may_stop_early(state, input, is_limited)?))
 }
 
 /// A filter would hold its rows back until it had a full batch of them.

@@ -38,7 +38,7 @@ pub use environment::{Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, Ta
 pub use names::pick;
 pub use parameters::Parameters;
 pub use planner::{BoundView, Planner, TableColumns};
-pub use query::{BoundQuery, PlannedQuery, conform};
+pub use query::{BoundQuery, PlannedQuery, conform, until_cancelled};
 pub use resolve::{Among, find_namespace, find_table, schema_name, split_name};
 pub use skein_dialect::Privilege;
 pub use types::{TableKind, column_type};

@@ -43,8 +43,20 @@ impl Pins {
         })
         .map_err(from_datafusion)?;
 
-        let pin = async |table: Arc<OpenTable>| Ok(Arc::new(Pin { pinned: table.table.pin().await?, table }));
-        try_join_all(tables.into_iter().map(pin)).await.map(Self)
+        let mut groups: Vec<(Arc<OpenTable>, Vec<Arc<OpenTable>>)> = Vec::new();
+        for table in tables {
+            let is_same = |first: &OpenTable| {
+                first.id == table.id
+                    && first.reading.version == table.reading.version
+                    && first.reading != table.reading
+            };
+            match groups.iter_mut().find(|(first, _)| is_same(first)) {
+                Some((_, others)) => others.push(table),
+                None => groups.push((table, Vec::new())),
+            }
+        }
+        let pins = try_join_all(groups.into_iter().map(|(first, others)| pin_alike(first, others))).await?;
+        Ok(Self(pins.concat()))
     }
 
     /// Has each scan of the plan read its table's pin.
@@ -67,6 +79,20 @@ impl Pins {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Pin>> {
         self.0.iter()
     }
+}
+
+/// `others` are the same table as `first`, with other options.
+async fn pin_alike(first: Arc<OpenTable>, others: Vec<Arc<OpenTable>>) -> Result<Vec<Arc<Pin>>> {
+    let version = first.table.pin().await?;
+    let mut pins = vec![Arc::new(Pin { pinned: Arc::clone(&version), table: first })];
+    for table in others {
+        let pinned = match table.table.pin_like(version.as_ref()) {
+            Some(pinned) => pinned,
+            None => table.table.pin().await?,
+        };
+        pins.push(Arc::new(Pin { pinned, table }));
+    }
+    Ok(pins)
 }
 
 pub(crate) fn bound_table(scan: &TableScan) -> Option<&Arc<OpenTable>> {

@@ -9,7 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
-use skein_api::{BatchStream, Result, from_datafusion};
+use skein_api::{BatchStream, Error, Result, from_datafusion};
 use tokio_util::sync::CancellationToken;
 
 use crate::barrier::has_barrier;
@@ -160,8 +160,23 @@ impl PlannedQuery {
             let _held_until_the_stream_is_dropped = &pins;
             execute(plan, Arc::clone(&task))
         });
-        Ok(batches.try_flatten().map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema)).boxed())
+        let batches =
+            batches.try_flatten().map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema));
+        Ok(until_cancelled(batches.boxed(), self.cancellation.clone()))
     }
+}
+
+/// Fails in place of the next batch, or of the end, once `cancellation` has come.
+pub fn until_cancelled(batches: BatchStream, cancellation: CancellationToken) -> BatchStream {
+    stream::try_unfold((batches, cancellation), |(mut batches, cancellation)| async move {
+        let batch = cancellation
+            .run_until_cancelled(batches.try_next())
+            .await
+            .filter(|_| !cancellation.is_cancelled());
+        let batch = batch.ok_or_else(|| Error::cancelled("the statement was cancelled"))??;
+        Ok(batch.map(|batch| (batch, (batches, cancellation))))
+    })
+    .boxed()
 }
 
 /// Gives a batch the names and types of `schema`, by position. A value that does not fit is an error.

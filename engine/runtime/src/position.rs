@@ -1,6 +1,6 @@
 //! How far a session has read its Kafka external tables, and how a statement moves that on.
 //!
-//! A write and the move that goes with it must both happen, or neither. So once its scan has ended
+//! A write and the move that goes with it must both happen, or neither. So once it has all its rows
 //! it outlives a cancel, and the session's next statement that needs the position waits for it.
 
 use std::sync::{Arc, OnceLock};

@@ -65,9 +65,11 @@ impl Script {
                 }
                 Ok(outcome)
             };
-            let outcome = until_cancelled(run, cancellation, &advance).await;
+            let outcome = unless_cancelled(run, cancellation, &advance).await;
             advance.end_turn();
-            last = (outcome?, advance);
+            // EXPLAIN ANALYZE reads the messages, but gives them to nobody.
+            let is_profiled = matches!(statement, Statement::Explain { .. });
+            last = (outcome?, if is_profiled { Arc::default() } else { advance });
             if let Outcome::Done(rows) = &mut last.0 {
                 written += *rows;
                 *rows = written;
@@ -77,7 +79,7 @@ impl Script {
     }
 }
 
-async fn until_cancelled(
+async fn unless_cancelled(
     statement: impl Future<Output = Result<Outcome>>,
     cancellation: &CancellationToken,
     advance: &Advance,
@@ -88,23 +90,12 @@ async fn until_cancelled(
         () = cancellation.cancelled() => {}
         outcome = &mut statement => return outcome,
     }
+    // Its query fails by itself now. If that had ended, it may be committing, and must be seen through.
     if advance.is_scan_over() {
         statement.await
     } else {
         Err(Error::cancelled("the statement was cancelled"))
     }
-}
-
-pub(crate) fn until_closed(batches: BatchStream, closed: CancellationToken) -> BatchStream {
-    stream::try_unfold((batches, closed), |(mut batches, closed)| async move {
-        let batch = tokio::select! {
-            biased;
-            () = closed.cancelled() => return Err(Error::cancelled("the session was closed")),
-            batch = batches.try_next() => batch?,
-        };
-        Ok(batch.map(|batch| (batch, (batches, closed))))
-    })
-    .boxed()
 }
 
 /// The session moves on only when the last batch has been taken, and none was an error.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use skein_api::{Counted, Error, ErrorKind, Gauge, Result};
 use skein_dialect::{CopyFrom, Fetch, Statement};
 use skein_files::ByteStream;
-use skein_planner::Parameters;
+use skein_planner::{Parameters, until_cancelled};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Login, Needs, Origin, audit};
@@ -24,7 +24,7 @@ use crate::ingest::{self, Ingest};
 use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
 use crate::position::Position;
-use crate::script::{Script, completing, drain, refuse_unseen_tokens, until_closed};
+use crate::script::{Script, completing, drain, refuse_unseen_tokens};
 use crate::settings::Settings;
 use crate::statements::{self, Description};
 
@@ -266,7 +266,7 @@ impl Session {
                 needs.check_again(&session.environment(CancellationToken::new()).await?.home).await?;
             }
             Ok::<_, Error>(completing(
-                until_closed(engine.pool.drive(batches, cancel_on_drop), session.state.closed.clone()),
+                until_cancelled(engine.pool.drive(batches, cancel_on_drop), session.state.closed.clone()),
                 advance,
             ))
         });

@@ -15,6 +15,7 @@ use super::client::{Client, Connection};
 use super::unblock;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+const FIRST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Cluster {
     connection: Connection,
@@ -62,13 +63,14 @@ impl Cluster {
         topic: &str,
         question: impl Fn(&Inquiry) -> Answer<T> + Send + 'static,
     ) -> Result<T> {
-        let deadline = Instant::now() + self.connection.timeout;
+        let (asked, waiting) = (Instant::now(), Arc::new(()));
         let client = self.client().await?;
         let inquiry = Inquiry {
             client: Arc::clone(&client),
             connection: self.connection.clone(),
             topic: topic.to_owned(),
-            deadline,
+            asked,
+            asker: Arc::downgrade(&waiting),
         };
         let answer = tokio::select! {
             answer = unblock(move || inquiry.persist(question)) => answer,
@@ -121,7 +123,9 @@ struct Inquiry {
     client: Arc<Client>,
     connection: Connection,
     topic: String,
-    deadline: Instant,
+    asked: Instant,
+    /// Gone once nobody waits for the answer.
+    asker: Weak<()>,
 }
 
 impl Inquiry {
@@ -134,7 +138,9 @@ impl Inquiry {
                 Ok(answer) => return Ok(answer),
                 Err(Code::UnknownTopic | Code::InvalidTopic) => return Err(self.missing_topic()),
                 Err(Code::TopicAuthorizationFailed) => return Err(topic_denied(topic)),
-                Err(_) if self.time_left() > RETRY_INTERVAL => std::thread::sleep(RETRY_INTERVAL),
+                Err(_) if self.time_left() > RETRY_INTERVAL && self.asker.strong_count() > 0 => {
+                    std::thread::sleep(RETRY_INTERVAL)
+                }
                 Err(Code::BrokerTransportFailure | Code::AllBrokersDown)
                 | Err(Code::OperationTimedOut | Code::TimedOutQueue) => {
                     return Err(self.connection.unreachable(&self.client));
@@ -223,8 +229,11 @@ impl Inquiry {
         }
     }
 
+    /// For one request. It cannot be interrupted, and the client dials on until it returns. So waits
+    /// start short, and double.
     fn time_left(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now())
+        let waited = self.asked.elapsed();
+        self.connection.timeout.saturating_sub(waited).min(waited.max(FIRST_WAIT))
     }
 }
 

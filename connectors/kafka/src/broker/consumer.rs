@@ -98,6 +98,9 @@ impl Consumer {
             self.silence = Duration::ZERO;
         }
         self.silence += waited;
+        if self.client.context().is_rejected() {
+            return Err(self.lost(None));
+        }
         if self.silence < self.connection.timeout {
             return Ok(());
         }

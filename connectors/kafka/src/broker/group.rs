@@ -15,7 +15,7 @@ use super::unblock;
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A cluster's first commit waits for it to create the topic that holds them.
-const LEAST_PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Records that `group` is to read `offset` next.
 pub(crate) async fn commit(
@@ -25,15 +25,14 @@ pub(crate) async fn commit(
     partition: i32,
     offset: i64,
 ) -> Result<()> {
-    let patience = connection.timeout.max(LEAST_PATIENCE);
-    let deadline = Instant::now() + patience;
+    let deadline = Instant::now() + PATIENCE;
     let mut config = connection.config();
     config
         .set("group.id", group)
         .set("enable.auto.commit", "false")
         // How long a commit waits for the group's coordinator to be found.
-        .set("session.timeout.ms", patience.as_millis().to_string())
-        .set("max.poll.interval.ms", patience.as_millis().to_string());
+        .set("session.timeout.ms", PATIENCE.as_millis().to_string())
+        .set("max.poll.interval.ms", PATIENCE.as_millis().to_string());
     let committed = async {
         let opened = connection.clone();
         let client = unblock(move || opened.connect(&config)).await?;
@@ -42,7 +41,7 @@ pub(crate) async fn commit(
         tokio::select! {
             sent = send => sent,
             refusal = connection.refusal(&client) => Err(refusal),
-            () = tokio::time::sleep(patience) => Err(connection.unreachable(&client)),
+            () = tokio::time::sleep(PATIENCE) => Err(connection.unreachable(&client)),
         }
     };
     committed

@@ -92,6 +92,7 @@ impl Reading {
             } else {
                 ErrorPolicy::Fail
             },
+            keys_are_guessed: false,
             parts: Box::new(move |path| {
                 Some(parts.iter().find(|(field, _)| path == [field.name().as_str()])?.1)
             }),

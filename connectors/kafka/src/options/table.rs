@@ -125,11 +125,11 @@ impl TableOptions {
     pub(crate) fn overridden(registration: &Registration, overrides: &[(String, String)]) -> Result<Self> {
         let stored = &registration.options;
         let given = with_topic(stored.require("topic")?, overrides)?;
+        let is_changed = |name| given.is_given(name) && given.text(name) != stored.text(name);
         let is_outdated = |name: &str| {
-            let is_replaced =
-                |side: &Side| given.is_given(side.mode) && given.text(side.mode) != stored.text(side.mode);
             given.is_given(name)
-                || [VALUE, KEY].iter().any(|side| side.of_subject.contains(&name) && is_replaced(side))
+                || [VALUE, KEY].iter().any(|side| side.of_subject.contains(&name) && is_changed(side.mode))
+                || name == "confluent_wire_protocol" && is_changed("schema_lookup_policy")
         };
         let merged: Vec<_> =
             stored.masked().filter(|(name, _)| !is_outdated(name)).chain(given.masked()).collect();

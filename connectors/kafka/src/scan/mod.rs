@@ -26,6 +26,8 @@ pub(crate) struct Plan {
     pub(crate) topic: String,
     pub(crate) shape: TopicShape,
     pub(crate) error_policy: ErrorPolicy,
+    /// A guess makes no record bad. A key that belies it fails a statement that uses keys, and no other.
+    pub(crate) keys_are_guessed: bool,
     pub(crate) parts: Parts,
 }
 
@@ -44,6 +46,7 @@ impl TopicReader {
             services,
             shape: TopicShape::decode(&recipe.shape)?,
             error_policy: recipe.error_policy.try_into().map_err(malformed)?,
+            keys_are_guessed: recipe.keys_are_guessed,
             topic: recipe.topic,
             parts: Box::new(metadata::part),
         };

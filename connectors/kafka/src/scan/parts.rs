@@ -120,6 +120,7 @@ pub(super) struct KeyBuilder {
     payloads: Payloads,
     /// `None` if a key is one value, and no record.
     fields: Option<Fields>,
+    is_guessed: bool,
     validity: NullBufferBuilder,
 }
 
@@ -130,13 +131,19 @@ impl KeyBuilder {
         Ok(Self {
             payloads: Payloads::new(plan, &plan.shape.key, wanted)?,
             fields,
+            is_guessed: plan.keys_are_guessed,
             validity: NullBufferBuilder::new(0),
         })
     }
 
     fn append(&mut self, key: Option<&[u8]>) -> Result<()> {
-        let is_decoded =
-            key.map(|key| self.payloads.decode(key)).transpose()?.is_some_and(|fault| fault.is_none());
+        let is_decoded = match key.map(|key| self.payloads.decode(key)).transpose()? {
+            Some(Some(fault)) if self.is_guessed => {
+                let hint = "Read the table WITH (key_decode_mode = 'string'), or 'binary'.";
+                return Err(fault.context("its key is unlike the newest ones").with_hint(hint));
+            }
+            outcome => matches!(outcome, Some(None)),
+        };
         if !is_decoded {
             self.payloads.decoder.append_null();
         }
