@@ -65,6 +65,7 @@ def test_a_prepared_statement_asks_afresh_each_time(db, ten, external_table):
         ("SELECT id FROM {} AND id = 1", [1]),
         ("SELECT id FROM {} AND id > 99", []),
         ("SELECT count(*) FROM {} LIMIT 1", [4]),
+        ("SELECT id FROM {} LIMIT NULL", [0, 1, 2, 3]),
     ],
 )
 def test_a_completed_scan_advances_past_what_was_discarded(db, progress, sql, rows):
@@ -82,11 +83,12 @@ def test_silence_completes_a_scan_and_an_empty_one_changes_nothing(db, topic, ex
     assert (db.column(sql), db.value(LAST)) == ([], 1)
 
 
+@pytest.mark.parametrize("order", ["", "ORDER BY id"])
 @pytest.mark.parametrize("limit", [2, 100])
-def test_a_limit_on_the_scans_rows_never_advances(db, progress, limit):
+def test_a_limit_on_the_scans_rows_never_advances(db, progress, order, limit):
     table, committed = progress
 
-    ids = db.column(f"SELECT id FROM {table} WHERE __mo_read_size = 4 LIMIT {limit}")
+    ids = db.column(f"SELECT id FROM {table} WHERE __mo_read_size = 4 {order} LIMIT {limit}")
 
     assert (ids, db.value(LAST), committed()) == ([0, 1, 2, 3][:limit], None, None)
 
@@ -106,6 +108,13 @@ def test_a_failure_changes_nothing(db, progress, birds, sql, cause):
 
     assert db.failure(sql.format(table, birds=birds)).lacks(cause) == []
     assert (db.value(LAST), committed()) == (1, 2)
+
+
+def test_explain_analyze_reads_the_messages_and_changes_nothing(db, progress):
+    table, committed = progress
+
+    assert db.records_read(f"SELECT id FROM {table} WHERE __mo_read_size = 4") == 4
+    assert (db.value(LAST), committed()) == (None, None)
 
 
 def test_preparing_explaining_and_planning_change_nothing(wire, ten, external_table, name):

@@ -93,6 +93,8 @@ def test_controls_from_parameters_and_beside_a_join(db, five, external_table, bi
         (f"{START} = 1.5", START),
         (f"{START} = '1'", START),
         (f"{START} = 1 AND {START} = 2", START),
+        (f"{START} = (SELECT 1)", START),
+        (f"{START} = 1 AND {SIZE} = (SELECT 1)", SIZE),
         (f"{START} = 1 AND {SIZE} = -1", SIZE),
         (f"{START} = 1 AND {SIZE} = {2**62 + 1}", SIZE),
         (f"{START} = 1 AND {TIMEOUT} = -1", TIMEOUT),

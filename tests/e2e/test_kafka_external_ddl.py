@@ -103,6 +103,15 @@ def test_an_option_that_is_wrong_is_named(db, create_sql, options):
     assert (failure.code, failure.lacks(f'"{blamed}"')) == ("INVALID_ARGUMENT", [])
 
 
+def test_a_column_keeps_its_declared_type_and_may_not_be_not_null(db, create_sql, name):
+    assert db.failure(create_sql("(id INT NOT NULL)")).lacks("NOT NULL") == []
+
+    db.run(create_sql("(id UUID, extra JSON)"))
+
+    ((_, definition),) = db.rows(f"SHOW CREATE TABLE {name}")
+    assert "(id UUID, extra JSON)" in definition
+
+
 def test_a_repeated_option_and_no_options(db, create_sql, name):
     assert db.failure(create_sql(TOPIC="again")).lacks("topic") == []
     assert "brokers" in db.failure(f"CREATE EXTERNAL TABLE {name} (id INT) ENGINE = KAFKA").message

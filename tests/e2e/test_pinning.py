@@ -32,14 +32,15 @@ def live_topic(create_topic):
         writer.result()
 
 
-def test_both_sides_of_a_self_join_see_the_same_records(db, live_topic, table_over):
+@pytest.mark.parametrize("options", ["", "WITH (error_handling_policy = 'FILL_NULL')"])
+def test_both_sides_of_a_self_join_see_the_same_records(db, live_topic, table_over, options):
     ticks = table_over(live_topic)
     sizes_seen = set()
 
     def join_again():
         ((pairs, left, right),) = db.rows(f"""
             SELECT count(*), count(a.id), count(b.id)
-            FROM {ticks} a FULL JOIN {ticks} b ON a.id = b.id""")
+            FROM {ticks} a FULL JOIN {ticks} {options} b ON a.id = b.id""")
         assert pairs == left == right
         sizes_seen.add(pairs)
         return len(sizes_seen) == 5
