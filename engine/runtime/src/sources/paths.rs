@@ -30,7 +30,9 @@ pub(crate) enum Route {
 
 /// The handles hold connections, so each is kept for as long as all that it was made from stands.
 #[derive(Default)]
-pub(super) struct OpenStorages(Mutex<HashMap<Use, (Stamp, Arc<dyn Storage>)>>);
+pub(super) struct OpenStorages(Mutex<HashMap<Use, Handle>>);
+
+type Handle = (Stamp, Arc<dyn Storage>);
 
 /// A storage, what for, and by whom.
 type Use = (StorageId, Intent, String);
