@@ -66,6 +66,23 @@ def test_with_no_subject_the_records_decide(db, discovered, topic, written, valu
     assert db.value(f"SELECT _key FROM {table}") == key
 
 
+def test_an_old_key_unlike_the_sample_fails_only_what_uses_keys(db, discovered, topic):
+    topic.send([b"old"], key=b"plain")
+    topic.send([b"new"] * 1100, key=b'{"id": 1}')
+    table = f"{discovered}=>{topic.name}"
+    dropping = f"{table} WITH (error_handling_policy = 'DROP_RECORD')"
+
+    assert db.value(f"SELECT count(*) FROM {dropping}") == 1101
+    assert db.failure(f"SELECT _key FROM {dropping}").lacks("offset 0 ", "key_decode_mode") == []
+
+
+def test_keys_are_bytes_when_the_sample_has_none(db, discovered, topic):
+    topic.send([b"old"], key=b"\x80")
+    topic.send([b"new"] * 1100)
+
+    assert db.value(f"SELECT _key FROM {discovered}=>{topic.name} WHERE _offset = 0") == b"\x80"
+
+
 def test_the_shape_is_found_afresh_for_each_statement(db, discovered, topic):
     table = f"{discovered}=>{topic.name}"
     assert values_of(db, table) == []

@@ -152,6 +152,22 @@ def test_a_scan_that_is_cut_off_changes_nothing(db, wire, topic, external_table,
         assert last_of(wire) is None
 
 
+def test_a_write_can_be_cancelled_after_its_scan_has_ended(db, wire, topic, external_table, name):
+    topic.send([b"1", b"2"])
+    db.run(f"CREATE TABLE {name} (total BIGINT)")
+    endless = f"""INSERT INTO {name} SELECT sum(id % n)
+        FROM {external_table(topic, autocommit=1)}, generate_series(1, {10**15}) AS s (n)"""
+    handle = wire.prepare(endless).handle
+
+    wire.timeout = 1
+    with pytest.raises(STOPPED):
+        wire.update(handle)
+    wire.timeout = PATIENCE_SECONDS
+
+    assert last_of(wire) is None
+    assert db.rows(f"SELECT * FROM {name}") == []
+
+
 class LiveProducer:
     """Writes numbers, alone and in transactions. Those that it aborts are negative."""
 

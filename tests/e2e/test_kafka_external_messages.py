@@ -84,6 +84,16 @@ def test_fields_take_their_declared_types(db, topic, external_table, format_, me
     ]
 
 
+def test_json_and_uuid_columns_are_held_to_their_types(db, topic, external_table):
+    uuid = "123E4567-E89B-12D3-A456-426614174000"
+    topic.send([f"[1],{uuid}", f"[1,{uuid}", "[1],123"])
+    table = external_table(topic, "(doc JSON, id UUID)", autocommit=1)
+
+    rows = db.rows(f"SELECT doc, id, __mo_error_message IS NOT NULL FROM {table}")
+
+    assert rows == [("[1]", uuid.lower(), False), (None, None, True), (None, None, True)]
+
+
 def test_json_null_is_null(db, topic, external_table):
     topic.send([b'{"id": null, "bird": null}'])
     table = external_table(topic, BIRD, format="jsonl", autocommit=1)

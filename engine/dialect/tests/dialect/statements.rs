@@ -1,4 +1,5 @@
 use skein_dialect::parse;
+use skein_error::ErrorKind;
 
 use crate::{check, check_same};
 
@@ -126,7 +127,9 @@ fn what_is_not_supported_is_refused_by_name() {
         ("SELECT * FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
         ("SELECT * FROM f(1) WITH (a = 'b')", "WITH options on a table function"),
     ] {
-        check(sql, &format!("Unsupported: {feature} is not supported"));
+        let error = parse(sql).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported, "{sql}");
+        assert_eq!(error.message(), format!("{feature} is not supported"));
     }
 }
 
