@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use tokio::task::JoinHandle;
 
 use crate::shell::Backend;
 use crate::shell::tables::{self, Scope};
@@ -18,7 +17,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 pub(super) struct TableNames {
     backend: Arc<Backend>,
     shared: Arc<Shared>,
-    last_fetch: Option<(Instant, JoinHandle<()>)>,
+    last_fetch: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -30,7 +29,8 @@ struct Shared {
 #[derive(Default)]
 struct Listing {
     names: Arc<[String]>,
-    is_awaited: bool,
+    /// When the fetch began whose answer is awaited.
+    awaited: Option<Instant>,
 }
 
 impl TableNames {
@@ -39,33 +39,36 @@ impl TableNames {
     }
 
     pub(super) fn are_old(&self) -> bool {
-        self.last_fetch.as_ref().is_none_or(|(started, _)| started.elapsed() > LIFETIME)
+        self.last_fetch.is_none_or(|started| started.elapsed() > LIFETIME)
     }
 
     /// Returns at once. If the listing fails the old names stay, and the next statement will say why.
     pub(super) fn refresh(&mut self) {
-        if let Some((_, outdated)) = &self.last_fetch {
-            outdated.abort();
-        }
-        self.shared.listing.lock().is_awaited = true;
+        self.last_fetch = Some(Instant::now());
+        self.shared.listing.lock().awaited = self.last_fetch;
+        let started = self.last_fetch;
         let (backend, shared) = (Arc::clone(&self.backend), Arc::clone(&self.shared));
-        let fetch = tokio::spawn(async move {
-            let listed = tokio::try_join!(Scope::of(&backend), tables::list(&backend));
+        // An outdated fetch runs to its end. Dropped between its calls, it would leave the server
+        // holding a result that nobody fetches.
+        tokio::spawn(async move {
+            let listed = tokio::join!(Scope::of(&backend), tables::list(&backend));
             let mut listing = shared.listing.lock();
-            if let Ok((scope, tables)) = listed {
+            if listing.awaited != started {
+                return;
+            }
+            if let (Ok(scope), Ok(tables)) = listed {
                 // The editor would send a name's control characters to the terminal as they are.
                 let names = tables.iter().map(|table| scope.spell(table));
                 listing.names = names.filter(|name| printable(name) == *name).collect();
             }
-            listing.is_awaited = false;
+            listing.awaited = None;
             shared.arrived.notify_all();
         });
-        self.last_fetch = Some((Instant::now(), fetch));
     }
 
     pub(super) fn get(&self) -> Arc<[String]> {
         let mut listing = self.shared.listing.lock();
-        self.shared.arrived.wait_while_for(&mut listing, |listing| listing.is_awaited, PATIENCE);
+        self.shared.arrived.wait_while_for(&mut listing, |listing| listing.awaited.is_some(), PATIENCE);
         Arc::clone(&listing.names)
     }
 }
