@@ -40,6 +40,7 @@ mod registry;
 mod shape;
 mod subject;
 mod value;
+mod varint;
 
 pub use decoder::{Decoder, Writer};
 pub use fault::Fault;

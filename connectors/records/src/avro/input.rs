@@ -2,6 +2,7 @@
 
 use crate::columns::ItemBudget;
 use crate::fault::{Decoded, Fault};
+use crate::varint;
 
 /// An item takes at least a byte, unless it is null or empty. So a record may have as many items
 /// as it has bytes, and this many more.
@@ -58,25 +59,9 @@ impl<'a> Input<'a> {
                 self.rest = rest;
                 u64::from(*byte)
             }
-            _ => self.long_varint()?,
+            _ => varint::take(&mut self.rest, cut_short)?,
         };
         Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
-    }
-
-    #[inline]
-    fn long_varint(&mut self) -> Decoded<u64> {
-        let mut bytes = self.rest.iter();
-        let mut value = 0;
-        for position in 0..10 {
-            let byte = *bytes.next().ok_or_else(cut_short)?;
-            value |= u64::from(byte & 0x7f) << (7 * position);
-            // The tenth byte has room for one bit.
-            if byte < if position == 9 { 2 } else { 0x80 } {
-                self.rest = bytes.as_slice();
-                return Ok(value);
-            }
-        }
-        Err(Fault::new("integer of more than 64 bits"))
     }
 
     /// Reads an enum's or a union's index, and picks by it.

@@ -1,6 +1,7 @@
 //! The primitives of the wire format.
 
 use crate::fault::{Decoded, Fault};
+use crate::varint;
 
 /// As deep as Google's own parsers go.
 const MAX_GROUP_NESTING: usize = 100;
@@ -132,18 +133,7 @@ impl<'a> Wire<'a> {
             self.rest = rest;
             return Ok(u64::from(*byte));
         }
-        let mut bytes = self.rest.iter();
-        let mut value = 0;
-        for position in 0..10 {
-            let byte = *bytes.next().ok_or_else(cut_short)?;
-            value |= u64::from(byte & 0x7f) << (7 * position);
-            // The tenth byte has room for one bit.
-            if byte < if position == 9 { 2 } else { 0x80 } {
-                self.rest = bytes.as_slice();
-                return Ok(value);
-            }
-        }
-        Err(Fault::new("integer of more than 64 bits"))
+        varint::take(&mut self.rest, cut_short)
     }
 
     #[inline]
