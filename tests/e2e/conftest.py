@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
@@ -22,6 +22,8 @@ from support.kafka import Kafka, options_sql
 from support.lake import Lake
 from support.private_kafka import PrivateKafka
 from support.skein import ADMIN_PASSWORD, Skein
+from support.spark import Spark
+from support.spark_table import SparkTable
 from support.stores import S3Bucket, Store, azurite_with_tls
 from support.team import Team
 
@@ -39,16 +41,20 @@ SERVICES_BY_FIXTURE = {
     "azure": ("azure",),
     "azure_tls_url": ("azure",),
 }
-JAVA_FIXTURES = {"jvm", "replay_jvm"}
+INSTALLS_BY_FIXTURE = {
+    "jvm": java.install_clients,
+    "replay_jvm": java.install_clients,
+    "spark": java.spark_classpath,
+}
 LEFT_OUT = pytest.StashKey[str]()
 
 
 @cache
-def java_clients_are_installed():
+def succeeds(install):
     try:
-        java.install_all()
+        install()
     except InstallError as error:
-        print(f"\n!!! The Java clients could not be installed: {error}\n", file=sys.stderr)
+        print(f"\n!!! Java libraries could not be installed: {error}\n", file=sys.stderr)
         return False
     return True
 
@@ -56,8 +62,9 @@ def java_clients_are_installed():
 def missing_for(test):
     needed = (SERVICES_BY_FIXTURE.get(fixture, ()) for fixture in test.fixturenames)
     missing = {name for names in needed for name in names if variable(name) not in os.environ}
-    if JAVA_FIXTURES.intersection(test.fixturenames) and not java_clients_are_installed():
-        missing.add("the Java clients")
+    for fixture, install in INSTALLS_BY_FIXTURE.items():
+        if fixture in test.fixturenames and not succeeds(install):
+            missing.add(f"the jars of {fixture}")
     return missing
 
 
@@ -298,6 +305,32 @@ def ns(lake, lake_catalog):
     lake.catalog.create_namespace(namespace)
     yield namespace
     lake.drop_namespace(namespace)
+
+
+@pytest.fixture(scope="session")
+def disk_skein(tmp_path_factory):
+    """A second shared server, which may reach the temporary folder of any test."""
+    flags = ["--allow-path", tmp_path_factory.getbasetemp()]
+    with Skein(tmp_path_factory.mktemp("skein"), flags) as server:
+        yield server
+
+
+@pytest.fixture
+def disk_db(disk_skein):
+    with disk_skein.connect() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, lake):
+    with Spark(*map(tmp_path_factory.mktemp, ("spark", "warehouse")), lake) as spark:
+        yield spark
+
+
+@pytest.fixture
+def spark_table(spark, disk_db):
+    """Has Spark create an Iceberg table on disk."""
+    return partial(SparkTable, spark, disk_db)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The Java clients: their jars, and the programs of `tests/java` compiled against them."""
+"""The jars of the Java clients and of Spark, and `tests/java` compiled against them."""
 
 import os
 from pathlib import Path
@@ -13,6 +13,12 @@ REPLAYED_DRIVER = "19.0.0"
 
 _SOURCES = paths.CHECKOUT / "tests" / "java"
 _JSON = "com.google.code.gson:gson:2.12.1"
+_SPARK = (
+    "org.apache.spark:spark-sql_2.13:4.1.4",
+    "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+    "org.apache.iceberg:iceberg-aws-bundle:1.12.0",
+    "io.delta:delta-spark_4.1_2.13:4.1.0",
+)
 
 
 def driver_classpath(version: str) -> str:
@@ -27,7 +33,12 @@ def replay_classpath() -> str:
     return _with_programs(jars, "Bridge.java", "FlightCalls.java")
 
 
-def install_all() -> None:
+def spark_classpath() -> str:
+    jars = install.maven_artifacts("spark", [*_SPARK, _JSON], transitive=True)
+    return _with_programs(jars, "Bridge.java", "SparkLake.java")
+
+
+def install_clients() -> None:
     for version in JDBC_DRIVERS:
         driver_classpath(version)
     replay_classpath()

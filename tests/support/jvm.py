@@ -45,12 +45,19 @@ class Java:
 
 
 class Jvm:
-    def __init__(self, classpath: str, log: Path) -> None:
+    def __init__(
+        self,
+        classpath: str,
+        log: Path,
+        flags: Sequence[str] = (),
+        patience_seconds: float = PATIENCE_SECONDS,
+    ) -> None:
         self.classpath = classpath
+        self._patience_seconds = patience_seconds
         self._log = log
         with log.open("wb") as errors:
             self._process = subprocess.Popen(
-                [*JAVA, "-cp", classpath, "Bridge"],
+                [*JAVA, *flags, "-cp", classpath, "Bridge"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -74,7 +81,7 @@ class Jvm:
         request = {"target": target, "method": method, "arguments": arguments}
         print(json.dumps(request, default=_tagged), file=requests, flush=True)
 
-        answered, _, _ = select.select([replies], [], [], PATIENCE_SECONDS)
+        answered, _, _ = select.select([replies], [], [], self._patience_seconds)
         line = replies.readline() if answered else ""
         if not line:
             # A late reply would be taken for that of the next call.

@@ -17,13 +17,13 @@ class Lake:
     def __init__(self, catalog_url: str, s3_url: str) -> None:
         self.catalog_url = catalog_url
         self.s3_url = s3_url
-        s3 = {
+        self.s3_properties = {
             "s3.endpoint": s3_url,
             "s3.region": REGION,
             "s3.access-key-id": ACCESS_KEY,
             "s3.secret-access-key": SECRET_KEY,
         }
-        self.catalog = RestCatalog("lake", uri=catalog_url, **s3)
+        self.catalog = RestCatalog("lake", uri=catalog_url, **self.s3_properties)
 
     def storage_sql(self, name: str, **overrides: str) -> str:
         options = {
