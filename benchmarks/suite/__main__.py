@@ -4,9 +4,15 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import copy, inserts, kafka, stream
+from suite import copy, inserts, kafka, planning, stream
 
-BENCHMARKS = {"copy": copy, "inserts": inserts, "kafka": kafka, "stream": stream}
+BENCHMARKS = {
+    "copy": copy,
+    "inserts": inserts,
+    "kafka": kafka,
+    "planning": planning,
+    "stream": stream,
+}
 
 
 def main() -> None:
