@@ -1,20 +1,24 @@
-//! The line that shows a long statement to be alive. indicatif draws it only on a terminal.
+//! The line that shows a long statement to be alive. It is drawn only on a terminal.
 
 use std::fs::File;
-use std::io::{Write, stderr, stdout};
+use std::io::stdout;
 use std::os::fd::AsFd;
 use std::pin::pin;
 use std::time::Duration;
 
-use indicatif::{HumanCount, ProgressBar};
+use console::Term;
+use indicatif::HumanCount;
 use tokio::time::{Instant, sleep_until};
 
 /// How long nothing must have been printed before the line appears.
 const SILENCE: Duration = Duration::from_millis(500);
 const FRAME: Duration = Duration::from_millis(100);
+const SPINNER: [char; 8] = ['⠁', '⠂', '⠄', '⡀', '⢀', '⠠', '⠐', '⠈'];
+const ERASE_LINE: &str = "\r\x1b[2K";
 
 pub(in crate::shell) struct Progress {
-    line: Option<ProgressBar>,
+    /// Since the line was last cleared.
+    frames: usize,
     started: Instant,
     next_frame: Instant,
     rows: u64,
@@ -27,7 +31,7 @@ impl Progress {
         let target = stdout().as_fd().try_clone_to_owned().and_then(|output| File::from(output).metadata());
         let may_share_the_screen = !target.is_ok_and(|target| target.is_file());
         let now = Instant::now();
-        Self { line: None, started: now, next_frame: now + SILENCE, rows: 0, may_share_the_screen }
+        Self { frames: 0, started: now, next_frame: now + SILENCE, rows: 0, may_share_the_screen }
     }
 
     pub(in crate::shell) fn restart(&mut self) {
@@ -59,8 +63,8 @@ impl Progress {
     }
 
     pub(in crate::shell) fn clear(&mut self) {
-        if let Some(line) = self.line.take() {
-            line.finish_and_clear();
+        if std::mem::take(&mut self.frames) > 0 {
+            show("");
         }
         self.next_frame = Instant::now() + SILENCE;
     }
@@ -71,16 +75,21 @@ impl Progress {
             1 => ", 1 row so far".to_owned(),
             rows => format!(", {} rows so far", HumanCount(rows)),
         };
-        let line = self.line.get_or_insert_with(ProgressBar::new_spinner);
-        line.set_message(format!(
-            "Running for {:.1} s{rows}. Ctrl-C cancels.",
-            self.started.elapsed().as_secs_f64()
-        ));
-        line.tick();
-        if !line.is_hidden() {
-            // The cursor is left at the right edge, where an echoed key would wrap and strand the line.
-            let _ = write!(stderr(), "\r");
-        }
+        let (spinner, seconds) = (SPINNER[self.frames % SPINNER.len()], self.started.elapsed().as_secs_f64());
+        show(&format!("{spinner} Running for {seconds:.1} s{rows}. Ctrl-C cancels."));
+        self.frames += 1;
         self.next_frame = Instant::now() + FRAME;
+    }
+}
+
+/// indicatif pads its line to the right edge, where an echoed Ctrl-C wraps and strands it. Here the
+/// cursor stays clear of the edge, even if the terminal drops part of the write, as it may on Ctrl-C.
+fn show(line: &str) {
+    const ROOM_FOR_AN_ECHO: usize = 4;
+    let terminal = Term::stderr();
+    if terminal.is_term() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb") {
+        let width = usize::from(terminal.size().1).saturating_sub(ROOM_FOR_AN_ECHO);
+        let line: String = line.chars().take(width).collect();
+        let _ = terminal.write_str(&format!("{ERASE_LINE}{line}\r"));
     }
 }
