@@ -17,7 +17,11 @@ pub use crate::flight::{Server, ServerConfig, TlsFiles};
 
 /// Every kind of source that this build can read.
 pub fn connectors() -> Vec<Arc<dyn Connector>> {
-    vec![Arc::new(skein_kafka::KafkaConnector), Arc::new(skein_iceberg::IcebergConnector)]
+    vec![
+        Arc::new(skein_kafka::KafkaConnector),
+        Arc::new(skein_iceberg::IcebergConnector),
+        Arc::new(skein_delta::DeltaConnector),
+    ]
 }
 
 /// Our dependencies bring two TLS providers, and rustls will not choose between them.

@@ -1,4 +1,4 @@
-//! The addresses that no source may be given.
+//! The addresses that no source may be given, and those that never leave the machine.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -23,6 +23,15 @@ pub fn refuse_metadata_address(option: &str, value: &str) -> Result<()> {
             .with_hint("Give the address of the source itself."));
     }
     Ok(())
+}
+
+/// Whether requests to `url` stay on this machine, where no proxy may take them and nobody can listen in.
+pub fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback(),
+    })
 }
 
 fn is_metadata_host(host: Host<&str>) -> bool {

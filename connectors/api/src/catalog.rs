@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{Check, Error, Options, Result, SplitReader, Table};
+use crate::{BatchStream, Check, Error, Options, Result, SplitReader, Table};
 
 /// One configured source.
 ///
@@ -31,6 +31,12 @@ pub trait Catalog: Send + Sync {
 
     /// Learns a table's schema, as of now, with no side effect. A missing table is `NotFound`.
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>>;
+
+    /// For a source whose commits span tables: a handle that opens them all as of one moment. The
+    /// engine takes one for each statement. No I/O.
+    fn for_statement(&self) -> Option<Arc<dyn Catalog>> {
+        None
+    }
 
     /// Builds the reader for a [`Scan::recipe`](crate::Scan::recipe) of one of its tables. No I/O.
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>>;
@@ -63,6 +69,12 @@ pub trait Catalog: Send + Sync {
     /// Creates an empty table in the source. A taken name is `AlreadyExists`.
     async fn create_table(&self, _table: NewTable) -> Result<()> {
         Err(Error::unsupported("this catalog cannot create tables"))
+    }
+
+    /// Creates a table with these rows, which have `table.schema`, and returns their number.
+    /// Nobody sees the table without them, and a failure leaves none.
+    async fn create_table_as(&self, _table: NewTable, _rows: BatchStream) -> Result<u64> {
+        Err(Error::unsupported("this catalog cannot create tables that hold rows"))
     }
 
     /// Drops a table from the source; with `purge`, its files too.

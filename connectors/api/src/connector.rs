@@ -1,5 +1,6 @@
 //! A kind of source, and what it is given to open one of its catalogs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -27,6 +28,12 @@ pub trait Connector: Send + Sync {
     /// A catalog, for one statement, in which every name means one such table. No I/O.
     fn open_external(&self, _config: ExternalConfig) -> Result<Arc<dyn Catalog>> {
         Err(no_external_tables(self.spec()))
+    }
+
+    /// A catalog, for one statement, in which every name means the table at a location. It serves
+    /// `STORED AS <keyword>` and the function that goes with it. No I/O.
+    fn open_location(&self, _storage: Arc<dyn Storage>, _location: &str) -> Result<Arc<dyn Catalog>> {
+        Err(Error::unsupported("this kind of table cannot be opened by its location"))
     }
 
     /// What it adds to `system.counters`.
@@ -67,6 +74,7 @@ pub struct CatalogConfig {
     /// Present exactly when [`ConnectorSpec::needs_storage`].
     pub storage: Option<Arc<dyn Storage>>,
     pub state: Arc<dyn CatalogState>,
+    pub server_files: Arc<dyn ServerFiles>,
     /// Whether the server's own cloud credentials may be sent to the addresses in `options`.
     pub allows_ambient_credentials: bool,
 }
@@ -76,6 +84,13 @@ pub struct ExternalConfig {
     pub columns: SchemaRef,
     /// As for a catalog.
     pub allows_ambient_credentials: bool,
+}
+
+/// The files on the server's disk that an option may name.
+pub trait ServerFiles: Send + Sync {
+    /// Where a path leads, now. Outside every `--allow-path`, or in the data directory, it is
+    /// `PermissionDenied`. The file need not exist.
+    fn resolve(&self, path: &str) -> Result<PathBuf>;
 }
 
 /// A small durable map in the data directory, private to one catalog and dropped with it.

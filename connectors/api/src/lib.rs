@@ -13,9 +13,11 @@
 //! source is right first and fast later.
 
 mod address;
+pub mod cache;
 mod catalog;
 mod check;
 mod connector;
+pub mod counters;
 mod cursor;
 mod errors;
 mod gauge;
@@ -26,13 +28,15 @@ mod scan;
 mod storage;
 mod table;
 
-pub use address::refuse_metadata_address;
+pub use address::{is_loopback, refuse_metadata_address};
 pub use catalog::{
     Catalog, NewTable, PartitionTerm, Registered, Registration, Shape, TablePath, TableRequest, Transform,
     VersionSelector,
 };
 pub use check::Check;
-pub use connector::{CatalogConfig, CatalogState, Connector, ConnectorSpec, ExternalConfig, TableHome};
+pub use connector::{
+    CatalogConfig, CatalogState, Connector, ConnectorSpec, ExternalConfig, ServerFiles, TableHome,
+};
 pub use cursor::Cursor;
 pub use errors::{from_datafusion, to_datafusion};
 pub use gauge::{Counted, Gauge};
@@ -41,8 +45,10 @@ pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};
 pub use scan::{BatchStream, ReadContext, Scan, ScanRequest, Split, SplitReader, Top};
 pub use skein_error::{Error, ErrorKind, Result, root_cause};
-pub use storage::{Located, Storage};
-pub use table::{Declaration, FilterSupport, PinnedTable, SQL_TYPE_KEY, Table, TableEditor, TableWriter};
+pub use storage::{CloudCredential, Located, Storage, StorageIdentity, VendedKey};
+pub use table::{
+    Commit, Declaration, FilterSupport, PinnedTable, SQL_TYPE_KEY, Table, TableEditor, TableWriter,
+};
 
 /// The zone that labels every `TIMESTAMPTZ` column of every source. Its unit is the microsecond.
 pub const UTC: &str = "UTC";

@@ -61,6 +61,8 @@ pub struct Scan {
     pub statistics: Statistics,
     /// What EXPLAIN should add, as `name=value`: `files=3/5`.
     pub notes: Vec<(&'static str, String)>,
+    /// What EXPLAIN ANALYZE should show beside the reader's counters: `files_pruned=2`.
+    pub counts: Vec<(&'static str, usize)>,
 }
 
 /// A part of a scan that can be read alone.

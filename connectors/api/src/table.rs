@@ -37,6 +37,11 @@ pub trait Table: Send + Sync {
         None
     }
 
+    /// The versions that can still be read, newest first.
+    async fn history(&self) -> Result<Vec<Commit>> {
+        Err(Error::unsupported("only Iceberg, Delta and DuckLake tables keep past versions"))
+    }
+
     /// For a table whose rows depend on where the reader has got to.
     fn cursor(&self) -> Option<Arc<dyn Cursor>> {
         None
@@ -51,6 +56,19 @@ pub trait Table: Send + Sync {
     fn editor(&self) -> Result<Arc<dyn TableEditor>> {
         Err(Error::unsupported("only the rows of a native table can be changed"))
     }
+}
+
+/// A row of `SHOW HISTORY`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit {
+    /// What `AT` takes: a snapshot's id, or a version.
+    pub id: i64,
+    /// In microseconds since the epoch.
+    pub committed_at: Option<i64>,
+    /// In the format's own words.
+    pub operation: Option<String>,
+    /// The branches and tags that name it.
+    pub references: Vec<String>,
 }
 
 /// Where a declared column's metadata has its [`Declaration::sql_type`]. Data directories hold it.

@@ -11,6 +11,7 @@
 //!
 //! Plain files are one more such format: a [`FileSet`] lists them and plans. [`Export`] writes them.
 
+mod bounds;
 mod deleted;
 mod intervals;
 mod mapping;
@@ -23,13 +24,18 @@ mod types;
 mod wire;
 mod write;
 
-pub use deleted::DeletedRows;
-pub use mapping::{FieldMapping, Mapping, POSITION_ID};
+pub use bounds::{Bounds, may_match};
+pub use deleted::{
+    DeletedKeys, DeletedRows, KeyFile, PositionDeletes, read_deletion_vector, read_position_deletes,
+};
+pub use mapping::{FieldMapping, Mapping, POSITION_ID, StoredNames};
 pub use options::{FileOptions, Format};
 pub use plain::{Columns, FileSet, Rows, load_stream};
-pub use plan::{DataFile, plan_scan};
-pub use read::{read_in_order, reader};
+pub use plan::{DataFile, note_pruning, plan_scan};
+pub use read::{read_by_name, read_in_order, reader};
 pub use skein_text::ByteStream;
 pub use types::{storable, with_text_views};
 pub use wire::{decode_schema, encode_schema};
-pub use write::{Export, ParquetWriter, WrittenFile, remove_files};
+pub use write::{
+    Export, ParquetWriter, Provisional, UUID_EXTENSION, WrittenFile, remove_files, try_remove_files,
+};

@@ -1,5 +1,7 @@
 //! Which field of a file holds each field of a table.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::ScalarValue;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
@@ -9,6 +11,9 @@ use crate::nested::{children, with_children};
 
 /// The id of a `BIGINT` column that no file stores: each row's position in its file, from 0.
 pub const POSITION_ID: i32 = i32::MAX;
+
+/// What a file calls each field, by the field's id, at any depth. Elements, keys and values need none.
+pub type StoredNames = HashMap<i32, String>;
 
 /// The field ids of a table, as a tree with the shape of its schema.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,6 +45,16 @@ impl Mapping {
         Self {
             columns: schema.fields().iter().map(|field| FieldMapping::fresh(field, &mut last_id)).collect(),
         }
+    }
+
+    /// For files that call every field what the table does now.
+    pub fn names(&self) -> StoredNames {
+        let (mut names, mut pending) = (StoredNames::new(), Vec::from_iter(&self.columns));
+        while let Some(field) = pending.pop() {
+            names.insert(field.id, field.name.clone());
+            pending.extend(&field.children);
+        }
+        names
     }
 
     /// The schema with an id on every field, where the Parquet writer looks for it.

@@ -1,6 +1,7 @@
 //! Mappings, schemas and values as bytes.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
@@ -11,11 +12,10 @@ use datafusion::common::ScalarValue;
 use prost::Message;
 use skein_api::{Error, Result};
 use skein_proto::files as proto;
-
 use skein_text::Matching;
 
 use crate::plain::Layout;
-use crate::{FieldMapping, FileOptions, Mapping};
+use crate::{DeletedKeys, FieldMapping, FileOptions, Mapping, StoredNames};
 
 /// A table's schema and mapping, as bytes that every later release reads.
 pub fn encode_schema(schema: &Schema, mapping: &Mapping) -> Result<Vec<u8>> {
@@ -29,14 +29,51 @@ pub fn decode_schema(bytes: &[u8]) -> Result<(SchemaRef, Mapping)> {
     Ok((decode_ipc_schema(&schema)?, Mapping { columns: decode_fields(columns)? }))
 }
 
-pub(crate) fn encode_recipe(mapping: &Mapping, layout: Option<&Layout>) -> Result<Bytes> {
-    let plain = layout.map(encode_layout).transpose()?;
-    Ok(proto::Recipe { columns: encode_fields(&mapping.columns)?, plain }.encode_to_vec().into())
+/// What the splits of a scan share.
+pub(crate) struct Recipe {
+    pub(crate) mapping: Mapping,
+    /// Of plain files.
+    pub(crate) layout: Option<Arc<Layout>>,
+    pub(crate) names: Vec<Arc<StoredNames>>,
+    pub(crate) deleted_keys: Vec<Arc<DeletedKeys>>,
 }
 
-pub(crate) fn decode_recipe(bytes: &[u8]) -> Result<(Mapping, Option<Layout>)> {
-    let proto::Recipe { columns, plain } = decode(bytes)?;
-    Ok((Mapping { columns: decode_fields(columns)? }, plain.map(decode_layout).transpose()?))
+impl Recipe {
+    pub(crate) fn encode(&self) -> Result<Bytes> {
+        let names = |names: &Arc<StoredNames>| proto::StoredNames {
+            by_id: names.as_ref().clone().into_iter().collect(),
+        };
+        let keys = |keys: &Arc<DeletedKeys>| {
+            let columns = encode_schema(&keys.columns, &keys.mapping)?.into();
+            Ok(proto::DeletedKeys { columns, files: keys.files.clone() })
+        };
+        let recipe = proto::Recipe {
+            columns: encode_fields(&self.mapping.columns)?,
+            plain: self.layout.as_deref().map(encode_layout).transpose()?,
+            names: self.names.iter().map(names).collect(),
+            deleted_keys: self.deleted_keys.iter().map(keys).collect::<Result<_>>()?,
+        };
+        Ok(recipe.encode_to_vec().into())
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        let proto::Recipe { columns, plain, names, deleted_keys } = decode(bytes)?;
+        let keys = |proto::DeletedKeys { columns, files }| {
+            let (columns, mapping) = decode_schema(&columns)?;
+            Ok(Arc::new(DeletedKeys { columns, mapping, files }))
+        };
+        Ok(Self {
+            mapping: Mapping { columns: decode_fields(columns)? },
+            layout: plain.map(decode_layout).transpose()?.map(Arc::new),
+            names: names.into_iter().map(|names| Arc::new(names.by_id.into_iter().collect())).collect(),
+            deleted_keys: deleted_keys.into_iter().map(keys).collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// The entry that a split names in one of its recipe's lists.
+pub(crate) fn listed<T>(list: &[T], position: u32) -> Result<&T> {
+    list.get(position as usize).ok_or_else(|| undecodable("A split is not of this scan."))
 }
 
 fn encode_layout(Layout { format, options, columns, matching }: &Layout) -> Result<proto::PlainFiles> {

@@ -1,4 +1,4 @@
-//! A table as one statement sees it.
+//! A table as one statement reads it, however it was found.
 
 use std::sync::Arc;
 
@@ -6,41 +6,40 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::Expr;
-use iceberg::spec::{SnapshotRef, TableMetadata};
+use iceberg::spec::SnapshotRef;
 use skein_api::{
-    Error, FilterSupport, PinnedTable, Result, Scan, ScanRequest, Table, TablePath, TableWriter,
+    Commit, Error, FilterSupport, PinnedTable, Result, Scan, ScanRequest, Storage, Table, TablePath,
     VersionSelector,
 };
 
-use crate::append::Appender;
-use crate::catalog::Lake;
+use crate::metadata::Metadata;
 use crate::schema::Columns;
-use crate::{metadata, prune, scan};
+use crate::{prune, scan};
 
 /// The metadata that gives the schema also fixes the snapshot, so this is its own pin.
 #[derive(Clone)]
 pub(crate) struct IcebergTable {
-    pub lake: Arc<Lake>,
+    pub storage: Arc<dyn Storage>,
     pub path: TablePath,
-    pub metadata: Arc<TableMetadata>,
+    pub metadata: Arc<Metadata>,
     /// `None` until the first commit.
     pub snapshot: Option<SnapshotRef>,
     pub columns: Arc<Columns>,
-    is_past: bool,
+    pub is_past: bool,
 }
 
 impl IcebergTable {
     pub(crate) fn new(
-        lake: Arc<Lake>,
+        storage: Arc<dyn Storage>,
         path: TablePath,
-        metadata: TableMetadata,
+        metadata: Metadata,
         version: Option<&VersionSelector>,
     ) -> Result<Self> {
         let (snapshot, schema) = match version {
             // A schema can change with no new snapshot, so the current one may name an older schema.
             None => (metadata.current_snapshot().cloned(), Arc::clone(metadata.current_schema())),
             Some(selector) => {
-                let snapshot = metadata::select(&path, &metadata, selector)?;
+                let snapshot = metadata.select(&path, selector)?;
                 let schema = snapshot.schema(&metadata).map_err(|error| {
                     Error::bad_data(format!("the schema of snapshot {} is missing", snapshot.snapshot_id()))
                         .with_detail(error.message())
@@ -49,7 +48,14 @@ impl IcebergTable {
             }
         };
         let columns = Arc::new(Columns::new(&path, &metadata, schema)?);
-        Ok(Self { lake, path, metadata: Arc::new(metadata), snapshot, columns, is_past: version.is_some() })
+        Ok(Self {
+            storage,
+            path,
+            metadata: Arc::new(metadata),
+            snapshot,
+            columns,
+            is_past: version.is_some(),
+        })
     }
 }
 
@@ -63,12 +69,8 @@ impl Table for IcebergTable {
         Ok(Arc::new(self.clone()))
     }
 
-    fn writer(&self) -> Result<Arc<dyn TableWriter>> {
-        self.lake.check_writable()?;
-        if self.is_past {
-            return Err(Error::invalid("rows cannot be added to a past version of a table"));
-        }
-        Ok(Arc::new(Appender::new(self.clone())?))
+    async fn history(&self) -> Result<Vec<Commit>> {
+        Ok(self.metadata.commits())
     }
 }
 

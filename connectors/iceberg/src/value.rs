@@ -7,6 +7,8 @@ use iceberg::spec::{PrimitiveLiteral, PrimitiveType};
 use skein_api::UTC;
 use uuid::Uuid;
 
+use crate::metadata::SHAPE;
+
 /// A type shares its form with those that it can be promoted to, so old files need no conversion.
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
@@ -137,6 +139,7 @@ impl Value {
                 let sign = if bytes.first()?.cast_signed() < 0 { -1 } else { 0 };
                 Self::Integer(bytes.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte)))
             }
+            _ if *kind == SHAPE => return None,
             (Kind::String | Kind::Binary | Kind::Fixed(_), _) => Self::Bytes(bytes.into()),
             // UUIDs are among these, because writers have disagreed on their order.
             _ => return None,

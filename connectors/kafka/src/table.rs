@@ -177,6 +177,7 @@ impl PinnedTable for PinnedTopic {
         ];
         notes.extend(newest.map(|newest| ("newest", newest.rows.to_string())));
         Ok(Scan {
+            counts: Vec::new(),
             recipe: Recipe { newest, ..table.recipe.clone() }.encode_to_vec().into(),
             splits,
             statistics: Statistics::new_unknown(&request.schema).with_num_rows(estimate_rows(&ranges)),

@@ -75,6 +75,7 @@ impl Report {
             Self::Users => "SHOW USERS",
             Self::Tokens => "SHOW TOKENS",
             Self::Grants => "SHOW GRANTS",
+            Self::History(_) => "SHOW HISTORY",
             Self::CreateTable(_) => "SHOW CREATE TABLE",
             Self::CreateView(_) => "SHOW CREATE VIEW",
             Self::CreateStorage(_) => "SHOW CREATE STORAGE",

@@ -25,6 +25,7 @@ pub enum Report {
     Users,
     Tokens,
     Grants,
+    History(TableName),
     CreateTable(TableName),
     CreateView(TableName),
     CreateStorage(QualifiedName),

@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::prelude::SessionConfig;
-use skein_api::{BatchStream, Declaration, Error, Result, TableWriter, UTC, from_datafusion};
+use skein_api::{BatchStream, Commit, Declaration, Error, Result, TableWriter, UTC, from_datafusion};
 use skein_dialect::{Edit, Name, Span, TableName, ast, parse_expression};
 
 use crate::bind::{Binder, Tables, reads_rows};
@@ -113,6 +113,14 @@ impl Planner {
                     TableColumns { declarations: vec![Declaration::default(); fields.len()], fields },
                 ))
             }
+        }
+    }
+
+    /// For a user who may read the table.
+    pub async fn history(&self, environment: &dyn Environment, name: &TableName) -> Result<Vec<Commit>> {
+        match open(environment, name, Reading::default(), Privilege::Select).await? {
+            Opened::Table(open) => open.table.history().await,
+            Opened::View(view) => Err(view.keeps_no_versions()),
         }
     }
 

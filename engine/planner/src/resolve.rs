@@ -26,6 +26,12 @@ pub(crate) struct OpenView {
     pub(crate) view: View,
 }
 
+impl OpenView {
+    pub(crate) fn keeps_no_versions(&self) -> Error {
+        Error::unsupported(format!("view {:?} keeps no past versions", self.id.to_string()))
+    }
+}
+
 /// What a name in FROM can mean.
 #[derive(Clone)]
 pub(crate) enum Opened {
@@ -171,10 +177,12 @@ pub(crate) async fn open(
             )));
         }
         if let Some(view) = environment.view(&id).await? {
-            if version.is_some() {
-                return Err(Error::unsupported(format!("view {:?} keeps no past versions", id.to_string())));
-            }
-            return Ok(Opened::View(Arc::new(OpenView { id, view })));
+            let view = OpenView { id, view };
+            return if version.is_some() {
+                Err(view.keeps_no_versions())
+            } else {
+                Ok(Opened::View(Arc::new(view)))
+            };
         }
         let catalog = environment.external(&id).await?.unwrap_or_else(|| Arc::clone(&address.source.catalog));
         let request = TableRequest { path: id.path.clone(), registered: None, version, options };
@@ -201,10 +209,16 @@ pub(crate) async fn open(
     }
 }
 
-pub(crate) async fn open_files(environment: &dyn Environment, request: &FileRequest) -> Result<Opened> {
+pub(crate) async fn open_files(
+    environment: &dyn Environment,
+    request: &FileRequest,
+    version: Option<VersionSelector>,
+) -> Result<Opened> {
     let (id, catalog) = (TableId::of_files(&request.location), environment.files(request).await?);
-    let table = catalog.open_table(TableRequest::of(id.path.clone())).await?;
-    Ok(Opened::Table(Arc::new(OpenTable { id, reading: Reading::default(), catalog, table })))
+    let request = TableRequest { version: version.clone(), ..TableRequest::of(id.path.clone()) };
+    let table = catalog.open_table(request).await?;
+    let reading = Reading { version, options: Vec::new() };
+    Ok(Opened::Table(Arc::new(OpenTable { id, reading, catalog, table })))
 }
 
 /// A table to write to, in the way that `privilege` allows.

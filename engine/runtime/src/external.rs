@@ -65,7 +65,7 @@ impl ExternalTable {
         match self {
             Self::Files { location, clauses, declared } => {
                 let columns = declared.clone().map_or(Columns::Inferred(Fields::empty()), Columns::Declared);
-                Ok(owner.file_set(location, clauses).await?.into_catalog(columns))
+                owner.catalog_at(location, clauses, columns).await
             }
             Self::Engine { keyword, options, columns } => {
                 owner.home.advance.take_turn().await;

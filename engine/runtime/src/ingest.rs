@@ -1,11 +1,13 @@
 //! Loading rows that a client streams in, as one atomic write.
 
+use std::collections::BTreeMap;
+
 use skein_api::{Error, Result};
 use skein_dialect::{Name, TableName};
-use skein_planner::{NATIVE_CATALOG, Parameters};
+use skein_planner::Parameters;
 
 use crate::Rows;
-use crate::ddl::{Destination, already_exists};
+use crate::ddl::{Destination, already_exists, lake};
 use crate::environment::StatementEnvironment;
 use crate::native::{NewNativeTable, Shape};
 
@@ -56,9 +58,13 @@ pub(crate) async fn run(environment: &StatementEnvironment, ingest: Ingest, rows
         (false, _) if !ingest.creates => {
             Err(Error::not_found(format!("table {:?} does not exist", id.to_string())))
         }
-        _ if id.catalog != NATIVE_CATALOG => {
-            Err(Error::unsupported(format!("an ingest cannot create or replace table {:?}", id.to_string()))
-                .with_hint("Create it with CREATE TABLE, and append."))
+        (true, IfExists::Replace) if !id.is_native() => {
+            Err(Error::unsupported(format!("an ingest cannot replace table {:?}", id.to_string()))
+                .with_hint("Drop it first, or append."))
+        }
+        _ if !id.is_native() => {
+            let target = lake::Target::authorise(environment, &id).await?;
+            target.fill(environment, rows, Vec::new(), BTreeMap::new()).await
         }
         (_, if_exists) => {
             destination.require_create(environment)?;

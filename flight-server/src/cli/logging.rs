@@ -19,9 +19,12 @@ pub(super) fn start(is_server: bool) {
     let is_safe = |line: &Metadata<'_>| {
         *line.level() <= Level::WARN || MAY_BE_VERBOSE.iter().any(|name| line.target().starts_with(name))
     };
+    // It logs each failure that it also returns, with paths that may be presigned.
+    let is_news = |line: &Metadata<'_>| !line.target().starts_with("delta_kernel");
     tracing_subscriber::registry()
         .with(audit.into_iter().fold(chosen, EnvFilter::add_directive))
         .with(filter_fn(is_safe))
+        .with(filter_fn(is_news))
         .with(fmt::layer().with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()))
         .init();
 }

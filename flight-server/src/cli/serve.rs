@@ -60,6 +60,9 @@ pub(super) struct Arguments {
     /// The memory that all running statements may hold together, such as 4GiB.
     #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
     memory_limit: Option<usize>,
+    /// The memory for manifests, logs and footers that have been read, beside --memory-limit. [default: 256MiB]
+    #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes)]
+    metadata_cache_size: Option<usize>,
     /// Where sorts and aggregates put what does not fit in memory. [default: the system's temporary folder]
     #[arg(long, env = "SKEIN_SPILL_DIR", value_name = "DIR")]
     spill_dir: Option<PathBuf>,
@@ -86,6 +89,9 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;
 
+    if let Some(bytes) = arguments.metadata_cache_size {
+        skein_api::cache::set_capacity(bytes as u64);
+    }
     let engine = Engine::open(EngineConfig {
         data_dir: arguments.data_dir,
         master_key: master_key(arguments.key_file),

@@ -68,7 +68,8 @@ impl Listing {
             objects.filter_map(|object| Some((below(&located.path, &object)?, object.size))).collect();
         if glob.contains(ANY_DEPTH) && found.iter().any(|(path, _)| path.starts_with("_delta_log/")) {
             return Err(Error::unsupported(format!("folder {folder:?} is a Delta table"))
-                .with_detail("Its files hold rows that the table no longer has."));
+                .with_detail("Its files hold rows that the table no longer has.")
+                .with_hint("Read it with delta_scan('path'), or STORED AS DELTA."));
         }
         found.sort();
         let is_marker = |position: usize| {

@@ -117,7 +117,9 @@ impl PinnedTable for Version {
         let kept = (0..self.files.len()).filter(|position| may_match[*position]);
         let files: Vec<_> =
             kept.map(|position| self.with_partition_values(position)).collect::<Result<_>>()?;
-        let notes = vec![("files", format!("{}/{}", files.len(), self.files.len()))];
-        Ok(Scan { notes, ..plan(&self.mapping, Some(&self.layout), files, request)? })
+        let kept = files.len();
+        let mut scan = plan(&self.mapping, Some(&self.layout), files, request)?;
+        crate::note_pruning(&mut scan, self.files.len(), kept);
+        Ok(scan)
     }
 }

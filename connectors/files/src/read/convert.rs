@@ -12,7 +12,7 @@ use datafusion::common::ScalarValue;
 use skein_api::{Error, Result};
 use uuid::Uuid;
 
-use super::unreadable;
+use super::{unreadable, variant};
 use crate::intervals;
 use crate::nested::children;
 
@@ -36,6 +36,7 @@ pub(super) enum Conversion {
     /// The twelve bytes of Parquet's own interval: months, days and milliseconds.
     ParquetInterval,
     IntervalText,
+    VariantJson,
     /// A 64-bit integer to the double that equals it.
     ExactDouble,
     Struct(Vec<Source>),
@@ -51,6 +52,7 @@ impl Conversion {
         let is_bytes = |of: &DataType| of.is_string() || matches!(of, Binary | LargeBinary | BinaryView);
         let keeps_meaning = match (from, to) {
             (FixedSizeBinary(16), to) if to.is_string() => return Some(Self::UuidText),
+            (_, to) if to.is_string() && variant::is_variant(from) => return Some(Self::VariantJson),
             (FixedSizeBinary(16), Interval(IntervalUnit::MonthDayNano)) => return Some(Self::Interval),
             (FixedSizeBinary(12), Interval(IntervalUnit::MonthDayNano)) => {
                 return Some(Self::ParquetInterval);
@@ -68,6 +70,15 @@ impl Conversion {
             _ => from == to || (is_bytes(from) && is_bytes(to)),
         };
         keeps_meaning.then_some(Self::Cast)
+    }
+
+    /// As [`Conversion::between`], and the changes of type that DuckLake allows besides. Some round.
+    pub(super) fn promoted(from: &DataType, to: &DataType) -> Option<Self> {
+        use DataType::{Boolean, Date32, Float32, Float64, Timestamp};
+        let is_allowed = ((from.is_integer() || scale(from).is_some()) && matches!(to, Float32 | Float64))
+            || (*from == Boolean && to.is_integer())
+            || matches!((from, to), (Date32, Timestamp(..)));
+        Self::between(from, to).or(is_allowed.then_some(Self::Cast))
     }
 
     /// As [`Conversion::between`], and what else a user who declares the column of a plain file may mean.
@@ -89,6 +100,7 @@ impl Conversion {
     fn apply(&self, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         match (self, to) {
             (Self::UuidText, _) => cast(&uuid_text(array)?, to),
+            (Self::VariantJson, _) => cast(&variant::to_json(array)?, to),
             (Self::Interval, _) => {
                 array.as_fixed_size_binary_opt().map(intervals::decode).ok_or_else(unplanned)
             }

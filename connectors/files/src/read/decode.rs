@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::compute::{and, filter_record_batch};
 use arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
@@ -22,16 +23,21 @@ use skein_api::{Error, ReadContext, Result};
 
 use super::convert::{Source, convert_batch};
 use super::fetch::OpenFile;
+use super::keys::KeySet;
 use super::metrics::Metrics;
 use super::resolve::{POSITION, Resolution};
-use super::{FileReader, footer, hints, unreadable};
+use super::{footer, hints, unreadable};
 use crate::DeletedRows;
+use crate::wire::Recipe;
 
 pub(super) struct Decoder {
     /// In the file's names and types.
     batches: SendableRecordBatchStream,
     schema: SchemaRef,
     sources: Vec<Source>,
+    /// Each with the sources of its columns.
+    deleted_keys: Vec<(Arc<KeySet>, Vec<Source>)>,
+    sequence: i64,
     /// The rows still to come, where nothing can prune them or cut them short.
     rows_due: Option<i64>,
     file_metrics: ExecutionPlanMetricsSet,
@@ -41,14 +47,16 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn new(
         file: OpenFile,
-        files: &FileReader,
+        recipe: &Recipe,
+        keys: Vec<Arc<KeySet>>,
         context: &ReadContext,
         limit: Option<usize>,
         metrics: &Metrics,
     ) -> Result<Self> {
         check_row_count(&file)?;
         let resolution =
-            Resolution::new(&context.schema, files, footer::stored_fields(&file.footer)?, &file.split)?;
+            Resolution::new(&context.schema, recipe, footer::stored_fields(&file.footer)?, &file.split)?;
+        let limit = limit.filter(|_| keys.is_empty());
         let predicate = hints::restate(context, &resolution, &file.footer);
         let (row_groups, rows) = row_groups_of_split(&file)?;
         metrics.row_groups.add(row_groups.row_group_index_iter().count());
@@ -60,6 +68,8 @@ impl Decoder {
             batches: start(source, &file, &resolution, row_groups, limit).map_err(unreadable)?,
             schema: Arc::clone(&context.schema),
             sources: resolution.sources,
+            deleted_keys: keys.into_iter().zip(resolution.key_sources).collect(),
+            sequence: file.split.sequence,
             rows_due,
             file_metrics,
             metrics: metrics.clone(),
@@ -75,7 +85,23 @@ impl Decoder {
         };
         let rows = batch.num_rows();
         self.rows_due = self.rows_due.map(|due| due.saturating_sub(rows as i64));
-        convert_batch(&self.sources, &self.schema, &batch).map(Some)
+        convert_batch(&self.sources, &self.schema, &self.without_deleted_keys(batch)?).map(Some)
+    }
+
+    fn without_deleted_keys(&self, stored: RecordBatch) -> Result<RecordBatch> {
+        let mut survivors = None;
+        for (keys, sources) in &self.deleted_keys {
+            let columns = convert_batch(sources, &keys.of.columns, &stored)?;
+            let left = keys.survivors(columns.columns(), self.sequence)?;
+            survivors = Some(match survivors {
+                Some(so_far) => and(&so_far, &left).map_err(unreadable)?,
+                None => left,
+            });
+        }
+        match survivors {
+            Some(survivors) => filter_record_batch(&stored, &survivors).map_err(unreadable),
+            None => Ok(stored),
+        }
     }
 }
 
@@ -104,7 +130,7 @@ fn row_groups_of_split(file: &OpenFile) -> Result<(ParquetAccessPlan, i64)> {
     let (mut start, mut first_row, mut rows) = (0_u64, 0_u64, 0_i64);
     for (index, group) in file.footer.row_groups().iter().enumerate() {
         let size = u64::try_from(group.compressed_size()).unwrap_or(0);
-        let middle = start.saturating_add(size / 2).min(file.split.size - 1);
+        let middle = start.saturating_add(size / 2).min(file.split.size.saturating_sub(1));
         let end_row = first_row.saturating_add(group.num_rows().try_into().unwrap_or(0));
         if (file.split.start..file.split.end).contains(&middle) {
             let survivors = deleted.survivors(first_row..end_row);
@@ -148,7 +174,7 @@ fn start(
     row_groups: ParquetAccessPlan,
     limit: Option<usize>,
 ) -> Result<SendableRecordBatchStream, DataFusionError> {
-    let part = PartitionedFile::new(file.located().path.as_ref(), file.split.size)
+    let part = PartitionedFile::new(file.located().path.as_ref(), file.size())
         .with_arrow_schema(Arc::clone(&resolution.file_schema))
         .with_extension(row_groups);
     // The address is never looked up: every byte comes through `file`.

@@ -11,16 +11,18 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet};
 use futures::future::{self, BoxFuture};
 use futures::{FutureExt, TryFutureExt};
+use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::{AsyncFileReader, MetadataFetch};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use skein_api::{Error, Located, ReadContext, Result, Storage, from_datafusion};
+use skein_api::cache::{self, Cached};
+use skein_api::{Error, ErrorKind, Located, ReadContext, Result, Storage, from_datafusion};
 use skein_proto::files as proto;
 
 use super::footer::with_bare_intervals;
 use super::metrics::Metrics;
-use super::unreadable;
+use super::{FileReader, unreadable};
 use crate::DataFile;
 
 /// The first request takes this much from the end: most footers and page indexes, and the whole of
@@ -38,20 +40,49 @@ pub(super) struct OpenFile {
 impl OpenFile {
     pub(super) async fn open(
         split: proto::Split,
-        storage: &dyn Storage,
+        files: &FileReader,
         context: &ReadContext,
         metrics: &Metrics,
     ) -> Result<Self> {
-        let located = storage.locate(&split.location)?;
-        let (object, footer) =
-            Object::open(located, split.size, &context.task, metrics.bytes_fetched.clone()).await?;
-        let footer = with_bare_intervals(footer)?;
-        metrics.splits_opened.add(1);
-        Ok(Self { split: Arc::new(split), footer: Arc::new(footer), object: Arc::new(object) })
+        let (storage, location) = (files.storage.as_ref(), &split.location);
+        let mut object =
+            Object::new(storage.locate(location)?, split.size, &context.task, metrics.bytes_fetched.clone());
+        // Each statement that reads it keeps to its own memory limit and deadline, so none waits for another.
+        let stamp = split.stamp.map(|stamp| format!("{} {stamp}", split.size));
+        let cached = match &stamp {
+            Some(stamp) => cache::get::<Footer>(storage, location, stamp).await?,
+            None => None,
+        };
+        let footer = match cached {
+            Some(footer) => {
+                object.size = footer.file_size;
+                if object.size <= TAIL_SIZE && !context.schema.fields().is_empty() {
+                    object.fetch_tail().await?;
+                }
+                Arc::clone(&footer.metadata)
+            }
+            None => {
+                // The size of a plain file came from a listing, so another means another file.
+                let footer = object.footer(files.recipe.layout.is_none()).await?;
+                let footer = Arc::new(with_bare_intervals(footer)?);
+                if let Some(stamp) = &stamp {
+                    let entry = Footer { metadata: Arc::clone(&footer), file_size: object.size };
+                    cache::put(storage, location, stamp, Arc::new(entry)).await?;
+                }
+                footer
+            }
+        };
+        metrics.count_opening(&split);
+        Ok(Self { split: Arc::new(split), footer, object: Arc::new(object) })
     }
 
     pub(super) fn located(&self) -> &Located {
         &self.object.located
+    }
+
+    /// Which the table may have recorded wrongly.
+    pub(super) fn size(&self) -> u64 {
+        self.object.size
     }
 }
 
@@ -60,7 +91,18 @@ pub(super) async fn load_footer(
     storage: &dyn Storage,
     task: &TaskContext,
 ) -> Result<ParquetMetaData> {
-    Ok(Object::open(storage.locate(&file.location)?, file.size, task, Count::new()).await?.1)
+    Object::new(storage.locate(&file.location)?, file.size, task, Count::new()).footer(false).await
+}
+
+struct Footer {
+    metadata: Arc<ParquetMetaData>,
+    file_size: u64,
+}
+
+impl Cached for Footer {
+    fn bytes(&self) -> usize {
+        self.metadata.memory_size()
+    }
 }
 
 #[derive(Debug)]
@@ -76,32 +118,48 @@ struct Object {
 }
 
 impl Object {
-    async fn open(
-        located: Located,
-        size: u64,
-        task: &TaskContext,
-        bytes_fetched: Count,
-    ) -> Result<(Self, ParquetMetaData)> {
-        if size == 0 {
+    fn new(located: Located, size: u64, task: &TaskContext, bytes_fetched: Count) -> Self {
+        let memory = MemoryConsumer::new("Parquet scan").register(task.memory_pool());
+        let (row_group_memory, footer_memory) = (memory.new_empty(), memory);
+        Self {
+            located,
+            size,
+            tail_start: u64::MAX,
+            tail: Bytes::new(),
+            row_group_memory,
+            footer_memory,
+            bytes_fetched,
+        }
+    }
+
+    /// Some writers of table formats record a size that is not the file's.
+    async fn footer(&mut self, doubts_size: bool) -> Result<ParquetMetaData> {
+        let failure = match self.footer_at_size().await {
+            Err(failure) if doubts_size => failure,
+            outcome => return outcome,
+        };
+        let may_be_size = failure.kind() == ErrorKind::BadData;
+        let found = if may_be_size { self.located.store.head(&self.located.path).await.ok() } else { None };
+        self.size = found.map(|found| found.size).filter(|size| *size != self.size).ok_or(failure)?;
+        self.footer_at_size().await
+    }
+
+    async fn footer_at_size(&mut self) -> Result<ParquetMetaData> {
+        self.fetch_tail().await?;
+        let footer =
+            ParquetMetaDataReader::new().load_and_finish(&*self, self.size).await.map_err(unreadable)?;
+        self.footer_memory.try_grow(footer.memory_size()).map_err(from_datafusion)?;
+        Ok(footer)
+    }
+
+    async fn fetch_tail(&mut self) -> Result<()> {
+        if self.size == 0 {
             return Err(Error::bad_data("the file is empty"));
         }
-        let memory = MemoryConsumer::new("Parquet scan").register(task.memory_pool());
-        let mut object = Self {
-            located,
-            tail_start: size,
-            tail: Bytes::new(),
-            size,
-            row_group_memory: memory.new_empty(),
-            footer_memory: memory,
-            bytes_fetched,
-        };
-        let tail_start = size.saturating_sub(TAIL_SIZE);
-        object.tail = object.range(tail_start..size).await?;
-        object.tail_start = tail_start;
-
-        let footer = ParquetMetaDataReader::new().load_and_finish(&object, size).await.map_err(unreadable)?;
-        object.footer_memory.try_grow(object.tail.len() + footer.memory_size()).map_err(from_datafusion)?;
-        Ok((object, footer))
+        let start = self.size.saturating_sub(TAIL_SIZE);
+        self.tail_start = u64::MAX;
+        (self.tail, self.tail_start) = (self.range(start..self.size).await?, start);
+        self.footer_memory.try_resize(self.tail.len()).map_err(from_datafusion)
     }
 
     async fn range(&self, range: Range<u64>) -> Result<Bytes> {

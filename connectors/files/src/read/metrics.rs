@@ -1,14 +1,14 @@
 //! The counters of a scan, for EXPLAIN ANALYZE.
 
-use datafusion::physical_plan::metrics::{
-    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricValue,
-};
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricValue};
 use skein_api::ReadContext;
+use skein_proto::files as proto;
 
 /// DataFusion keeps some thirty metrics for every file, rows among them. We keep a few sums.
 #[derive(Clone, Debug)]
 pub(super) struct Metrics {
-    pub(super) splits_opened: Count,
+    files_read: Count,
+    splits_opened: Count,
     pub(super) bytes_fetched: Count,
     /// In the splits opened, before pruning.
     pub(super) row_groups: Count,
@@ -18,18 +18,20 @@ pub(super) struct Metrics {
 
 impl Metrics {
     pub(super) fn register(context: &ReadContext) -> Self {
-        let counter = |name: &'static str| {
-            MetricBuilder::new(&context.metrics)
-                .with_type(MetricType::Summary)
-                .counter(name, context.partition)
-        };
+        let counter = |name| context.counter(name);
         Self {
+            files_read: counter("files_read"),
             splits_opened: counter("splits_opened"),
             bytes_fetched: counter("bytes_fetched"),
             row_groups: counter("row_groups"),
             row_groups_pruned: counter("row_groups_pruned"),
             rows_pruned_by_page: counter("rows_pruned_by_page"),
         }
+    }
+
+    pub(super) fn count_opening(&self, split: &proto::Split) {
+        self.splits_opened.add(1);
+        self.files_read.add(usize::from(split.start == 0));
     }
 
     /// Adds what DataFusion counted in one file.

@@ -6,6 +6,7 @@
 //! hints      the engine's filters, restated on the file's columns
 //! decode     through DataFusion's Parquet source, which prunes row groups and pages
 //! convert    each array to the table's type
+//! keys       less the rows that are deleted by value
 //! ```
 //!
 //! DataFusion is shown each file under the file's own schema, and never learns the table's names.
@@ -17,12 +18,14 @@ mod decode;
 mod fetch;
 mod footer;
 mod hints;
+mod keys;
 mod metrics;
 mod others;
 mod resolve;
+mod variant;
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -30,24 +33,29 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt, stream};
-use skein_api::{BatchStream, Error, ReadContext, Result, Scan, Split, SplitReader, Storage, root_cause};
+use skein_api::{
+    BatchStream, Error, ReadContext, Result, Scan, ScanRequest, Split, SplitReader, Storage, root_cause,
+};
 use skein_proto::files as proto;
+use tokio::sync::OnceCell;
 
 use self::decode::Decoder;
 use self::fetch::OpenFile;
 pub(crate) use self::footer::parquet_columns;
+use self::keys::KeySet;
 use self::metrics::Metrics;
 pub(crate) use self::others::{MOST_DECODERS, open_orc, open_text};
-use crate::plain::Layout;
-use crate::{Format, Mapping, wire};
+use crate::wire::{self, Recipe};
+use crate::{DataFile, Format, Mapping, plan_scan};
 
 /// How many footers are fetched at once, so that small files do not each cost a round trip.
 const OPENED_TOGETHER: usize = 8;
 
 /// The reader for the recipe of a [`plan_scan`](crate::plan_scan), whose files are in `storage`. No I/O.
 pub fn reader(recipe: &[u8], storage: Arc<dyn Storage>) -> Result<Arc<dyn SplitReader>> {
-    let (mapping, layout) = wire::decode_recipe(recipe)?;
-    Ok(Arc::new(FileReader { mapping: Arc::new(mapping), layout: layout.map(Arc::new), storage }))
+    let recipe = Arc::new(Recipe::decode(recipe)?);
+    let key_sets = recipe.deleted_keys.iter().map(|_| OnceCell::new()).collect();
+    Ok(Arc::new(FileReader { recipe, key_sets, storage }))
 }
 
 /// Every row of a scan that was planned for `schema`, in the order of its files.
@@ -62,11 +70,20 @@ pub fn read_in_order(
     reader(&scan.recipe, storage)?.read(scan.splits, context)
 }
 
+/// The columns of one Parquet file that is part of a table's metadata. One that it lacks is NULL.
+pub fn read_by_name(storage: Arc<dyn Storage>, file: DataFile, schema: SchemaRef) -> Result<BatchStream> {
+    static TASK: LazyLock<Arc<TaskContext>> = LazyLock::new(Arc::default);
+    let mapping = Mapping::fresh(&schema);
+    let file = DataFile { names: Some(Arc::new(mapping.names())), ..file };
+    let scan = plan_scan(&mapping, vec![file], &ScanRequest::whole(Arc::clone(&schema)))?;
+    read_in_order(scan, storage, schema, Arc::clone(&TASK))
+}
+
 #[derive(Clone)]
 struct FileReader {
-    mapping: Arc<Mapping>,
-    /// Of plain files.
-    layout: Option<Arc<Layout>>,
+    recipe: Arc<Recipe>,
+    /// For each of the recipe's deleted keys, once some split has needed them.
+    key_sets: Arc<[OnceCell<Arc<KeySet>>]>,
     storage: Arc<dyn Storage>,
 }
 
@@ -74,7 +91,7 @@ impl SplitReader for FileReader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
         let splits: Vec<proto::Split> =
             splits.iter().map(|split| wire::decode(&split.body)).collect::<Result<_>>()?;
-        if let Some(layout) = self.layout.clone().filter(|layout| layout.format != Format::Parquet) {
+        if let Some(layout) = self.recipe.layout.clone().filter(|layout| layout.format != Format::Parquet) {
             return Ok(others::read(self.clone(), layout, splits, context));
         }
         let reading = Reading {
@@ -116,7 +133,9 @@ impl Reading {
             } else if let Some(file) = self.opened.next() {
                 let location = file.split.location.clone();
                 let (files, context, metrics) = (&self.files, &self.context, &self.metrics);
-                let decoder = async { Decoder::new(file, files, context, self.wanted, metrics) };
+                let keys = keys::of_split(files, &file.split, &context.task).await?;
+                let decoder =
+                    async { Decoder::new(file, &files.recipe, keys, context, self.wanted, metrics) };
                 let decoder = in_file(&location, decoder).await?;
                 self.current = Some((location, decoder));
             } else if self.waiting.as_slice().is_empty() {
@@ -131,13 +150,13 @@ impl Reading {
     /// Waits for them all: a request left unpolled behind a slow consumer would miss its deadline.
     async fn open_more(&mut self) -> Result<()> {
         let count = if self.wanted.is_some() { 1 } else { OPENED_TOGETHER };
-        let (storage, context, metrics) = (self.files.storage.as_ref(), &self.context, &self.metrics);
+        let (files, context, metrics) = (&self.files, &self.context, &self.metrics);
         let mut openings = Vec::new();
         for split in self.waiting.by_ref().take(count) {
             let location = split.location.clone();
-            openings.push(async move {
-                in_file(&location, OpenFile::open(split, storage, context, metrics)).await
-            });
+            openings.push(
+                async move { in_file(&location, OpenFile::open(split, files, context, metrics)).await },
+            );
         }
         self.opened = try_join_all(openings).await?.into_iter();
         Ok(())

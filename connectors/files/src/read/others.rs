@@ -61,11 +61,11 @@ async fn open(
 ) -> Result<BatchStream> {
     let memory = MemoryConsumer::new("file scan").register(context.task.memory_pool());
     memory.try_grow(split.size.min(BLOCK * (BLOCKS_AHEAD as u64 + 1)) as usize).map_err(from_datafusion)?;
-    metrics.splits_opened.add(1);
+    metrics.count_opening(split);
     let object = Object::new(files.storage.as_ref(), &split.location, metrics.bytes_fetched.clone())?;
     let config = context.task.session_config();
     let resolve = |stored: &Schema| {
-        let resolution = Resolution::new(&context.schema, files, stored.fields().to_vec(), split)?;
+        let resolution = Resolution::new(&context.schema, &files.recipe, stored.fields().to_vec(), split)?;
         let read = (0..stored.fields().len()).filter(|column| resolution.reads(stored.field(*column).name()));
         Ok::<_, Error>((read.collect(), resolution.sources))
     };

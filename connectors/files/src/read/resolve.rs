@@ -1,4 +1,4 @@
-//! Finds each field of a table in a file, at any depth: by id, or in a plain file by name.
+//! Finds each field of a table in a file, at any depth: by id, or by name.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use skein_api::{Error, Result};
 use skein_proto::files as proto;
 
-use super::FileReader;
 use super::convert::{Conversion, Source, constant};
 use crate::mapping::named;
 use crate::nested::{children, with_children, with_type};
 use crate::plain::position_by_name;
-use crate::{FieldMapping, POSITION_ID, wire};
+use crate::wire::{self, Recipe, listed};
+use crate::{FieldMapping, POSITION_ID, StoredNames};
 
 /// What the decoder calls each row's position. It must be the name of no stored column.
 pub(super) const POSITION: &str = "\0position";
@@ -28,39 +28,52 @@ pub(super) struct Resolution {
     pub(super) file_schema: SchemaRef,
     /// One for each requested column.
     pub(super) sources: Vec<Source>,
+    /// Likewise, for the columns of each of the split's deleted keys.
+    pub(super) key_sources: Vec<Vec<Source>>,
 }
 
 impl Resolution {
     pub(super) fn new(
         requested: &Schema,
-        files: &FileReader,
+        recipe: &Recipe,
         mut stored: Vec<FieldRef>,
         split: &proto::Split,
     ) -> Result<Self> {
-        let (mapping, constants) = (&files.mapping, split.constants.iter());
+        let (mapping, constants) = (&recipe.mapping, split.constants.iter());
         let constants =
             constants.map(|constant| Ok((constant.field_id, wire::decode_value(&constant.value)?)));
-        let resolver =
-            Resolver { constants: constants.collect::<Result<_>>()?, by_name: files.layout.is_some() };
+        let lookup = match (&recipe.layout, split.names) {
+            (Some(_), _) => Lookup::TableName,
+            (None, Some(position)) => Lookup::StoredName(listed(&recipe.names, position)?),
+            (None, None) => Lookup::Id,
+        };
+        let resolver = Resolver { constants: constants.collect::<Result<_>>()?, lookup };
 
         let is_known = |field: &FieldRef| {
             id_of(field).is_some()
                 || mapping.columns.iter().any(|column| column.aliases.contains(field.name()))
         };
-        if let Some(layout) = &files.layout {
+        let reads_columns = !requested.fields().is_empty() || !split.deleted_keys.is_empty();
+        if let Some(layout) = &recipe.layout {
             layout.check_columns(&stored)?;
-        } else if !requested.fields().is_empty() && !stored.iter().any(is_known) {
+        } else if matches!(lookup, Lookup::Id) && reads_columns && !stored.iter().any(is_known) {
             return Err(unidentified("its columns"));
         }
         let sources = resolver.fields(requested.fields(), &mapping.columns, &mut stored)?;
-        Ok(Self { file_schema: Arc::new(Schema::new(stored)), sources })
+        let key_sources = split.deleted_keys.iter().map(|&position| {
+            let keys = listed(&recipe.deleted_keys, position)?;
+            resolver.fields(keys.columns.fields(), &keys.mapping.columns, &mut stored)
+        });
+        let key_sources = key_sources.collect::<Result<_>>()?;
+        Ok(Self { file_schema: Arc::new(Schema::new(stored)), sources, key_sources })
     }
 
     /// The file's columns that are used, under their own names. A cast to a narrower struct is how
     /// DataFusion is told to leave the other leaves unread.
     pub(super) fn projection(&self) -> ProjectionExprs {
+        let sources = Vec::from_iter(self.sources.iter().chain(self.key_sources.iter().flatten()));
         let columns = self.file_schema.fields().iter().enumerate().filter_map(|(index, field)| {
-            let used = used_part(field, &self.sources)?;
+            let used = used_part(field, &sources)?;
             let mut column: Arc<dyn PhysicalExpr> = Arc::new(Column::new(field.name(), index));
             if used != *field.data_type() {
                 column = Arc::new(CastExpr::new(column, used, None));
@@ -82,12 +95,21 @@ impl Resolution {
     }
 }
 
-struct Resolver {
+struct Resolver<'a> {
     constants: HashMap<i32, ScalarValue>,
-    by_name: bool,
+    lookup: Lookup<'a>,
 }
 
-impl Resolver {
+/// What a field is found by.
+#[derive(Clone, Copy)]
+enum Lookup<'a> {
+    Id,
+    StoredName(&'a StoredNames),
+    /// In a plain file.
+    TableName,
+}
+
+impl Resolver<'_> {
     /// Resolves the fields of one struct, and gives each of `stored` the type to decode it as.
     fn fields(
         &self,
@@ -103,10 +125,10 @@ impl Resolver {
             if mapping.id == POSITION_ID {
                 return Ok(Source::Stored(POSITION.to_owned(), Conversion::Cast));
             }
-            let found = if self.by_name {
-                position_by_name(stored, field.name()).and_then(|position| stored.get_mut(position))
-            } else {
-                find(mapping, stored)?
+            let found = match self.lookup {
+                Lookup::Id => find(mapping, stored)?,
+                Lookup::StoredName(names) => names.get(&mapping.id).and_then(|name| find_named(name, stored)),
+                Lookup::TableName => find_named(field.name(), stored),
             };
             match found {
                 Some(stored) => {
@@ -125,8 +147,8 @@ impl Resolver {
         let (conversion, decoded) = match (from, to) {
             (Struct(_), Struct(fields)) => {
                 let has_ids = inner.iter().any(|field| id_of(field).is_some());
-                if !self.by_name && !has_ids && mapping.children.iter().all(|child| child.aliases.is_empty())
-                {
+                let has_aliases = mapping.children.iter().any(|child| !child.aliases.is_empty());
+                if matches!(self.lookup, Lookup::Id) && !has_ids && !has_aliases {
                     return Err(unidentified(&format!("the fields of {:?}", stored.name())));
                 }
                 let sources = self.fields(fields, &mapping.children, &mut inner)?;
@@ -142,7 +164,10 @@ impl Resolver {
                 (Conversion::Entries(conversions), with_children(from, inner))
             }
             _ => {
-                let between = if self.by_name { Conversion::declared } else { Conversion::between };
+                let between = match self.lookup {
+                    Lookup::TableName => Conversion::declared,
+                    Lookup::Id | Lookup::StoredName(_) => Conversion::promoted,
+                };
                 let conversion = between(from, to).ok_or_else(|| {
                     let name = wanted.name();
                     Error::bad_data(format!(
@@ -176,6 +201,10 @@ fn find<'a>(mapping: &FieldMapping, stored: &'a mut [FieldRef]) -> Result<Option
     Ok(stored.get_mut(index))
 }
 
+fn find_named<'a>(name: &str, stored: &'a mut [FieldRef]) -> Option<&'a mut FieldRef> {
+    stored.get_mut(position_by_name(stored, name)?)
+}
+
 fn id_of(field: &Field) -> Option<i32> {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY)?.parse().ok()
 }
@@ -207,29 +236,31 @@ fn cheapest_decoding(from: &DataType, to: &DataType) -> DataType {
 }
 
 /// The type of a stored field less what none of `sources` reads, if they read it at all.
-fn used_part(stored: &Field, sources: &[Source]) -> Option<DataType> {
-    sources.iter().find_map(|source| match source {
-        Source::Stored(name, conversion) if name == stored.name() => {
-            Some(narrow(stored.data_type(), conversion))
-        }
+fn used_part(stored: &Field, sources: &[&Source]) -> Option<DataType> {
+    let uses = Vec::from_iter(sources.iter().filter_map(|source| match source {
+        Source::Stored(name, conversion) if name == stored.name() => Some(conversion),
         _ => None,
-    })
+    }));
+    (!uses.is_empty()).then(|| narrow(stored.data_type(), &uses))
 }
 
-fn narrow(stored: &DataType, conversion: &Conversion) -> DataType {
-    let narrowed: Vec<_> = match (stored, conversion) {
-        (DataType::Struct(fields), Conversion::Struct(sources)) => {
-            let used: Vec<_> = fields
-                .iter()
-                .filter_map(|field| Some(with_type(field, used_part(field, sources)?)))
-                .collect();
+fn narrow(stored: &DataType, uses: &[&Conversion]) -> DataType {
+    let (mut members, mut elements) = (Vec::new(), Vec::new());
+    for conversion in uses {
+        match conversion {
+            Conversion::Struct(sources) => members.extend(sources),
+            Conversion::Entries(conversions) => elements.extend(conversions),
+            _ => return stored.clone(),
+        }
+    }
+    let narrowed = match stored {
+        DataType::Struct(fields) => {
+            let used = fields.iter().filter_map(|field| Some(with_type(field, used_part(field, &members)?)));
+            let used = Vec::from_iter(used);
             // Only a field can tell where the struct itself is NULL.
             if used.is_empty() { fields.iter().take(1).cloned().collect() } else { used }
         }
-        (DataType::List(element), Conversion::Entries(conversions)) => conversions
-            .iter()
-            .map(|conversion| with_type(element, narrow(element.data_type(), conversion)))
-            .collect(),
+        DataType::List(element) => vec![with_type(element, narrow(element.data_type(), &elements))],
         // DataFusion reads a map whole.
         _ => return stored.clone(),
     };

@@ -11,7 +11,9 @@ mod parquet;
 mod partitioned;
 mod table;
 mod upload;
+mod uuids;
 
 pub use self::export::Export;
 pub use self::table::{ParquetWriter, WrittenFile};
-pub use self::upload::remove_files;
+pub use self::upload::{Provisional, remove_files, try_remove_files};
+pub use self::uuids::UUID_EXTENSION;

@@ -19,6 +19,7 @@ use skein_api::{Error, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::upload::interrupted;
+use super::uuids::parquet_schema;
 
 /// A row group is held in memory until it is complete, and is the unit of parallel reading.
 const ROW_GROUP_SIZE: usize = 64 << 20;
@@ -40,11 +41,12 @@ pub(super) struct ParquetEncoder {
 
 impl ParquetEncoder {
     pub(super) fn new(schema: &SchemaRef, compression: Compression) -> Result<Self> {
-        // Coercing names the parts of lists and maps as the Parquet specification does.
-        let properties =
-            WriterProperties::builder().set_compression(compression).set_coerce_types(true).build();
+        let properties = WriterProperties::builder().set_compression(compression).build();
         // An embedded Arrow schema would make other readers take on our choice of string layout.
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties)
+            .with_skip_arrow_metadata(true)
+            .with_parquet_schema(parquet_schema(schema).map_err(unencodable)?);
         let (file, factory) = ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(schema), options)
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(unencodable)?;

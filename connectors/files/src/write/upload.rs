@@ -112,18 +112,18 @@ impl Drop for Upload {
 }
 
 /// New files that are removed, as far as they can be, unless they are kept.
-pub(super) struct Provisional {
-    pub(super) storage: Arc<dyn Storage>,
-    pub(super) locations: Vec<String>,
+pub struct Provisional {
+    pub storage: Arc<dyn Storage>,
+    pub locations: Vec<String>,
 }
 
 impl Provisional {
-    pub(super) fn keep(&mut self) {
+    pub fn keep(&mut self) {
         self.locations.clear();
     }
 
     /// As dropping it, for a caller who wants to wait.
-    pub(super) fn remove(&mut self) -> impl Future<Output = ()> + use<> {
+    pub fn remove(&mut self) -> impl Future<Output = ()> + use<> {
         let (storage, locations) = (Arc::clone(&self.storage), mem::take(&mut self.locations));
         async move { remove_files(storage.as_ref(), &locations).await }
     }
@@ -145,7 +145,7 @@ pub async fn remove_files(storage: &dyn Storage, locations: &[String]) {
 }
 
 /// Tries them all, and returns the first failure.
-pub(super) async fn try_remove_files(storage: &dyn Storage, locations: &[String]) -> Result<()> {
+pub async fn try_remove_files(storage: &dyn Storage, locations: &[String]) -> Result<()> {
     let remove = async |location: &String| {
         let Located { store, path } = storage.locate(location)?;
         match store.delete(&path).await.map_err(from_store) {

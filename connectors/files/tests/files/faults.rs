@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, Int64Array, StructArray};
 use arrow::datatypes::DataType::*;
 use arrow::datatypes::Field;
 use datafusion::execution::TaskContext;
@@ -52,14 +52,8 @@ async fn a_file_that_is_not_as_recorded_is_refused() {
     let failure = async |file: DataFile| {
         folder.scan(&flat(&[("v", 1)]), &[file], &context([field("v", Int64)])).await.unwrap_err()
     };
-    for (wrong, cause) in [
-        (DataFile { rows: Some(101), ..file.clone() }, "holds 100 rows"),
-        (DataFile { size: file.size + 1, ..file.clone() }, "Out of range of file bad.parquet"),
-        (DataFile { size: file.size - 1, ..file.clone() }, "footer"),
-        (DataFile { size: 0, ..file.clone() }, "empty"),
-    ] {
-        assert_blames_the_file(&failure(wrong).await, ErrorKind::BadData, cause);
-    }
+    let miscounted = failure(DataFile { rows: Some(101), ..file.clone() }).await;
+    assert_blames_the_file(&miscounted, ErrorKind::BadData, "holds 100 rows");
 
     let mut bytes = fs::read(folder.path("bad.parquet")).unwrap();
     bytes[4..40].fill(0xff);
@@ -68,6 +62,40 @@ async fn a_file_that_is_not_as_recorded_is_refused() {
 
     fs::remove_file(folder.path("bad.parquet")).unwrap();
     assert_blames_the_file(&failure(file).await, ErrorKind::NotFound, "does not exist");
+}
+
+#[tokio::test]
+async fn a_size_that_was_recorded_wrongly_is_corrected() {
+    let folder = Folder::new();
+    let file = numbers(&folder);
+    for size in [0, file.size - 1, file.size + 1, 40 << 20] {
+        let files = [DataFile { size, ..file.clone() }];
+        let read = folder.scan(&flat(&[("v", 1)]), &files, &context([field("v", Int64)])).await.unwrap();
+        assert_eq!(read.num_rows(), 100, "{size}");
+    }
+}
+
+#[tokio::test]
+async fn a_variant_that_would_exhaust_the_stack_or_the_clock_is_refused() {
+    let (folder, no_names) = (Folder::new(), [1_u8, 0, 0]);
+    let array_of = |copies: u8, member: Vec<u8>| {
+        let end = (member.len() as u32).to_le_bytes();
+        [&[0b1111, copies][..], &vec![0; 4 * usize::from(copies)], &end, &member].concat()
+    };
+    let nested = |levels, copies| (0..levels).fold(vec![0], |member, _| array_of(copies, member));
+    for (value, expected) in
+        [(nested(3, 1), Some("[[[null]]]")), (nested(5000, 1), None), (nested(60, 2), None)]
+    {
+        let part =
+            |name, bytes: &[u8]| (field(name, Binary).into(), Arc::new(BinaryArray::from(vec![bytes])) as _);
+        let variant = StructArray::from(vec![part("metadata", &no_names), part("value", &value)]);
+        let files = [folder.put("bad.parquet", &columns([("v", Arc::new(variant) as _)]))];
+        let read = folder.scan(&flat(&[("v", 1)]), &files, &context([field("v", Utf8)])).await;
+        match expected {
+            Some(json) => assert_eq!(read.unwrap().column(0).as_string::<i32>().value(0), json),
+            None => assert_blames_the_file(&read.unwrap_err(), ErrorKind::BadData, "100 levels"),
+        }
+    }
 }
 
 #[tokio::test]

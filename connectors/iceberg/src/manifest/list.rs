@@ -6,11 +6,32 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use iceberg::io::{FileMetadata, FileWrite};
 use iceberg::spec::{FormatVersion, ManifestFile, ManifestList, ManifestListWriter, Snapshot, TableMetadata};
+use skein_api::cache::{self, Cached};
 use skein_api::{Error, Result, Storage};
 use tokio::sync::Mutex;
 
 use super::damaged;
 use crate::objects;
+
+pub(crate) struct List(pub Vec<ManifestFile>);
+
+impl Cached for List {
+    fn bytes(&self) -> usize {
+        const SUMMARY: usize = 128;
+        let summaries = |listed: &ManifestFile| listed.partitions.as_ref().map_or(0, Vec::len) * SUMMARY;
+        self.0.iter().map(|its| size_of::<ManifestFile>() + its.manifest_path.len() + summaries(its)).sum()
+    }
+}
+
+pub(crate) async fn cached_list(
+    storage: &dyn Storage,
+    metadata: &TableMetadata,
+    snapshot: &Snapshot,
+) -> Result<Arc<List>> {
+    let stamp = format!("{} {}", snapshot.snapshot_id(), snapshot.timestamp_ms());
+    let load = async { read_list(storage, metadata, snapshot).await.map(List) };
+    cache::get_or_load(storage, snapshot.manifest_list(), &stamp, load).await
+}
 
 pub(crate) async fn read_list(
     storage: &dyn Storage,

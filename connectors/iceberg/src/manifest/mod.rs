@@ -11,11 +11,12 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::ops::Range;
 
 use skein_api::Error;
 
-pub(crate) use self::list::{encode_list, read_list};
-pub(crate) use self::read::read;
+pub(crate) use self::list::{cached_list, encode_list, read_list};
+pub(crate) use self::read::{Manifest, live_files, read};
 pub(crate) use self::write::{encode, summarise};
 use crate::value::Value;
 
@@ -31,18 +32,31 @@ pub(crate) struct Entry {
     pub is_encrypted: bool,
     pub size: u64,
     pub rows: u64,
+    /// Its data sequence number, unless that is the manifest's own.
+    pub sequence: Option<i64>,
     /// One for each field of the manifest's spec. See [`Value::interpret`].
     pub partition: Vec<Option<Value>>,
     /// By field id.
     pub metrics: BTreeMap<i32, Metrics>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Content {
     #[default]
     Data,
-    PositionDeletes,
-    EqualityDeletes,
+    PositionDeletes {
+        /// The one data file that they are of, if the writer says so.
+        of: Option<String>,
+    },
+    DeletionVector {
+        of: String,
+        /// Its bytes in a Puffin file.
+        blob: Range<u64>,
+    },
+    EqualityDeletes {
+        /// The ids of the key's fields, in order.
+        key: Vec<i32>,
+    },
 }
 
 /// What a writer chose to record of one column of a file.

@@ -1,9 +1,11 @@
 //! Decoding a manifest of any format version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use apache_avro::types::Value as Avro;
-use iceberg::spec::PartitionSpec;
+use iceberg::spec::{ManifestFile, PartitionSpec};
+use skein_api::cache::{self, Cached};
 use skein_api::{Error, Result, Storage};
 
 use super::{Content, Entry, Metrics, avro, damaged};
@@ -12,15 +14,49 @@ use crate::value::Value;
 
 const STATUS_DELETED: i64 = 2;
 
-/// The live files of a manifest that was written under `spec`.
-pub(crate) async fn read(storage: &dyn Storage, location: &str, spec: &PartitionSpec) -> Result<Vec<Entry>> {
-    let file = objects::read(storage, location).await?;
-    let partition_fields = spec.fields().len();
-    // A large manifest takes long enough to hold up other tasks, and this decodes several at once.
-    let decoded = tokio::task::spawn_blocking(move || decode(file.into(), partition_fields)).await;
-    let decoded =
-        decoded.map_err(|error| Error::internal("could not decode a manifest").with_detail(error))?;
-    decoded.map_err(|cause| damaged(location, cause))
+/// Its live files.
+pub(crate) struct Manifest(pub Vec<Entry>);
+
+impl Cached for Manifest {
+    fn bytes(&self) -> usize {
+        // A tree's nodes are about half full, and each bound is an allocation.
+        const COLUMN: usize = 2 * size_of::<(i32, Metrics)>() + 32;
+        let column = |its: &Metrics| COLUMN + its.lower.iter().chain(&its.upper).map(Vec::len).sum::<usize>();
+        let entry = |entry: &Entry| {
+            let (partition, metrics) = (size_of_val(entry.partition.as_slice()), entry.metrics.values());
+            size_of::<Entry>() + entry.location.len() + partition + metrics.map(column).sum::<usize>()
+        };
+        self.0.iter().map(entry).sum()
+    }
+}
+
+/// For a manifest that was written under `spec`.
+pub(crate) async fn read(
+    storage: &dyn Storage,
+    listed: &ManifestFile,
+    spec: &PartitionSpec,
+) -> Result<Arc<Manifest>> {
+    let (location, partition_fields) = (&listed.manifest_path, spec.fields().len());
+    let load = async {
+        let file = objects::read(storage, location).await?;
+        // A large manifest takes long enough to hold up other tasks, and this decodes several at once.
+        let decoded = tokio::task::spawn_blocking(move || decode(file.into(), partition_fields)).await;
+        let decoded =
+            decoded.map_err(|error| Error::internal("could not decode a manifest").with_detail(error))?;
+        let entries = decoded.map_err(|cause| damaged(location, cause))?;
+        // An Avro file that is cut short between blocks decodes without complaint.
+        if live_files(listed).is_some_and(|expected| entries.len() < expected) {
+            return Err(damaged(location, "It has fewer files than its manifest list says."));
+        }
+        Ok(Manifest(entries))
+    };
+    let stamp = format!("{} {} {partition_fields}", listed.added_snapshot_id, listed.manifest_length);
+    cache::get_or_load(storage, location, &stamp, load).await
+}
+
+/// The oldest lists do not say.
+pub(crate) fn live_files(listed: &ManifestFile) -> Option<usize> {
+    Some(listed.added_files_count? as usize + listed.existing_files_count? as usize)
 }
 
 pub(super) fn decode(file: Vec<u8>, partition_fields: usize) -> Result<Vec<Entry>, String> {
@@ -28,32 +64,54 @@ pub(super) fn decode(file: Vec<u8>, partition_fields: usize) -> Result<Vec<Entry
     for record in avro::records(file).map_err(|error| error.to_string())? {
         let record = record.map_err(|error| error.to_string())?;
         if required(&record, "status", integer)? != STATUS_DELETED {
-            entries.push(entry(required(&record, "data_file", Some)?, partition_fields)?);
+            let sequence = field(&record, "sequence_number").and_then(integer);
+            entries
+                .push(Entry { sequence, ..entry(required(&record, "data_file", Some)?, partition_fields)? });
         }
     }
     Ok(entries)
 }
 
 fn entry(file: &Avro, partition_fields: usize) -> Result<Entry, String> {
-    let count = |value| u64::try_from(integer(value)?).ok();
+    let format = required(file, "file_format", text)?.to_ascii_uppercase();
     Ok(Entry {
-        content: match field(file, "content").map(integer) {
-            None | Some(Some(0)) => Content::Data,
-            Some(Some(1)) => Content::PositionDeletes,
-            Some(Some(2)) => Content::EqualityDeletes,
-            Some(_) => return Err("A file has an unknown kind of content.".to_owned()),
-        },
+        content: content(file, &format)?,
         location: required(file, "file_path", text)?.to_owned(),
-        format: required(file, "file_format", text)?.to_ascii_uppercase(),
+        format,
+        sequence: None,
         is_encrypted: field(file, "key_metadata").and_then(bytes).is_some_and(|key| !key.is_empty()),
-        size: required(file, "file_size_in_bytes", count)?,
-        rows: required(file, "record_count", count)?,
+        size: required(file, "file_size_in_bytes", unsigned)?,
+        rows: required(file, "record_count", unsigned)?,
         partition: match partition_fields {
             0 => Vec::new(),
             _ => required(file, "partition", |tuple| partition(tuple, partition_fields))?,
         },
         metrics: metrics(file),
     })
+}
+
+fn content(file: &Avro, format: &str) -> Result<Content, String> {
+    const REFERENCED: &str = "referenced_data_file";
+    Ok(match field(file, "content").map(integer) {
+        None | Some(Some(0)) => Content::Data,
+        Some(Some(1)) if format == "PUFFIN" => {
+            let start = required(file, "content_offset", unsigned)?;
+            let end = required(file, "content_size_in_bytes", |size| start.checked_add(unsigned(size)?))?;
+            Content::DeletionVector { of: required(file, REFERENCED, text)?.to_owned(), blob: start..end }
+        }
+        Some(Some(1)) => {
+            Content::PositionDeletes { of: field(file, REFERENCED).and_then(text).map(str::to_owned) }
+        }
+        Some(Some(2)) => Content::EqualityDeletes { key: required(file, "equality_ids", field_ids)? },
+        Some(_) => return Err("A file has an unknown kind of content.".to_owned()),
+    })
+}
+
+fn field_ids(list: &Avro) -> Option<Vec<i32>> {
+    let Avro::Array(ids) = list else { return None };
+    let ids: BTreeSet<i32> =
+        ids.iter().map(|id| integer(present(id)?)?.try_into().ok()).collect::<Option<_>>()?;
+    (!ids.is_empty()).then(|| ids.into_iter().collect())
 }
 
 fn partition(tuple: &Avro, length: usize) -> Option<Vec<Option<Value>>> {
@@ -122,6 +180,10 @@ fn integer(value: &Avro) -> Option<i64> {
         Avro::Long(value) => Some(*value),
         _ => None,
     }
+}
+
+fn unsigned(value: &Avro) -> Option<u64> {
+    integer(value)?.try_into().ok()
 }
 
 fn text(value: &Avro) -> Option<&str> {

@@ -1,4 +1,4 @@
-//! Encoding a manifest of added data files, as format versions 2 and 3 lay it out.
+//! Encoding a manifest of added data files.
 
 use apache_avro::types::Value as Avro;
 use iceberg::spec::{FieldSummary, FormatVersion, PartitionSpec, PrimitiveType, Schema, Type};
@@ -9,16 +9,19 @@ use super::{Entry, Metrics, avro};
 use crate::value::Value;
 
 const STATUS_ADDED: i32 = 1;
+/// Version 1 requires the field, and nothing reads it.
+const BLOCK_SIZE: i64 = 64 << 20;
 
 /// `partition_types` has the type of each field of `spec`.
 ///
-/// Entries inherit their snapshot and sequence numbers from the manifest list, so one manifest
-/// serves every attempt at a commit.
+/// Entries inherit their sequence numbers from the manifest list, so one manifest serves every
+/// attempt at a commit.
 pub(crate) fn encode(
     version: FormatVersion,
     schema: &Schema,
     spec: &PartitionSpec,
     partition_types: &[PrimitiveType],
+    snapshot_id: i64,
     entries: &[Entry],
 ) -> Result<Vec<u8>> {
     let metadata = vec![
@@ -29,9 +32,9 @@ pub(crate) fn encode(
         ("format-version", (version as u8).to_string()),
         ("content", "data".to_owned()),
     ];
-    let records =
-        entries.iter().map(|entry| entry_record(entry, partition_types, spec)).collect::<Result<_>>()?;
-    avro::container(&entry_schema(spec, partition_types).to_string(), metadata, records)
+    let record = |entry| Ok(entry_record(version, snapshot_id, file_fields(entry, partition_types, spec)?));
+    let records = entries.iter().map(record).collect::<Result<_>>()?;
+    avro::container(&entry_schema(version, spec, partition_types).to_string(), metadata, records)
         .map_err(|error| Error::internal("could not encode a manifest").with_detail(error))
 }
 
@@ -52,7 +55,7 @@ pub(crate) fn summarise(partition_types: &[PrimitiveType], entries: &[Entry]) ->
     partition_types.iter().enumerate().map(summary).collect()
 }
 
-fn entry_schema(spec: &PartitionSpec, partition_types: &[PrimitiveType]) -> Json {
+fn entry_schema(version: FormatVersion, spec: &PartitionSpec, partition_types: &[PrimitiveType]) -> Json {
     let required = |id: i32, name: &str, kind: Json| json!({ "name": name, "type": kind, "field-id": id });
     let optional = |id: i32, name: &str, kind: Json| {
         let union = json!(["null", kind]);
@@ -68,8 +71,7 @@ fn entry_schema(spec: &PartitionSpec, partition_types: &[PrimitiveType]) -> Json
     let partition = (spec.fields().iter().zip(partition_types)).map(|(field, kind)| {
         optional(field.field_id, &avro_name(&field.name), avro_type(kind, field.field_id))
     });
-    let file = vec![
-        required(134, "content", json!("int")),
+    let mut file = vec![
         required(100, "file_path", json!("string")),
         required(101, "file_format", json!("string")),
         required(102, "partition", record("r102", partition.collect())),
@@ -77,20 +79,44 @@ fn entry_schema(spec: &PartitionSpec, partition_types: &[PrimitiveType]) -> Json
         required(104, "file_size_in_bytes", json!("long")),
         optional(109, "value_counts", by_column(119, "long")),
         optional(110, "null_value_counts", by_column(121, "long")),
+        optional(137, "nan_value_counts", by_column(138, "long")),
         optional(125, "lower_bounds", by_column(126, "bytes")),
         optional(128, "upper_bounds", by_column(129, "bytes")),
     ];
-    let entry = vec![
-        required(0, "status", json!("int")),
-        optional(1, "snapshot_id", json!("long")),
-        optional(3, "sequence_number", json!("long")),
-        optional(4, "file_sequence_number", json!("long")),
-        required(2, "data_file", record("r2", file)),
-    ];
+    let mut entry = vec![required(0, "status", json!("int"))];
+    if version == FormatVersion::V1 {
+        file.push(required(105, "block_size_in_bytes", json!("long")));
+        entry.push(required(1, "snapshot_id", json!("long")));
+    } else {
+        file.insert(0, required(134, "content", json!("int")));
+        entry.push(optional(1, "snapshot_id", json!("long")));
+        entry.push(optional(3, "sequence_number", json!("long")));
+        entry.push(optional(4, "file_sequence_number", json!("long")));
+    }
+    entry.push(required(2, "data_file", record("r2", file)));
     record("manifest_entry", entry)
 }
 
-fn entry_record(entry: &Entry, partition_types: &[PrimitiveType], spec: &PartitionSpec) -> Result<Avro> {
+fn entry_record(version: FormatVersion, snapshot_id: i64, mut file: Vec<(&str, Avro)>) -> Avro {
+    let mut entry = vec![("status", Avro::Int(STATUS_ADDED))];
+    if version == FormatVersion::V1 {
+        file.push(("block_size_in_bytes", Avro::Long(BLOCK_SIZE)));
+        entry.push(("snapshot_id", Avro::Long(snapshot_id)));
+    } else {
+        file.insert(0, ("content", Avro::Int(0)));
+        entry.push(("snapshot_id", optional(Some(Avro::Long(snapshot_id)))));
+        entry.extend([("sequence_number", optional(None)), ("file_sequence_number", optional(None))]);
+    }
+    entry.push(("data_file", record(file)));
+    record(entry)
+}
+
+/// Those that every format version has.
+fn file_fields(
+    entry: &Entry,
+    partition_types: &[PrimitiveType],
+    spec: &PartitionSpec,
+) -> Result<Vec<(&'static str, Avro)>> {
     let by_column = |metric: fn(&Metrics) -> Option<Avro>| {
         let pairs = (entry.metrics.iter())
             .filter_map(|(id, metrics)| Some(record([("key", Avro::Int(*id)), ("value", metric(metrics)?)])));
@@ -104,8 +130,7 @@ fn entry_record(entry: &Entry, partition_types: &[PrimitiveType], spec: &Partiti
                 value.as_ref().map(|value| avro_value(value, kind).ok_or_else(out_of_range)).transpose()?;
             Ok((avro_name(&field.name), optional(value)))
         });
-    let file = record([
-        ("content", Avro::Int(0)),
+    Ok(vec![
         ("file_path", Avro::String(entry.location.clone())),
         ("file_format", Avro::String(entry.format.clone())),
         ("partition", Avro::Record(partition.collect::<Result<_>>()?)),
@@ -113,20 +138,14 @@ fn entry_record(entry: &Entry, partition_types: &[PrimitiveType], spec: &Partiti
         ("file_size_in_bytes", Avro::Long(entry.size.cast_signed())),
         ("value_counts", by_column(|metrics| metrics.values.map(Avro::Long))),
         ("null_value_counts", by_column(|metrics| metrics.nulls.map(Avro::Long))),
+        ("nan_value_counts", by_column(|metrics| metrics.nans.map(Avro::Long))),
         ("lower_bounds", by_column(|metrics| metrics.lower.clone().map(Avro::Bytes))),
         ("upper_bounds", by_column(|metrics| metrics.upper.clone().map(Avro::Bytes))),
-    ]);
-    Ok(record([
-        ("status", Avro::Int(STATUS_ADDED)),
-        ("snapshot_id", optional(None)),
-        ("sequence_number", optional(None)),
-        ("file_sequence_number", optional(None)),
-        ("data_file", file),
-    ]))
+    ])
 }
 
-fn record<const N: usize>(fields: [(&str, Avro); N]) -> Avro {
-    Avro::Record(fields.map(|(name, value)| (name.to_owned(), value)).into())
+fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Avro)>) -> Avro {
+    Avro::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
 fn optional(value: Option<Avro>) -> Avro {
@@ -221,7 +240,7 @@ mod tests {
             columns.into_iter().map(|(_, kind, value)| (kind, value)).unzip();
         let entry = Entry { partition: partition.clone(), ..Entry::default() };
 
-        let file = encode(FormatVersion::V3, &schema, &spec.build().unwrap(), &kinds, &[entry]).unwrap();
+        let file = encode(FormatVersion::V3, &schema, &spec.build().unwrap(), &kinds, 1, &[entry]).unwrap();
         let stored = decode(file, kinds.len()).unwrap().remove(0).partition;
         let read = stored.iter().zip(&kinds).map(|(value, kind)| value.as_ref()?.interpret(kind));
         assert_eq!(read.collect::<Vec<_>>(), partition);

@@ -139,11 +139,11 @@ async fn a_table_keeps_its_snapshot_and_selectors_find_past_ones() {
 }
 
 /// A table whose one manifest the `iceberg` crate has rewritten to list another file.
-async fn lake_listing(content: DataContentType, edit: impl FnOnce(&mut DataFileBuilder)) -> Lake {
+async fn lake_listing(edit: impl FnOnce(&mut DataFileBuilder)) -> Lake {
     let lake = Lake::with_customers(&[]).await;
     lake.insert(&["1||"]).await.unwrap();
     let mut file = DataFileBuilder::default();
-    file.content(content)
+    file.content(DataContentType::Data)
         .file_path(format!("{}/x", lake.metadata()["location"].as_str().unwrap()))
         .file_format(DataFileFormat::Parquet)
         .record_count(1)
@@ -155,8 +155,7 @@ async fn lake_listing(content: DataContentType, edit: impl FnOnce(&mut DataFileB
     let schema: Schema = serde_json::from_value(lake.metadata()["schemas"][0].clone()).unwrap();
     let builder =
         ManifestWriterBuilder::new(output, Some(1), Arc::new(schema), PartitionSpec::unpartition_spec());
-    let mut writer =
-        if content == DataContentType::Data { builder.build_v3_data() } else { builder.build_v3_deletes() };
+    let mut writer = builder.build_v3_data();
     writer.add_file(file.build().unwrap(), 1).unwrap();
     writer.write_manifest_file().await.unwrap();
     lake
@@ -168,16 +167,12 @@ fn refusal(feature: &str) -> String {
 
 #[tokio::test]
 async fn files_that_cannot_be_read_rightly_are_refused_by_name() {
-    use DataContentType::{Data, EqualityDeletes, PositionDeletes};
-    for (content, format, key, feature) in [
-        (PositionDeletes, DataFileFormat::Parquet, None, "position delete files"),
-        (PositionDeletes, DataFileFormat::Puffin, None, "deletion vectors"),
-        (EqualityDeletes, DataFileFormat::Parquet, None, "equality delete files"),
-        (Data, DataFileFormat::Orc, None, "ORC data files"),
-        (Data, DataFileFormat::Avro, None, "AVRO data files"),
-        (Data, DataFileFormat::Parquet, Some(vec![1]), "encryption"),
+    for (format, key, feature) in [
+        (DataFileFormat::Orc, None, "ORC data files"),
+        (DataFileFormat::Avro, None, "AVRO data files"),
+        (DataFileFormat::Parquet, Some(vec![1]), "encryption"),
     ] {
-        let lake = lake_listing(content, |file| _ = file.file_format(format).key_metadata(key)).await;
+        let lake = lake_listing(|file| _ = file.file_format(format).key_metadata(key)).await;
         assert_eq!(failure(lake.select(None).await), refusal(feature));
     }
 }
@@ -189,12 +184,8 @@ async fn unknown_types_and_versions_are_refused_by_name() {
         metadata["format-version"] = json!(3);
         metadata["next-row-id"] = json!(0);
     });
-    for (name, feature) in
-        [("variant", r#"the type variant in column "name""#), ("geometry", "the type geometry")]
-    {
-        lake.edit_metadata(|metadata| metadata["schemas"][0]["fields"][1]["type"] = json!(name));
-        assert_eq!(failure(lake.open_at(None).await), refusal(feature));
-    }
+    lake.edit_metadata(|metadata| metadata["schemas"][0]["fields"][1]["type"] = json!("vector(3)"));
+    assert_eq!(failure(lake.open_at(None).await), refusal("the type vector(3)"));
     lake.edit_metadata(|metadata| metadata["format-version"] = json!(4));
     assert_eq!(failure(lake.open_at(None).await), refusal("Iceberg format version 4"));
 }
@@ -204,7 +195,7 @@ async fn metadata_cannot_lead_a_scan_out_of_the_storage() {
     let other = Lake::with_customers(&[]).await;
     other.insert(&["1|secret|"]).await.unwrap();
     let data = format!("file://{}", other.files_ending(".parquet")[0].display());
-    let lake = lake_listing(DataContentType::Data, |file| _ = file.file_path(data.clone())).await;
+    let lake = lake_listing(|file| _ = file.file_path(data.clone())).await;
     assert_eq!(lake.select(None).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
 
     let list = other.metadata()["snapshots"][0]["manifest-list"].clone();

@@ -260,6 +260,7 @@ impl PinnedTable for Position {
     async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {
         let end = if self.follows { NO_END } else { self.unread.end };
         Ok(Scan {
+            counts: Vec::new(),
             recipe: Vec::new().into(),
             splits: vec![encode_split(&[OffsetRange { end, ..self.unread }])],
             statistics: Statistics::new_unknown(&request.schema).with_num_rows(estimate_rows(&[self.unread])),

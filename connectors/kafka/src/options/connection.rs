@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use skein_api::{Error, Options, Result};
+use skein_api::{Error, Options, Result, is_loopback};
 use skein_records::{BasicLogin, Registry, RegistryConfig};
 use skein_storage::{AwsChain, AwsKeys};
-use url::{Host, Url};
+use url::Url;
 
 use super::is_name_byte;
 use crate::broker::{Connection, Login, MskSigner, Security, Tls};
@@ -38,18 +38,13 @@ pub(crate) fn registry(options: &Options, timeout: Duration) -> Result<Option<Re
     let brokers = pair(options, "sasl_user", "sasl_password")?.filter(|_| keeps_secrets(url));
     let login = own.or(brokers).map(|(user, password)| BasicLogin { user, password });
     let ca_pem = options.text("truststore").map(str::to_owned);
-    Registry::new(RegistryConfig { url: url.to_owned(), login, ca_pem, timeout }).map(Some)
+    let is_loopback = Url::parse(url).is_ok_and(|url| is_loopback(&url));
+    Registry::new(RegistryConfig { url: url.to_owned(), is_loopback, login, ca_pem, timeout }).map(Some)
 }
 
 /// Whether a password that is sent to `url` cannot be read on the way.
 fn keeps_secrets(url: &str) -> bool {
-    let is_loopback = |host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.to_canonical().is_loopback(),
-    };
-    let Ok(url) = Url::parse(url) else { return false };
-    url.scheme() == "https" || url.host().is_some_and(is_loopback)
+    Url::parse(url).is_ok_and(|url| url.scheme() == "https" || is_loopback(&url))
 }
 
 fn tls(options: &Options) -> Result<Option<Tls>> {

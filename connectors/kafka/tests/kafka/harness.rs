@@ -46,6 +46,7 @@ impl Bus {
             options,
             storage: None,
             state: Arc::new(NoState),
+            server_files: Arc::new(skein_storage::Policy::default()),
             allows_ambient_credentials: false,
         };
         KafkaConnector.open(config).map(Self)

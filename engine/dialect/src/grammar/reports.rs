@@ -30,6 +30,9 @@ pub(super) fn show(cursor: &mut Cursor<'_>) -> Result<Option<Report>> {
         let from = has_name.then(|| cursor.dotted_name("a catalog or schema name")).transpose()?;
         return Ok(Some(Report::Tables { from: from.unwrap_or_default() }));
     }
+    if cursor.eat("HISTORY") {
+        return cursor.table_name("a table name").map(|table| Some(Report::History(table)));
+    }
     if cursor.eat("CREATE") {
         return show_create(cursor).map(Some);
     }

@@ -1,24 +1,33 @@
-//! Reading `FROM 'path'` and `FROM read_csv('path', ...)`.
+//! Reading `FROM 'path'` and calls such as `FROM read_csv('path', ...)`.
 
 use arrow::datatypes::{Field, Fields};
 use skein_api::{Error, Result};
 use skein_dialect::ast::{self, Expr, FunctionArg, FunctionArgExpr, Value};
 use skein_dialect::{Name, parse_type};
 
+use super::version::{At, SELECTORS};
 use crate::{FileRequest, TableKind, column_type};
 
-pub(super) const FUNCTIONS: [(&str, &str); 4] =
-    [("read_csv", "csv"), ("read_json", "json"), ("read_orc", "orc"), ("read_parquet", "parquet")];
+pub(super) const FUNCTIONS: [(&str, &str); 6] = [
+    ("read_csv", "csv"),
+    ("read_json", "json"),
+    ("read_orc", "orc"),
+    ("read_parquet", "parquet"),
+    ("delta_scan", "delta"),
+    ("iceberg_scan", "iceberg"),
+];
 
 /// `None` for any other table or function.
 pub(super) fn file_request(
     name: &ast::ObjectName,
     arguments: Option<&ast::TableFunctionArgs>,
-) -> Result<Option<FileRequest>> {
+) -> Result<Option<(FileRequest, Option<At>)>> {
     let [ast::ObjectNamePart::Identifier(word)] = name.0.as_slice() else { return Ok(None) };
     let Some(arguments) = arguments else {
         let is_path = word.quote_style == Some('\'');
-        return Ok(is_path.then(|| FileRequest { location: word.value.clone(), ..FileRequest::default() }));
+        return Ok(
+            is_path.then(|| (FileRequest { location: word.value.clone(), ..FileRequest::default() }, None))
+        );
     };
     let Some((function, format)) =
         FUNCTIONS.into_iter().find(|(function, _)| *function == Name::from(word).text)
@@ -38,8 +47,17 @@ pub(super) fn file_request(
         options: vec![("format".to_owned(), format.to_owned())],
         ..FileRequest::default()
     };
+    let mut version = None;
     for option in options {
         match named(option).ok_or_else(misuse)? {
+            (selector, value) if SELECTORS.contains(&selector.as_str()) => {
+                if version.replace(At { selector, value: Box::new(value.clone()) }).is_some() {
+                    return Err(Error::invalid(format!(
+                        "{function} takes only one of {}",
+                        SELECTORS.join(", ")
+                    )));
+                }
+            }
             (key, value) if key == "columns" && request.columns.is_empty() => {
                 request.columns = columns(value)?
             }
@@ -50,7 +68,7 @@ pub(super) fn file_request(
     if !request.columns.is_empty() && !request.types.is_empty() {
         return Err(Error::invalid("options \"columns\" and \"types\" cannot both be given"));
     }
-    Ok(Some(request))
+    Ok(Some((request, version)))
 }
 
 /// `name => value`, or `name = value`

@@ -12,7 +12,7 @@ use skein_dialect::ast::{self, Visit, Visitor};
 
 use super::context::Context;
 use super::files::{constant, file_request, key};
-use super::version::version_selector;
+use super::version::{At, version_selector};
 use crate::composite::named_parts;
 use crate::resolve::{OpenTable, OpenView, Opened, Reading, open, open_files};
 use crate::{CompositeTypes, Environment, FileRequest, Privilege, TableId};
@@ -21,8 +21,8 @@ const MAX_CONCURRENT_OPENS: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Mention {
-    Named(TableName, Option<Box<ast::TableVersion>>, Vec<(String, String)>),
-    Files(FileRequest),
+    Named(TableName, Option<At>, Vec<(String, String)>),
+    Files(FileRequest, Option<At>),
 }
 
 /// The view whose query is meant, if it is not the statement's own.
@@ -91,17 +91,15 @@ impl Tables {
         }
         let mut opening = Vec::new();
         for mention in mentions.tables {
-            let version = match &mention {
-                Mention::Named(_, Some(version), _) => Some(version_selector(&Context::new(state), version)?),
-                _ => None,
-            };
+            let (Mention::Named(_, at, _) | Mention::Files(_, at)) = &mention;
+            let version = at.as_ref().map(|at| version_selector(&Context::new(state), at)).transpose()?;
             opening.push(async move {
                 let opened = match &mention {
                     Mention::Named(name, _, options) => {
                         let reading = Reading { version, options: options.clone() };
                         open(environment, name, reading, Privilege::Select).await
                     }
-                    Mention::Files(request) => open_files(environment, request).await,
+                    Mention::Files(request, _) => open_files(environment, request, version).await,
                 };
                 (mention, opened)
             });
@@ -174,17 +172,19 @@ impl Mention {
     ) -> Result<Option<Self>> {
         Ok(match (file_request(name, arguments)?, arguments) {
             (Some(_), _) if version.is_some() => {
-                return Err(Error::unsupported("files keep no past versions"));
+                return Err(Error::unsupported("files keep no past versions").with_hint(
+                    "For a Delta or Iceberg table, name one in the call: delta_scan('path', version => 3).",
+                ));
             }
             (Some(_), _) if !options.is_empty() => {
                 return Err(Error::unsupported("files take no WITH options in a query")
                     .with_hint("Give them to a function: read_csv('path', option => value)."));
             }
-            (Some(request), _) => Some(Self::Files(request)),
+            (Some((request, at)), _) => Some(Self::Files(request, at)),
             (None, Some(_)) => None,
             (None, None) => Some(Self::Named(
                 TableName::of(name)?,
-                version.cloned().map(Box::new),
+                version.map(At::of).transpose()?,
                 options.iter().map(option).collect::<Result<_>>()?,
             )),
         })

@@ -67,7 +67,7 @@ impl ScanExec {
             takes_hints: source.pushdown && request.limit.is_none(),
             hints: Vec::new(),
             properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
-            metrics: ExecutionPlanMetricsSet::new(),
+            metrics: metrics_of_planning(scan.counts),
             request: Arc::new(request),
         })
     }
@@ -86,6 +86,14 @@ impl ScanExec {
             ..self.clone()
         }
     }
+}
+
+fn metrics_of_planning(counts: Vec<(&'static str, usize)>) -> ExecutionPlanMetricsSet {
+    let metrics = ExecutionPlanMetricsSet::new();
+    for (name, count) in counts {
+        MetricBuilder::new(&metrics).with_type(MetricType::Summary).global_counter(name).add(count);
+    }
+    metrics
 }
 
 /// Gives each split, heaviest first, to the lightest hand. There is always at least one hand.

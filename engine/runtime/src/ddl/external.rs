@@ -3,7 +3,6 @@
 use secrecy::ExposeSecret;
 use skein_api::{Error, Result, TablePath, TableRequest};
 use skein_dialect::{CreateExternalTable, ExternalSource, Name, Privilege};
-use skein_files::Format;
 use skein_metastore::{NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{Environment, NATIVE_CATALOG, TableId, TableKind, split_name};
 
@@ -12,7 +11,7 @@ use super::tables::needs_columns;
 use super::{already_exists, require_source_admin};
 use crate::environment::StatementEnvironment;
 use crate::external::ExternalTable;
-use crate::files::Clauses;
+use crate::files::{Clauses, stored_as};
 use crate::native::Shape;
 use crate::sources::store_options;
 
@@ -28,11 +27,7 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
         ExternalSource::Files { format, location } => {
             let declared = foreign_columns(environment, &create.columns, TableKind::Native).await?;
             let shape = declared.as_deref().map(Shape::of_rows).transpose()?;
-            let format = Format::named(format).ok_or_else(|| {
-                Error::unsupported(format!("STORED AS {format} is not supported"))
-                    .with_hint("Use PARQUET, ORC, CSV or JSON.")
-            })?;
-            let mut clauses = Clauses::of_table(format, &create.options);
+            let mut clauses = Clauses::of_table(&stored_as(format)?, &create.options);
             clauses.access.settle(environment).await?;
             (ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared }, shape)
         }

@@ -6,6 +6,7 @@ mod columns;
 mod destination;
 mod external;
 mod grants;
+pub(crate) mod lake;
 mod namespaces;
 mod native;
 mod secrets;

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use skein_api::{
-    Catalog, Error, ErrorKind, NewTable, OptionSpec, PartitionTerm, Registered, Registration, Result,
-    TableHome, TablePath, TableRequest, Transform,
+    Catalog, Error, ErrorKind, OptionSpec, Registered, Registration, Result, TableHome, TablePath,
+    TableRequest,
 };
-use skein_dialect::{self as dialect, CreateTable, Name, TableChange, TableName, WhenTaken};
+use skein_dialect::{CreateTable, Name, TableChange, TableName, WhenTaken};
 use skein_metastore::Metastore;
-use skein_planner::{Among, Parameters, TableId, TableKind, find_table, split_name};
+use skein_planner::{Among, Parameters, TableId, find_table, split_name};
 
-use super::columns::{foreign_columns, message_columns};
-use super::{Destination, already_exists, native, optional, properties};
+use super::columns::message_columns;
+use super::{Destination, already_exists, lake, native, optional};
 use crate::environment::StatementEnvironment;
 use crate::sources::{Source, altered, check_options, refuse_fixed_changes};
 
@@ -26,22 +26,15 @@ pub(super) async fn create(
     if id.is_native() {
         return native::create(environment, &destination, create, parameters).await;
     }
-    let source = &source_of(environment, &id).await?;
-    if create.query.is_some() {
-        return Err(Error::unsupported(format!(
-            "CREATE TABLE ... AS is not supported in catalog {:?}",
-            source.name
-        )));
+    if let Some(query) = &create.query {
+        return lake::create_as(environment, &destination, create, query, parameters).await;
     }
+    let source = &source_of(environment, &id).await?;
     match source.spec.tables {
         TableHome::Engine(specs) => {
             register(environment, source, specs, destination.path.clone(), create).await?
         }
-        TableHome::Source => {
-            refuse_or_alter(create)?;
-            create_in_source(environment, source, destination.path.clone(), create).await?;
-            note(environment, source, id.path).await?;
-        }
+        TableHome::Source => lake::create(environment, source, id.path, create).await?,
     }
     Ok(0)
 }
@@ -111,22 +104,6 @@ pub(super) async fn alter(
     source.alter(id, table.path, registered).await
 }
 
-async fn create_in_source(
-    environment: &StatementEnvironment,
-    source: &Source,
-    path: TablePath,
-    create: &CreateTable,
-) -> Result<()> {
-    let schema = foreign_columns(environment, &create.columns, TableKind::Lake)
-        .await?
-        .ok_or_else(|| needs_columns(&create.table))?;
-    let partition_by = create.partition_by.iter().map(partition_term).collect();
-    source
-        .remote
-        .create_table(NewTable { path, schema, partition_by, properties: properties(&create.options) })
-        .await
-}
-
 pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, purge: bool) -> Result<()> {
     let table = match find_table(environment, name, Among::Defined).await {
         Err(missing) if missing.kind() == ErrorKind::NotFound => {
@@ -170,7 +147,7 @@ async fn forget_missing(environment: &StatementEnvironment, name: &TableName, mi
     environment.store(forget).await
 }
 
-async fn note(environment: &StatementEnvironment, source: &Source, path: TablePath) -> Result<()> {
+pub(super) async fn note(environment: &StatementEnvironment, source: &Source, path: TablePath) -> Result<()> {
     let (catalog, path) = (source.id, levels(path));
     environment.store(move |store| store.note_table(catalog, &path)).await
 }
@@ -210,17 +187,4 @@ async fn source_of(environment: &StatementEnvironment, table: &TableId) -> Resul
 
 pub(super) fn needs_columns(table: &TableName) -> Error {
     Error::invalid(format!("table {table} needs a list of columns"))
-}
-
-fn partition_term(term: &dialect::PartitionTerm) -> PartitionTerm {
-    let transform = match term.transform {
-        dialect::Transform::Identity => Transform::Identity,
-        dialect::Transform::Bucket(buckets) => Transform::Bucket(buckets),
-        dialect::Transform::Truncate(width) => Transform::Truncate(width),
-        dialect::Transform::Year => Transform::Year,
-        dialect::Transform::Month => Transform::Month,
-        dialect::Transform::Day => Transform::Day,
-        dialect::Transform::Hour => Transform::Hour,
-    };
-    PartitionTerm { source: term.source.iter().map(|name| name.text.clone()).collect(), transform }
 }

@@ -3,7 +3,6 @@
 use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result};
 use skein_dialect::{CopyOptions, Name, QualifiedName, WithOption};
-use skein_files::Format;
 use skein_metastore::StoredOption;
 use skein_storage::{Place, StorageType};
 
@@ -46,7 +45,7 @@ impl Clauses {
     }
 
     /// Keys may have the prefixes that DataFusion's own external tables give them.
-    pub(crate) fn of_table(format: Format, options: &[WithOption]) -> Self {
+    pub(crate) fn of_table(format: &str, options: &[WithOption]) -> Self {
         const PREFIXES: [&str; 7] =
             ["format.", "aws.", "aws_", "gcp.", "google_", "azure.", "azure_storage_"];
         let plain = |option: &WithOption| {
@@ -54,7 +53,7 @@ impl Clauses {
                 PREFIXES.iter().find_map(|prefix| option.key.strip_prefix(prefix)).unwrap_or(&option.key);
             (if key == "allow_http" { "use_http" } else { key }.to_owned(), option.value.clone())
         };
-        Self::of_pairs(options.iter().map(plain).chain([("format".to_owned(), format.to_string().into())]))
+        Self::of_pairs(options.iter().map(plain).chain([("format".to_owned(), format.into())]))
     }
 
     pub(crate) fn to_stored(&self) -> Vec<StoredOption> {

@@ -1,4 +1,4 @@
-//! Plain files, as statements name them: in FROM, as external tables, and in COPY.
+//! Paths, as statements name them: in FROM, as external tables, and in COPY.
 
 mod clauses;
 pub(crate) mod copy;
@@ -7,12 +7,30 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use skein_api::{Catalog, Error, Result, Storage};
-use skein_files::{Columns, FileOptions, FileSet};
+use skein_files::{Columns, FileOptions, FileSet, Format};
 use skein_planner::FileRequest;
 
 pub(crate) use self::clauses::{Access, Clauses};
 use crate::environment::StatementEnvironment;
 use crate::sources::Intent;
+
+/// The formats that a connector reads, each with the keyword of that connector.
+const TABLE_FORMATS: [(&str, &str); 3] =
+    [("DELTA", "DELTA"), ("DELTATABLE", "DELTA"), ("ICEBERG", "ICEBERG")];
+
+fn table_format(word: &str) -> Option<&'static str> {
+    TABLE_FORMATS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, keyword)| keyword)
+}
+
+/// The one spelling of the word after `STORED AS`.
+pub(crate) fn stored_as(word: &str) -> Result<String> {
+    let known =
+        Format::named(word).map(|format| format.to_string()).or(table_format(word).map(str::to_owned));
+    known.ok_or_else(|| {
+        Error::unsupported(format!("STORED AS {word} is not supported"))
+            .with_hint("Use PARQUET, ORC, CSV, JSON, DELTA or ICEBERG.")
+    })
+}
 
 impl StatementEnvironment {
     /// Authorises a path. Dials nothing.
@@ -29,9 +47,37 @@ impl StatementEnvironment {
 
     pub(crate) async fn file_set(&self, location: &str, clauses: &Clauses) -> Result<FileSet> {
         let options = FileOptions::for_reading(clauses.format_options(), &self.settings.time_zone)?;
-        let (storage, reached) = self.storage_for(location, &clauses.access, Intent::Read).await?;
-        self.home.needs.add_files(&self.home.rights, location, &clauses.access.settled(self).await?);
-        Ok(FileSet { storage, location: reached, options, task: self.engine().planner.task() })
+        let (storage, location) = self.storage_to_read(location, &clauses.access).await?;
+        Ok(FileSet { storage, location, options, task: self.engine().planner.task() })
+    }
+
+    async fn storage_to_read(&self, location: &str, access: &Access) -> Result<(Arc<dyn Storage>, String)> {
+        let reached = self.storage_for(location, access, Intent::Read).await?;
+        self.home.needs.add_files(&self.home.rights, location, &access.settled(self).await?);
+        Ok(reached)
+    }
+
+    /// A catalog in which every name means what lies at a path. Dials nothing.
+    pub(crate) async fn catalog_at(
+        &self,
+        location: &str,
+        clauses: &Clauses,
+        columns: Columns,
+    ) -> Result<Arc<dyn Catalog>> {
+        let format = clauses.format_options().find(|(key, _)| *key == "format");
+        let Some(keyword) = format.and_then(|(_, word)| table_format(word)) else {
+            return Ok(self.file_set(location, clauses).await?.into_catalog(columns));
+        };
+        if let Some((key, _)) = clauses.format_options().find(|option| Some(*option) != format) {
+            return Err(Error::invalid(format!("option {key:?} is not supported for format {keyword}"))
+                .with_hint("Such a table takes only the options that say how to reach it."));
+        }
+        if !matches!(columns, Columns::Inferred(types) if types.is_empty()) {
+            return Err(Error::invalid(format!("columns cannot be declared for format {keyword}"))
+                .with_hint("Leave them out. The table has its own."));
+        }
+        let (storage, location) = self.storage_to_read(location, &clauses.access).await?;
+        self.engine().sources.connector(keyword)?.open_location(storage, &location)
     }
 
     /// For `FROM 'path'`, and the functions that read files.
@@ -47,6 +93,6 @@ impl StatementEnvironment {
             [] => Columns::Inferred(request.types.clone()),
             declared => Columns::Declared(Arc::new(Schema::new(declared.to_vec()))),
         };
-        Ok(self.file_set(&request.location, &clauses).await?.into_catalog(columns))
+        self.catalog_at(&request.location, &clauses, columns).await
     }
 }

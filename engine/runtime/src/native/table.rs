@@ -84,8 +84,8 @@ pub(super) fn data_files(files: &[stored::DataFile]) -> Result<Vec<DataFile>> {
             location: file.path.clone(),
             size: file.size,
             rows: Some(file.rows),
-            constants: Vec::new(),
             deleted: DeletedRows::decode(&file.deleted)?,
+            ..DataFile::default()
         })
     };
     files.iter().map(data_file).collect()

@@ -4,7 +4,8 @@ mod definitions;
 mod listings;
 
 use arrow::datatypes::SchemaRef;
-use skein_api::{Check, Result};
+use chrono::{DateTime, Datelike};
+use skein_api::{Check, Commit, Result};
 use skein_dialect::{QualifiedName, Report};
 use skein_metastore::Catalog;
 
@@ -14,7 +15,7 @@ use crate::environment::StatementEnvironment;
 use crate::outcome::Rows;
 use crate::system::sources::{self, ICEBERG, KAFKA, REDPANDA};
 use crate::system::{Definition, access, information_schema};
-use crate::text_rows::{self, Column, Row, flag, row, text};
+use crate::text_rows::{self, Column, Row, bigint, flag, row, text, time};
 
 const TABLES: &[Column] =
     &[text("database_name"), text("schema_name"), text("table_name"), text("table_type")];
@@ -37,6 +38,14 @@ fn columns(report: &Report) -> Vec<Column> {
         Report::AllTables | Report::Tables { .. } => TABLES.to_vec(),
         Report::SourceTables { keyword, .. } if is_kafka(keyword) => sources::KAFKA_SOURCES.columns.to_vec(),
         Report::SourceTables { .. } => sources::ICEBERG_TABLES.columns.to_vec(),
+        Report::History(_) => {
+            vec![
+                bigint("id"),
+                time("committed_at").nullable(),
+                text("operation").nullable(),
+                text("refs").nullable(),
+            ]
+        }
         Report::CreateTable(_) => vec![text("Table"), text("Create Table")],
         Report::CreateView(_) => vec![text("View"), text("Create View")],
         Report::CreateStorage(_) => vec![text("Storage"), text("Create Storage")],
@@ -74,6 +83,9 @@ async fn rows(environment: &StatementEnvironment, report: &Report) -> Result<Vec
             } else {
                 sources::noted_tables(home, catalogs).await
             }
+        }
+        Report::History(name) => {
+            Ok(environment.engine().planner.history(environment, name).await?.iter().map(commit).collect())
         }
         Report::CreateTable(name) | Report::CreateView(name) => {
             definitions::create_table(environment, name).await
@@ -153,6 +165,14 @@ fn stored_kind(environment: &StatementEnvironment, keyword: &str) -> Result<&'st
 
 fn is_kafka(keyword: &str) -> bool {
     [KAFKA, REDPANDA].contains(&keyword)
+}
+
+fn commit(Commit { id, committed_at, operation, references }: &Commit) -> Row {
+    // No format writes a time beyond these, and its text would not be read back.
+    let time = committed_at
+        .and_then(DateTime::from_timestamp_micros)
+        .filter(|time| (1..=9999).contains(&time.year()));
+    row![id, time, operation, (!references.is_empty()).then(|| references.join(", "))]
 }
 
 fn checks(checks: Vec<Check>) -> Vec<Row> {

@@ -31,7 +31,9 @@ impl GrantedCatalog {
     }
 
     async fn source(&self) -> Result<&Arc<Source>> {
-        self.source.get_or_try_init(|| self.home.engine.sources.open(self.stored.clone())).await
+        let open =
+            async || self.home.engine.sources.open(self.stored.clone()).await.map(Source::into_statement);
+        self.source.get_or_try_init(open).await
     }
 }
 

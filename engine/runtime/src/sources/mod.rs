@@ -28,7 +28,7 @@ pub(crate) use self::options::{altered, check_options, load_options, refuse_fixe
 use self::paths::OpenStorages;
 pub(crate) use self::paths::{Intent, Route};
 pub(crate) use self::secret_types::{SecretType, addresses};
-use self::secrets::{Completed, complete};
+use self::secrets::{Completed, UsedSecrets, complete};
 pub(crate) use self::secrets::{is_named, serves_paths};
 pub(crate) use self::source::Source;
 use self::state::{NoState, StoredState};
@@ -48,7 +48,7 @@ pub(crate) struct Sources {
 #[derive(PartialEq)]
 struct Stamp {
     revisions: (i64, Option<i64>),
-    secrets: [Option<(String, i64)>; 2],
+    secrets: (UsedSecrets, Option<UsedSecrets>),
     storage_limits: Option<(Allowance, bool)>,
     is_superusers: bool,
 }
@@ -116,10 +116,10 @@ impl Sources {
         let storage = ready.storage.as_ref();
         let stamp = Stamp {
             revisions: (revision, storage.map(|(revision, _)| *revision)),
-            secrets: [
-                ready.options.secret.clone(),
-                storage.and_then(|(_, storage)| storage.options.secret.clone()),
-            ],
+            secrets: (
+                ready.options.secrets.clone(),
+                storage.map(|(_, storage)| storage.options.secrets.clone()),
+            ),
             storage_limits: storage.map(|(_, storage)| (storage.allowance.clone(), storage.is_superusers)),
             is_superusers: ready.is_superusers,
         };
@@ -197,6 +197,7 @@ impl Sources {
             options: ready.options.options,
             storage,
             state,
+            server_files: Arc::new(self.policy.clone()),
             allows_ambient_credentials: self.policy.ambient_credentials && ready.is_superusers,
         };
         self.connector(&definition.kind)?.open(config)

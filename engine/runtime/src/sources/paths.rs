@@ -9,7 +9,7 @@ use skein_dialect::Privilege;
 use skein_metastore::{self as stored, Metastore, Object, StorageDefinition, StorageId};
 use skein_storage::{Allowance, Place, StorageType};
 
-use super::secrets::complete;
+use super::secrets::{UsedSecrets, complete};
 use super::{ReadyStorage, Sources, load_options, serves_paths, store_options};
 use crate::access::{Rights, denied};
 
@@ -38,7 +38,7 @@ type Handle = (Stamp, Arc<dyn Storage>);
 type Use = (StorageId, Intent, String);
 
 /// The revision, the secret's version, what the user is allowed, and whether the owner is a superuser.
-type Stamp = (i64, Option<(String, i64)>, Allowance, bool);
+type Stamp = (i64, UsedSecrets, Allowance, bool);
 
 impl Sources {
     /// A storage that has `location` in its scope, held to what the user may do. Dials nothing.
@@ -136,7 +136,7 @@ impl Sources {
             .map_err(unusable)?;
         let (key, stamp) = (
             (id, intent, rights.user.clone()),
-            (revision, ready.options.secret.clone(), ready.allowance.clone(), ready.is_superusers),
+            (revision, ready.options.secrets.clone(), ready.allowance.clone(), ready.is_superusers),
         );
         if let Some((_, open)) = self.storages.0.lock().get(&key).filter(|(opened, _)| *opened == stamp) {
             return Ok(Arc::clone(open));

@@ -7,38 +7,40 @@ use skein_metastore::{Metastore, Object, Secret, StoredOption};
 
 use crate::access::Rights;
 
-const SECRET_OPTION: &str = "secret";
 const SCOPE: &str = "scope";
+const CA_REFERENCE: &str = "ca_reference";
+
+/// The name and version of each secret that was used.
+pub(super) type UsedSecrets = Vec<(String, i64)>;
 
 pub(super) struct Completed {
     pub(super) options: Options,
-    /// The name and version that were used.
-    pub(super) secret: Option<(String, i64)>,
+    pub(super) secrets: UsedSecrets,
     /// The same options with the secret's SCOPE for their `url`, if they have one of their own.
     pub(super) whole_scope: Option<Options>,
 }
 
 pub(super) fn complete(store: &Metastore, options: Options, owner: &Rights) -> Result<Completed> {
     let named = options.given().find_map(|(spec, name)| match spec.kind {
-        OptionKind::SecretName(secret_type) => Some((secret_type, name.expose_secret())),
+        OptionKind::SecretName(secret_type) => Some((spec.name, secret_type, name.expose_secret())),
         _ => None,
     });
-    let Some((secret_type, name)) = named else {
-        return Ok(Completed { options, secret: None, whole_scope: None });
+    let Some((option, secret_type, name)) = named else {
+        return Ok(Completed { options, secrets: Vec::new(), whole_scope: None });
     };
     if let Some((inline, _)) = options.given().find(|(spec, _)| spec.sensitive) {
-        return Err(Error::invalid(format!(
-            "options {SECRET_OPTION:?} and {:?} cannot both be given",
-            inline.name
-        ))
-        .with_hint("Keep the credentials in one place. In an ALTER, set the others to NULL."));
+        return Err(Error::invalid(format!("options {option:?} and {:?} cannot both be given", inline.name))
+            .with_hint("Keep the credentials in one place. In an ALTER, set the others to NULL."));
     }
-    let secret = usable(store, name, secret_type, owner)?;
+    let secret = usable(store, option, name, secret_type, owner)?;
+    let authority = ca_reference(&secret).map(|name| usable(store, CA_REFERENCE, name, "CA", owner));
+    let authority = authority.transpose()?;
+    let used = || [&secret].into_iter().chain(&authority);
 
     let mut pairs: Vec<(&str, &str)> =
         options.given().map(|(spec, value)| (spec.name, value.expose_secret())).collect();
     let mut scope = None;
-    for StoredOption { key, value, .. } in &secret.values {
+    for StoredOption { key, value, .. } in used().flat_map(|secret| &secret.values) {
         let Some(spec) = options.specs().iter().find(|spec| spec.secret_key == Some(key)) else { continue };
         let supplied = (spec.name, value.expose_secret());
         if !options.is_given(spec.name) {
@@ -58,7 +60,12 @@ pub(super) fn complete(store: &Metastore, options: Options, owner: &Rights) -> R
         check(pairs.iter().copied().filter(|pair| pair.0 != scope.0).chain([scope]).collect::<Vec<_>>())
     };
     let whole_scope = scope.map(with_scope).transpose()?;
-    Ok(Completed { options: check(pairs)?, whole_scope, secret: Some((secret.name.clone(), secret.version)) })
+    let secrets = used().map(|secret| (secret.name.clone(), secret.version)).collect();
+    Ok(Completed { options: check(pairs)?, whole_scope, secrets })
+}
+
+fn ca_reference(secret: &Secret) -> Option<&str> {
+    secret.values.iter().find(|value| value.key == CA_REFERENCE).map(|name| name.value.expose_secret())
 }
 
 /// Whether this user's secrets are used for the paths in their SCOPE without being named, which
@@ -67,17 +74,20 @@ pub(crate) fn serves_paths(store: &Metastore, owner: &str) -> bool {
     Rights::of(store, owner).is_ok_and(|owner| owner.holds(Privilege::SourceAdmin, &Object::SERVER))
 }
 
-/// Whether any storage, catalog or external table names a secret.
+/// Whether any storage, catalog, external table or other secret names a secret.
 pub(crate) fn is_named(store: &Metastore, secret: &str) -> Result<bool> {
     let of_storages = store.storages()?.into_iter().flat_map(|storage| storage.definition.options);
     let of_catalogs = store.catalogs()?.into_iter().flat_map(|catalog| catalog.definition.options);
     let names_it = |option: StoredOption| {
-        option.key == SECRET_OPTION && option.value.expose_secret().eq_ignore_ascii_case(secret)
+        // As `secret` and `metadata_secret` do. An option such as `client_secret` is the credential itself.
+        let holds_name = option.key.ends_with("secret") && !option.sensitive;
+        holds_name && option.value.expose_secret().eq_ignore_ascii_case(secret)
     };
-    Ok(of_storages.chain(of_catalogs).chain(store.all_external_options()?).any(names_it))
+    Ok(of_storages.chain(of_catalogs).chain(store.all_external_options()?).any(names_it)
+        || store.secrets()?.iter().filter_map(ca_reference).any(|name| name.eq_ignore_ascii_case(secret)))
 }
 
-fn usable(store: &Metastore, name: &str, secret_type: &str, owner: &Rights) -> Result<Secret> {
+fn usable(store: &Metastore, option: &str, name: &str, secret_type: &str, owner: &Rights) -> Result<Secret> {
     // An unquoted name was folded when the secret was made, and a string is not.
     let found = match store.secret(name)? {
         None => store.secret(&name.to_ascii_lowercase())?,
@@ -97,7 +107,7 @@ fn usable(store: &Metastore, name: &str, secret_type: &str, owner: &Rights) -> R
             Err(Error::invalid(format!("secret {name:?} is of type {}, not {secret_type}", secret.kind)))
         }
         // The name is not repeated: someone may have taken the option for the credential itself.
-        None => Err(Error::invalid(format!("option {SECRET_OPTION:?} is not the name of a secret"))
+        None => Err(Error::invalid(format!("option {option:?} is not the name of a secret"))
             .with_hint("Make one with CREATE PERSISTENT SECRET. SHOW SECRETS lists them.")),
     }
 }

@@ -34,6 +34,15 @@ impl Source {
         Self { id, name, spec, remote, store }
     }
 
+    pub(super) fn into_statement(self: Arc<Self>) -> Arc<Self> {
+        match self.remote.for_statement() {
+            Some(remote) => {
+                Arc::new(Self::new(self.id, self.name.clone(), self.spec, remote, self.store.clone()))
+            }
+            None => self,
+        }
+    }
+
     /// Asks the source for the table's shape, and stores nothing if it cannot say.
     pub(crate) async fn register(&self, path: TablePath, registration: Registration) -> Result<()> {
         let shape = self.remote.shape(&path, &registration).await?;

@@ -120,6 +120,7 @@ impl PinnedTable for SystemTable {
         };
         let split = Split { body: encode().map_err(from_arrow)?.into(), weight: 1 };
         Ok(Scan {
+            counts: Vec::new(),
             recipe: RECIPE.into(),
             splits: vec![split],
             statistics: Statistics::new_unknown(&request.schema),

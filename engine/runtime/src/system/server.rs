@@ -2,7 +2,7 @@
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
-use skein_api::Result;
+use skein_api::{Result, cache, counters};
 
 use super::{Definition, SYSTEM};
 use crate::activity::STATEMENTS;
@@ -55,6 +55,8 @@ fn for_superusers(home: &Home, rows: fn(&Shared) -> Vec<Row>) -> BoxFuture<'stat
 fn counters(engine: &Shared) -> Vec<Row> {
     let gauges = [&SESSIONS, &STATEMENTS].into_iter().chain(engine.sources.gauges());
     let mut rows: Vec<Row> = gauges.map(|gauge| row![gauge.name, gauge.get()]).collect();
+    rows.extend(counters::ALL.map(|counter| row![counter.name, counter.get()]));
+    rows.push(row!["metadata_cache_bytes", cache::bytes_held()]);
     rows.push(row!["reserved_memory_bytes", engine.memory.reserved()]);
     rows.sort_unstable();
     rows

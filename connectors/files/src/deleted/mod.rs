@@ -1,10 +1,19 @@
 //! The rows of a file that no longer count.
 
+mod keys;
+mod positions;
+mod vector;
+
 use std::ops::Range;
 
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 use roaring::RoaringTreemap;
+use skein_api::cache::Cached;
 use skein_api::{Error, Result};
+
+pub use self::keys::{DeletedKeys, KeyFile};
+pub use self::positions::{PositionDeletes, read_position_deletes};
+pub use self::vector::read_deletion_vector;
 
 /// By position in the file, from 0.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,8 +25,21 @@ impl DeletedRows {
         self.0.insert(position)
     }
 
+    pub fn add_all(&mut self, others: &Self) {
+        self.0 |= &others.0;
+    }
+
+    pub fn contains(&self, position: u64) -> bool {
+        self.0.contains(position)
+    }
+
     pub fn count(&self) -> u64 {
         self.0.len()
+    }
+
+    /// Of a file with this many rows. A position past its end deletes nothing.
+    pub(crate) fn count_within(&self, rows: u64) -> u64 {
+        rows.checked_sub(1).map_or(0, |last| self.0.rank(last))
     }
 
     /// Roaring's portable format, or no bytes for no rows. Kept in data directories.
@@ -56,6 +78,24 @@ impl DeletedRows {
         }
         selectors.push(RowSelector::select((rows.end - next) as usize));
         Some(selectors.into())
+    }
+}
+
+impl From<RoaringTreemap> for DeletedRows {
+    fn from(positions: RoaringTreemap) -> Self {
+        Self(positions)
+    }
+}
+
+impl FromIterator<u64> for DeletedRows {
+    fn from_iter<I: IntoIterator<Item = u64>>(positions: I) -> Self {
+        Self(positions.into_iter().collect())
+    }
+}
+
+impl Cached for DeletedRows {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.0.serialized_size()
     }
 }
 

@@ -1,0 +1,93 @@
+//! A table's metadata file.
+
+mod adapt;
+mod snapshots;
+
+use std::io::Read;
+use std::ops::Deref;
+
+use flate2::read::MultiGzDecoder;
+use iceberg::spec::{Literal, NestedField, Schema, TableMetadata};
+use serde_json::Value as Json;
+use skein_api::{Error, Result, TablePath};
+
+use self::adapt::Extras;
+pub(crate) use self::adapt::SHAPE;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const MOST_UNZIPPED_BYTES: u64 = 512 << 20;
+
+/// The `iceberg` crate's model of the file, and what that leaves out.
+#[derive(Clone)]
+pub(crate) struct Metadata {
+    pub model: TableMetadata,
+    extras: Extras,
+}
+
+impl Deref for Metadata {
+    type Target = TableMetadata;
+
+    fn deref(&self) -> &TableMetadata {
+        &self.model
+    }
+}
+
+impl From<TableMetadata> for Metadata {
+    fn from(model: TableMetadata) -> Self {
+        Self { model, extras: Extras::default() }
+    }
+}
+
+impl Metadata {
+    /// The value of a field in the files written before it was added.
+    pub(crate) fn initial_default(&self, schema: &Schema, field: &NestedField) -> Result<Option<Literal>> {
+        let Some(json) = self.extras.initial_defaults.get(&(schema.schema_id(), field.id)) else {
+            return Ok(None);
+        };
+        Literal::try_from_json(json.clone(), &field.field_type).map_err(|error| {
+            Error::bad_data(format!("the default of field {:?} is not valid", field.name))
+                .with_detail(error.message())
+        })
+    }
+
+    /// A type of the current schema for which the model has only a stand-in, and so must not be written.
+    pub(crate) fn stand_in_type(&self) -> Option<&str> {
+        self.extras.stand_ins.get(&self.current_schema_id()).map(String::as_str)
+    }
+}
+
+pub(crate) fn parse(path: &TablePath, file: &[u8]) -> Result<Metadata> {
+    let invalid = |cause: String| {
+        Error::bad_data(format!("the metadata of table {:?} is not valid", path.to_string()))
+            .with_detail(cause)
+    };
+    let json: serde_json::Result<Json> = if file.starts_with(&GZIP_MAGIC) {
+        serde_json::from_reader(std::io::BufReader::new(MultiGzDecoder::new(file).take(MOST_UNZIPPED_BYTES)))
+    } else {
+        serde_json::from_slice(file)
+    };
+    let mut json = json.map_err(|error| invalid(error.to_string()))?;
+    let extras = adapt::adapt(&mut json).map_err(|feature| unsupported(path, &feature))?;
+    Ok(Metadata { model: serde_json::from_value(json).map_err(|error| invalid(error.to_string()))?, extras })
+}
+
+/// Refuses a table for a feature that cannot be honoured.
+pub(crate) fn unsupported(path: &TablePath, feature: &str) -> Error {
+    Error::unsupported(format!("table {:?} uses {feature}, which Skein cannot read", path.to_string()))
+}
+
+/// Where new metadata files, manifest lists and manifests go.
+pub(crate) fn folder(metadata: &TableMetadata) -> String {
+    configured_folder(metadata, "write.metadata.path", "metadata")
+}
+
+pub(crate) fn data_folder(metadata: &TableMetadata) -> String {
+    configured_folder(metadata, "write.data.path", "data")
+}
+
+fn configured_folder(metadata: &TableMetadata, property: &str, default: &str) -> String {
+    match metadata.properties().get(property) {
+        Some(folder) => folder.trim_end_matches('/').to_owned(),
+        None => format!("{}/{default}", metadata.location()),
+    }
+}
