@@ -21,6 +21,7 @@ pub fn connectors() -> Vec<Arc<dyn Connector>> {
         Arc::new(skein_kafka::KafkaConnector),
         Arc::new(skein_iceberg::IcebergConnector),
         Arc::new(skein_delta::DeltaConnector),
+        Arc::new(skein_ducklake::DuckLakeConnector),
     ]
 }
 

@@ -1,0 +1,84 @@
+//! Where a server is, and how to be let in.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use skein_api::{Error, Options, Result, refuse_metadata_address};
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::failure;
+use crate::options::{DATABASE, HOST, PASSWORD, PORT, TLS_CA, TLS_MODE, USERNAME};
+use crate::tls::{self, Trust};
+
+/// For the whole of it: the socket, TLS and the password.
+pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Login {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Login {
+    /// `default_database` serves if the options name none. With neither, PostgreSQL takes the user's name.
+    pub fn new(options: &Options, default_database: Option<&str>) -> Result<Self> {
+        let host = host(options)?;
+        let mut config = Config::new();
+        config.host(host).user(options.require(USERNAME.name)?).application_name("skein");
+        if let Some(port) = options.integer(PORT.name).and_then(|port| port.try_into().ok()) {
+            config.port(port);
+        }
+        if let Some(database) = options.text(DATABASE.name).or(default_database) {
+            config.dbname(database);
+        }
+        if let Some(password) = options.secret(PASSWORD.name) {
+            config.password(password.expose_secret());
+        }
+
+        let authorities = options.text(TLS_CA.name);
+        let (mode, trust) = match (options.text(TLS_MODE.name), authorities) {
+            (Some("DISABLE"), _) => (SslMode::Disable, Trust::Anyone),
+            (None, None) if is_loopback(host) => (SslMode::Prefer, Trust::Anyone),
+            (Some("REQUIRE"), None) => (SslMode::Require, Trust::Anyone),
+            (Some("VERIFY_CA"), None) => {
+                return Err(Error::invalid("TLS mode VERIFY_CA needs an authority")
+                    .with_detail("Anyone can get a certificate from one of the system's.")
+                    .with_hint("Name a secret of type CA in CA_REFERENCE, or use VERIFY_FULL."));
+            }
+            // As in libpq, an authority that is given is also used.
+            (Some("REQUIRE" | "VERIFY_CA"), _) => (SslMode::Require, Trust::Signed(tls::roots(authorities)?)),
+            _ => (SslMode::Require, Trust::SignedAndNamed(tls::roots(authorities)?)),
+        };
+        config.ssl_mode(mode);
+        Ok(Self { config, tls: tls::connector(trust)? })
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Client> {
+        let connecting = timeout(CONNECT_DEADLINE, self.config.connect(self.tls.clone()));
+        let connected = connecting.await.map_err(|_| failure::late(CONNECT_DEADLINE))?;
+        let (client, connection) = connected.map_err(failure::of_login)?;
+        // It ends with the client, which is told of any failure.
+        tokio::spawn(connection);
+        Ok(client)
+    }
+}
+
+fn host(options: &Options) -> Result<&str> {
+    let host = options.require(HOST.name)?.trim().trim_start_matches('[').trim_end_matches(']');
+    if host.parse::<IpAddr>().is_ok_and(|address| address.is_ipv6()) {
+        return refuse_metadata_address(HOST.name, &format!("[{host}]")).map(|()| host);
+    }
+    // The driver would take a path for a socket on the server's disk.
+    if host.is_empty() || !host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+        return Err(Error::invalid(format!("invalid value for option {:?}", HOST.name))
+            .with_hint("Give a host name or an IP address, with no port."));
+    }
+    refuse_metadata_address(HOST.name, host).map(|()| host)
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
