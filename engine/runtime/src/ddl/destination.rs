@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use skein_api::{Error, Result, TablePath};
+use skein_api::{Error, Result, TableHome, TablePath};
 use skein_dialect::{Name, Privilege, QualifiedName};
 use skein_planner::{Environment, NATIVE_CATALOG, NamedCatalog, TableId, find_namespace};
 
@@ -49,12 +49,18 @@ impl Destination {
                 _ => Err(Error::invalid("the name of a native table has only a schema and a table")),
             };
         }
-        environment.home.visible_catalog(&catalog).await?;
+        let kind = environment.home.visible_catalog(&catalog).await?.definition.kind;
+        let registers =
+            matches!(environment.engine().sources.connector(&kind)?.spec().tables, TableHome::Engine(_));
         let source = environment.catalog(&catalog).await?;
         match find_namespace(source.catalog.as_ref(), source_namespace).await? {
             Some(found) => at(Some(source), found),
             // The source says best why it wants a namespace.
             None if source_namespace.is_empty() => at(Some(source), Vec::new()),
+            // The namespace of a registered table begins with the table.
+            None if registers => {
+                at(Some(source), source_namespace.iter().map(|level| level.text.clone()).collect())
+            }
             None => Err(no_such_namespace(&source.name, source_namespace)),
         }
     }
