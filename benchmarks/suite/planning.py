@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from pyiceberg.conversions import to_bytes
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, clear_manifest_cache
@@ -36,6 +37,7 @@ _SCHEMA = Schema(
     NestedField(5, "region", StringType()),
     NestedField(6, "note", StringType()),
 )
+_TYPES: dict[int, Any] = {field.field_id: field.field_type for field in _SCHEMA.fields}
 _BY_DAY = PartitionSpec(PartitionField(2, 1000, DayTransform(), "placed_day"))
 _FIRST_DAY = datetime(2024, 1, 1)
 _FILES_A_DAY = 50
@@ -103,7 +105,7 @@ def _fill(table: Table, files: int) -> None:
 def _data_file(table: Table, number: int) -> DataFile:
     """An entry with every statistic. Planning opens no data file, so none is written."""
     day = _day_of(number)
-    ranges = {
+    ranges: dict[int, tuple[Any, Any]] = {
         1: (number * _ROWS_A_FILE, (number + 1) * _ROWS_A_FILE - 1),
         2: (day, day + timedelta(hours=23)),
         3: (number % 97, 1_000_000 - number % 89),
@@ -112,8 +114,7 @@ def _data_file(table: Table, number: int) -> DataFile:
         6: (f"a note {number}", f"the note {number}"),
     }
     lower, upper = (
-        {id_: to_bytes(_SCHEMA.find_type(id_), ends[end]) for id_, ends in ranges.items()}
-        for end in (0, 1)
+        {id_: to_bytes(_TYPES[id_], ends[end]) for id_, ends in ranges.items()} for end in (0, 1)
     )
     return DataFile.from_args(
         content=DataFileContent.DATA,

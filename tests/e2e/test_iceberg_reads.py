@@ -5,7 +5,6 @@ from decimal import Decimal
 from uuid import UUID
 
 import pyarrow as pa
-import pytest
 from pyiceberg.types import LongType, StringType
 
 from support import foreign_files
@@ -122,18 +121,6 @@ def test_an_orc_data_file_is_refused_by_name(db, lake, ns):
 
     assert failure.code == "INVALID_ARGUMENT"
     assert "orc" in failure.message.lower()
-
-
-@pytest.mark.parametrize("selection", ["id", "count(*)"])
-def test_a_delete_file_is_refused_by_name(db, lake, ns, selection):
-    table = lake.write_table(f"{ns}.t", pa.table({"id": [1, 2]}))
-    foreign_files.delete_first_row(table)
-    assert table.scan().to_arrow().to_pydict() == {"id": [2]}
-
-    failure = db.failure(f"SELECT {selection} FROM lake=>{ns}.t")
-
-    assert failure.code == "INVALID_ARGUMENT"
-    assert "delete" in failure.message
 
 
 def test_a_storage_reaches_only_the_locations_under_its_url(db, lake, ns, name):

@@ -6,9 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
+from pyarrow import flight
+from pyiceberg.transforms import TruncateTransform
 
-from support.common import wait_until
+from support.common import PATIENCE_SECONDS, wait_until
 from support.kafka import avro_record
+
+LONG_READ_IDS = range(100_000)
 
 
 @pytest.fixture
@@ -66,6 +70,54 @@ def test_a_prepared_statement_pins_a_topic_afresh_each_time(db, topic, table_ove
             topic.send([record])
             cursor.execute(count)
             assert cursor.fetchall() == [(expected,)]
+
+
+def start_a_long_read(wire, lake, ns):
+    """Of far more than fits in the buffers, so that most of its files are opened later."""
+    rows = pa.table({"id": LONG_READ_IDS, "text": ["goose"] * len(LONG_READ_IDS)})
+    table = lake.write_table(f"{ns}.t", rows, {"id": TruncateTransform(5000)})
+    sql = f"SELECT id, repeat(text, 200) FROM lake=>{ns}.t"
+    return table, wire.stream(sql, 10 * PATIENCE_SECONDS)
+
+
+def test_commits_to_an_iceberg_table_change_nothing_in_a_running_query(db, wire, lake, ns):
+    table, stream = start_a_long_read(wire, lake, ns)
+    first = stream.read_chunk().data
+
+    table.overwrite(pa.table({"id": [-1], "text": ["swan"]}))
+    table.update_schema().delete_column("text").commit()
+
+    assert db.other_statements() == 1
+    assert db.rows(f"SELECT * FROM lake=>{ns}.t") == [(-1,)]
+    ids = [*first["id"].to_pylist(), *stream.read_all()["id"].to_pylist()]
+    assert sorted(ids) == list(LONG_READ_IDS)
+
+
+def test_files_that_are_removed_under_a_running_query_are_an_error(wire, lake, ns):
+    table, stream = start_a_long_read(wire, lake, ns)
+    stream.read_chunk()
+
+    for task in table.scan().plan_files():
+        table.io.delete(task.file.file_path)
+
+    with pytest.raises((flight.FlightError, pa.ArrowException), match=r"\.parquet"):
+        stream.read_all()
+
+
+def test_both_sides_of_a_self_join_see_the_same_iceberg_snapshot(db, lake, ns):
+    table = lake.write_table(f"{ns}.t", pa.table({"id": [0]}))
+    join = f"""SELECT count(*), count(a.id), count(b.id)
+               FROM lake=>{ns}.t a FULL JOIN lake.{ns}.t b ON a.id = b.id"""
+    seen = set()
+
+    with ThreadPoolExecutor(1) as writer:
+        appends = [writer.submit(table.append, pa.table({"id": [id_]})) for id_ in range(1, 12)]
+        while not appends[-1].done():
+            seen.update(db.rows(join))
+    seen.update(db.rows(join))
+
+    assert all(pairs == left == right for pairs, left, right in seen)
+    assert max(seen) == (12, 12, 12)
 
 
 def test_a_prepared_statement_pins_an_iceberg_table_afresh_each_time(db, lake, ns):

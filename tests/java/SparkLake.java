@@ -7,6 +7,7 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.MetricsConfig;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.SingleValueParser;
@@ -15,6 +16,7 @@ import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.io.FileWriter;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.parquet.Parquet;
+import org.apache.iceberg.parquet.ParquetUtil;
 import org.apache.iceberg.spark.Spark3Util;
 import org.apache.iceberg.spark.SparkSchemaUtil;
 import org.apache.iceberg.spark.data.SparkParquetWriters;
@@ -56,14 +58,18 @@ public final class SparkLake {
     spark.sql(query).coalesce(1).write().mode("overwrite").parquet(folder);
   }
 
-  /** Gives a name to a table that is in no catalog. */
-  public void createView(String view, String format, String location) {
-    spark.read().format(format).load(location).createOrReplaceTempView(view);
+  /** Gives a name to an Iceberg table that is in no catalog. */
+  public void createView(String view, String location, String[] columns) {
+    spark.read().format("iceberg").load(location).selectExpr(columns).createOrReplaceTempView(view);
   }
 
   /** The table in Iceberg's own API. */
   public Table table(String name) throws Exception {
     return Spark3Util.loadIcebergTable(spark, name);
+  }
+
+  public void addColumn(Table table, String name, String type) {
+    table.updateSchema().addColumn(name, Types.fromTypeName(type)).commit();
   }
 
   /** Adds a column, or a field of {@code parent}, whose default is given in Iceberg's JSON. */
@@ -106,6 +112,14 @@ public final class SparkLake {
             .<InternalRow>build();
     fill(writer, query);
     return writer.toDataFile();
+  }
+
+  /** Commits a Parquet file of an unpartitioned table, with the bounds that its footer has. */
+  public void append(Table table, String location) {
+    var file = table.io().newInputFile(location);
+    var metrics = ParquetUtil.fileMetrics(file, MetricsConfig.forTable(table));
+    var entry = DataFiles.builder(table.spec()).withInputFile(file).withMetrics(metrics).build();
+    table.newAppend().appendFile(entry).commit();
   }
 
   private void fill(FileWriter<InternalRow, ?> writer, String query) throws IOException {

@@ -19,10 +19,9 @@ def connect(*extensions: str, s3: str | None = None) -> duckdb.DuckDBPyConnectio
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
     connection.execute("SET TimeZone = 'UTC'")
-    for extension in extensions:
-        _load(connection, extension)
+    load(connection, *extensions)
     if s3:
-        _load(connection, "httpfs")
+        load(connection, "httpfs")
         connection.execute(
             f"""CREATE SECRET (
                 TYPE S3, ENDPOINT '{urlsplit(s3).netloc}', URL_STYLE 'path', USE_SSL false,
@@ -31,7 +30,8 @@ def connect(*extensions: str, s3: str | None = None) -> duckdb.DuckDBPyConnectio
     return connection
 
 
-def _load(connection: duckdb.DuckDBPyConnection, extension: str) -> None:
-    for needed in (*_LOADED_FIRST.get(extension, ()), extension):
-        folder = files(f"duckdb_extension_{needed}") / "extensions" / f"v{duckdb.__version__}"
-        connection.load_extension(str(folder / f"{needed}.duckdb_extension"))
+def load(connection: duckdb.DuckDBPyConnection, *extensions: str) -> None:
+    for extension in extensions:
+        load(connection, *_LOADED_FIRST.get(extension, ()))
+        folder = files(f"duckdb_extension_{extension}") / "extensions" / f"v{duckdb.__version__}"
+        connection.load_extension(str(folder / f"{extension}.duckdb_extension"))

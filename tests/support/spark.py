@@ -1,6 +1,6 @@
 """Apache Spark with Iceberg's and Delta's own libraries, through `tests/java/SparkLake.java`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,6 +58,8 @@ class Spark:
             "spark.local.dir": home,
             "spark.sql.warehouse.dir": home / "tables",
             **_catalog("disk", {"type": "hadoop", "warehouse": warehouse.as_uri()}),
+            # This one opens tables by their paths, and would otherwise look for Hive.
+            **_catalog("default_iceberg", {"type": "hadoop", "warehouse": home.as_uri()}),
             **_catalog("lake", {"type": "rest", "uri": lake.catalog_url, **_s3_options(lake)}),
         }
         flags = [*_FLAGS, f"-Djava.io.tmpdir={home}"]
@@ -84,10 +86,10 @@ class Spark:
         """Rows by column name, with structs and maps as dicts."""
         return list(self.arrow(query).to_pylist(maps_as_pydicts="strict"))
 
-    def view(self, location: str | Path, file_format: str = "iceberg") -> str:
-        """Names a table that is in no catalog, such as an Iceberg table by its metadata file."""
+    def view(self, location: str | Path, columns: Sequence[str] = ("*",)) -> str:
+        """Names the Iceberg table of a metadata file. Only `columns` can show its hidden ones."""
         name = unique("v")
-        self.driver.createView(name, file_format, str(location))
+        self.driver.createView(name, str(location), list(columns))
         return name
 
 

@@ -3,6 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 
+import pyarrow as pa
+from pyarrow import parquet
+
 from support import oracle
 from support.client import Client
 from support.common import unique
@@ -76,6 +79,21 @@ class SparkTable:
         if adding:
             commit.addRows(driver.dataFile(table, adding))
         commit.commit()
+
+    def add_column(self, name: str, iceberg_type: str) -> None:
+        """Takes the types that Spark has no name for."""
+        self._spark.driver.addColumn(self.java, name, iceberg_type)
+
+    def append_file(self, rows: pa.Table) -> None:
+        """Has pyarrow write a file, with the table's field ids, for an unpartitioned table."""
+        table, path = self.java, self.folder / f"{unique('file')}.parquet"
+        ids = (table.schema().findField(name).fieldId() for name in rows.column_names)
+        fields = [
+            field.with_metadata({"PARQUET:field_id": str(id_)})
+            for field, id_ in zip(rows.schema, ids, strict=True)
+        ]
+        parquet.write_table(rows.cast(pa.schema(fields)), path, store_schema=False)
+        self._spark.driver.append(table, path.as_uri())
 
     def add_with_default(self, path: str, iceberg_type: str, default: object) -> None:
         parent, _, name = path.rpartition(".")
