@@ -17,7 +17,7 @@ _SPARK = (
     "org.apache.spark:spark-sql_2.13:4.1.4",
     "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
     "org.apache.iceberg:iceberg-aws-bundle:1.12.0",
-    "io.delta:delta-spark_4.1_2.13:4.1.0",
+    "io.delta:delta-spark_4.1_2.13:4.4.1",
 )
 
 
@@ -36,6 +36,10 @@ def replay_classpath() -> str:
 def spark_classpath() -> str:
     jars = install.maven_artifacts("spark", [*_SPARK, _JSON], transitive=True)
     return _with_programs(jars, "Bridge.java", "SparkLake.java")
+
+
+def rest_catalog_classpath() -> str:
+    return _with_programs(install.from_maven(_SOURCES / "rest-catalog.xml"), "RestCatalog.java")
 
 
 def install_clients() -> None:
