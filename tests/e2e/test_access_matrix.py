@@ -188,6 +188,7 @@ ROWS = [
     Row("SHOW CATALOGS", "SHOW ICEBERG CATALOGS", GRANTEES, shows="{s}_lake"),
     Row("SHOW SOURCE TABLES", "SHOW KAFKA TABLES", GRANTEES, shows="{s}_bus"),
     Row("SHOW SOURCE TABLES", "SHOW ICEBERG TABLES {s}_lake", GRANTEES),
+    Row("SHOW HISTORY", "SHOW HISTORY {s}_lake=>ns.t", GRANTEES),
     Row("SHOW STORAGES", "SHOW STORAGES", GRANTEES, shows="'disk', 'local', '{s}'"),
     Row("SHOW SECRETS", "SHOW SECRETS", GRANTEES, shows="{s}_key"),
     Row("SHOW USERS", "SHOW USERS", OWNERS, shows="{owner}"),

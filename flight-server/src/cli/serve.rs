@@ -61,7 +61,7 @@ pub(super) struct Arguments {
     #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
     memory_limit: Option<usize>,
     /// The memory for manifests, logs and footers that have been read, beside --memory-limit. [default: 256MiB]
-    #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes)]
+    #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
     metadata_cache_size: Option<usize>,
     /// Where sorts and aggregates put what does not fit in memory. [default: the system's temporary folder]
     #[arg(long, env = "SKEIN_SPILL_DIR", value_name = "DIR")]

@@ -27,6 +27,10 @@ pub(super) fn bytes(text: &str) -> Result<usize, String> {
         .ok_or_else(|| "write a size such as 512MiB or 4GiB".to_owned())
 }
 
+pub(super) fn bytes_or_zero(text: &str) -> Result<usize, String> {
+    if text.trim() == "0" { Ok(0) } else { bytes(text) }
+}
+
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     const UNITS: &[(&str, u64)] =
         &[("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];

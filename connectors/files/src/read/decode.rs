@@ -132,7 +132,7 @@ fn row_groups_of_split(file: &OpenFile) -> Result<(ParquetAccessPlan, i64)> {
         let size = u64::try_from(group.compressed_size()).unwrap_or(0);
         let middle = start.saturating_add(size / 2).min(file.split.size.saturating_sub(1));
         let end_row = first_row.saturating_add(group.num_rows().try_into().unwrap_or(0));
-        if (file.split.start..file.split.end).contains(&middle) {
+        if (file.split.start..file.split.end.max(1)).contains(&middle) {
             let survivors = deleted.survivors(first_row..end_row);
             let left = survivors.as_ref().map_or(group.num_rows(), |left| left.row_count() as i64);
             if left != 0 {

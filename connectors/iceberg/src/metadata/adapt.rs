@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use iceberg::spec::{PrimitiveType, Transform, Type};
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 const NEWEST_FORMAT_VERSION: u64 = 3;
 
@@ -33,7 +33,12 @@ pub(super) fn adapt(metadata: &mut Json) -> Result<Extras, String> {
         if snapshot.remove("manifests").is_some() && !snapshot.contains_key("manifest-list") {
             return Err("snapshots with no manifest list".to_owned());
         }
+        // These are optional in version 1, whose snapshots outlive an upgrade.
+        snapshot.entry("summary").or_insert_with(|| json!({ "operation": "append" }));
+        snapshot.entry("sequence-number").or_insert(0.into());
     }
+    sign_snapshot_ids(metadata);
+    fill_in_counters(metadata);
     for list in ["partition-specs", "sort-orders"] {
         members(metadata, list).flat_map(|spec| members(spec, "fields")).for_each(adapt_transform);
     }
@@ -46,6 +51,26 @@ pub(super) fn adapt(metadata: &mut Json) -> Result<Extras, String> {
     extras.references =
         references.filter_map(|(name, its)| Some((name.clone(), its["snapshot-id"].as_i64()?))).collect();
     Ok(extras)
+}
+
+/// Only a writer needs these, and some leave them out.
+fn fill_in_counters(metadata: &mut Json) {
+    let newest = members(metadata, "snapshots").filter_map(|its| its["sequence-number"].as_i64()).max();
+    let Some(fields) = metadata.as_object_mut() else { return };
+    fields.entry("last-sequence-number").or_insert(newest.unwrap_or(0).into());
+    fields.entry("sort-orders").or_insert(json!([]));
+    fields.entry("default-sort-order-id").or_insert(0.into());
+}
+
+/// Some writers take an id for unsigned. Its 64 bits are kept.
+fn sign_snapshot_ids(json: &mut Json) {
+    json.as_array_mut().into_iter().flatten().for_each(sign_snapshot_ids);
+    for (key, value) in json.as_object_mut().into_iter().flatten() {
+        match value.as_u64() {
+            Some(id) if key.ends_with("snapshot-id") => *value = id.cast_signed().into(),
+            _ => sign_snapshot_ids(value),
+        }
+    }
 }
 
 /// A transform that is unknown, or has several sources, prunes nothing.

@@ -8,6 +8,7 @@ use std::ops::Deref;
 
 use flate2::read::MultiGzDecoder;
 use iceberg::spec::{Literal, NestedField, Schema, TableMetadata};
+use serde::Deserialize;
 use serde_json::Value as Json;
 use skein_api::{Error, Result, TablePath};
 
@@ -68,7 +69,31 @@ pub(crate) fn parse(path: &TablePath, file: &[u8]) -> Result<Metadata> {
     };
     let mut json = json.map_err(|error| invalid(error.to_string()))?;
     let extras = adapt::adapt(&mut json).map_err(|feature| unsupported(path, &feature))?;
-    Ok(Metadata { model: serde_json::from_value(json).map_err(|error| invalid(error.to_string()))?, extras })
+    let model = TableMetadata::deserialize(&json).map_err(|error| match error.to_string() {
+        // The parser tries each format version, and then says only that none matched.
+        cause if cause.contains("untagged enum") => invalid(mismatch(&json)),
+        cause => invalid(cause),
+    })?;
+    Ok(Metadata { model, extras })
+}
+
+fn mismatch(metadata: &Json) -> String {
+    const ALWAYS: [&str; 4] = ["format-version", "location", "last-updated-ms", "last-column-id"];
+    const FROM_VERSION_2: [&str; 6] = [
+        "table-uuid",
+        "schemas",
+        "current-schema-id",
+        "partition-specs",
+        "default-spec-id",
+        "last-partition-id",
+    ];
+    let mut required = ALWAYS.iter().chain(FROM_VERSION_2.iter().filter(|_| metadata["format-version"] != 1));
+    match required.find(|field| metadata.get(field).is_none()) {
+        Some(field) => format!("It has no field {field:?}."),
+        None => {
+            "One of its schemas, specs or snapshots lacks a field, or has one of the wrong type.".to_owned()
+        }
+    }
 }
 
 /// Refuses a table for a feature that cannot be honoured.

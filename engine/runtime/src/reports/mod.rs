@@ -13,7 +13,7 @@ use crate::browse::TableFilter;
 use crate::ddl::require_kind;
 use crate::environment::StatementEnvironment;
 use crate::outcome::Rows;
-use crate::system::sources::{self, ICEBERG, KAFKA, REDPANDA};
+use crate::system::sources::{self, DELTA, ICEBERG, KAFKA, REDPANDA};
 use crate::system::{Definition, access, information_schema};
 use crate::text_rows::{self, Column, Row, bigint, flag, row, text, time};
 
@@ -37,6 +37,9 @@ fn columns(report: &Report) -> Vec<Column> {
         Report::Schemas => vec![text("database_name"), text("schema_name")],
         Report::AllTables | Report::Tables { .. } => TABLES.to_vec(),
         Report::SourceTables { keyword, .. } if is_kafka(keyword) => sources::KAFKA_SOURCES.columns.to_vec(),
+        Report::SourceTables { keyword, .. } if keyword == DELTA => {
+            vec![text("catalog_name"), text("name"), text("location")]
+        }
         Report::SourceTables { .. } => sources::ICEBERG_TABLES.columns.to_vec(),
         Report::History(_) => {
             vec![
@@ -80,6 +83,8 @@ async fn rows(environment: &StatementEnvironment, report: &Report) -> Result<Vec
             };
             if is_kafka(keyword) {
                 sources::kafka_sources(home, catalogs).await
+            } else if keyword == DELTA {
+                sources::located_tables(home, catalogs).await
             } else {
                 sources::noted_tables(home, catalogs).await
             }

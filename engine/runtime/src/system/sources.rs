@@ -16,6 +16,7 @@ use crate::text_rows::{Row, int, row, text};
 pub(crate) const KAFKA: &str = "KAFKA";
 /// What listings call [`KAFKA`].
 pub(crate) const REDPANDA: &str = "REDPANDA";
+pub(crate) const DELTA: &str = "DELTA";
 pub(crate) const ICEBERG: &str = "ICEBERG";
 
 pub(crate) const CATALOGS: Definition = Definition {
@@ -181,6 +182,16 @@ pub(crate) async fn noted_tables(home: &Home, catalogs: Vec<Catalog>) -> Result<
             if home.rights.sees_in_catalog(&definition.object(), &path) {
                 rows.push(row![NATIVE_CATALOG, definition.schema, definition.name, path.to_string(), number]);
             }
+        }
+    }
+    Ok(rows)
+}
+
+pub(crate) async fn located_tables(home: &Home, catalogs: Vec<Catalog>) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for catalog in catalogs {
+        for (path, options) in registered_tables(home, &catalog).await? {
+            rows.push(row![catalog.definition.name, path.to_string(), value(&options, "location")]);
         }
     }
     Ok(rows)
