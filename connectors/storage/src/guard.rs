@@ -14,6 +14,7 @@ use object_store::{
     ObjectMeta, ObjectStore, ObjectStoreExt, PutMultipartOptions, PutOptions, PutPayload, PutResult,
     RenameOptions, Result as StoreResult, UploadPart,
 };
+use skein_api::counters::STORAGE_DENIALS;
 use skein_api::{Error, ErrorKind, Result};
 
 use crate::allowance::Intent::{self, Read, Write};
@@ -103,7 +104,14 @@ impl Guard {
     }
 }
 
+pub(crate) fn count_denial(error: &Error) {
+    if error.kind() == ErrorKind::PermissionDenied {
+        STORAGE_DENIALS.add(1);
+    }
+}
+
 fn carry(error: Error, path: &Path) -> StoreError {
+    count_denial(&error);
     let path = path.to_string();
     match error.kind() {
         ErrorKind::NotFound => StoreError::NotFound { path, source: error.into() },

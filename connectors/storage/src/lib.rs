@@ -30,10 +30,11 @@ mod probe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skein_api::{Error, OptionSpec, Options, Result, Storage};
+use skein_api::{Error, OptionSpec, Options, Result, ServerFiles, Storage};
 
 pub use crate::allowance::Allowance;
 pub use crate::cloud::aws_chain::{AwsChain, AwsKeys};
+pub use crate::cloud::google_identity::GoogleIdentity;
 use crate::cloud::{azure, gcs, s3};
 pub use crate::paths::Place;
 
@@ -52,6 +53,14 @@ pub struct Policy {
     pub require_url: bool,
     /// What is left of the scope for whoever is to use the handle.
     pub allowance: Allowance,
+}
+
+impl ServerFiles for Policy {
+    fn resolve(&self, path: &str) -> Result<PathBuf> {
+        let folder = allowed_folder(path, self)?;
+        folder.locate(path)?;
+        folder.real_path(path).ok_or_else(|| Error::invalid(format!("invalid path {path:?}")))
+    }
 }
 
 /// What may follow `TYPE =` in `CREATE STORAGE`.

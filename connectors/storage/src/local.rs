@@ -9,10 +9,10 @@ use async_trait::async_trait;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStore};
-use skein_api::{Check, Error, ErrorKind, Located, OptionSpec, Options, Result, Storage};
+use skein_api::{Check, Error, ErrorKind, Located, OptionSpec, Options, Result, Storage, StorageIdentity};
 
 use crate::allowance::Intent;
-use crate::guard::{Guard, Scope};
+use crate::guard::{Guard, Scope, count_denial};
 use crate::location::{disguises_dots, normalise, out_of_scope, split_scheme};
 use crate::probe::probe;
 use crate::{Allowance, Policy};
@@ -92,13 +92,19 @@ impl Storage for LocalStorage {
         &self.folder.storage
     }
 
+    fn identity(&self) -> StorageIdentity {
+        let Folder { root, data_dir, allowance, .. } = &self.folder;
+        StorageIdentity::of((&self.base, root, data_dir, format!("{allowance:?}")))
+    }
+
     fn root(&self) -> Option<&str> {
         self.folder.url.as_deref().map(|url| url.strip_suffix('/').unwrap_or(url))
     }
 
     fn locate(&self, location: &str) -> Result<Located> {
-        let path = parse(location, &self.base).ok_or_else(|| self.folder.refuse(location))?;
-        self.folder.check(&path, Intent::Locate)?;
+        let path = parse(location, &self.base).ok_or_else(|| self.folder.refuse(location));
+        let path = path.and_then(|path| self.folder.check(&path, Intent::Locate).map(|()| path));
+        let path = path.inspect_err(count_denial)?;
         Ok(Located { store: Arc::clone(&self.store), path })
     }
 

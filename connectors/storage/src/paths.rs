@@ -68,6 +68,10 @@ impl Place {
 
     /// If a storage of this place's kind covers it, how closely: 0 with no `url`, and more for a longer one.
     pub fn covered_by(&self, storage: &Options) -> Option<usize> {
+        // Only a catalog can give it keys.
+        if !self.is_local() && storage.flag("vended_only") {
+            return None;
+        }
         let is_other_account = |account: &String| {
             storage.text("account_name").is_some_and(|own| !own.eq_ignore_ascii_case(account))
         };

@@ -9,7 +9,7 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use skein_error::{Error, Result};
-use url::{Host, Url};
+use url::Url;
 
 use super::{BasicLogin, RegistryConfig};
 
@@ -33,7 +33,7 @@ impl Endpoint {
         let url = parse_address(&config.url)?;
         // A redirect would take the request to an address that nobody vouched for.
         let mut client = Client::builder().redirect(redirect::Policy::none());
-        if is_loopback(&url) {
+        if config.is_loopback {
             client = client.no_proxy();
             // Reading the system's roots is slow, and with no proxy and no TLS nothing needs them.
             client = client.tls_built_in_root_certs(url.scheme() == "https");
@@ -128,14 +128,6 @@ fn parse_address(text: &str) -> Result<Url> {
         return Err(Error::invalid("schema_registry_url may not hold a login, a query or a fragment"));
     }
     Ok(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.to_canonical().is_loopback(),
-    })
 }
 
 /// The outer layers only say that a request failed.

@@ -25,6 +25,8 @@ const MAX_CACHE_BYTES: usize = 64 << 20;
 pub struct RegistryConfig {
     /// `http://` or `https://`, with any base path and no login.
     pub url: String,
+    /// Whether `url` is on this machine, so that no proxy is used.
+    pub is_loopback: bool,
     /// Sent with every request. Whether the address is fit to receive it is for the caller to judge.
     pub login: Option<BasicLogin>,
     /// PEM text of authorities to trust besides the system's.

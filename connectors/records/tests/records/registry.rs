@@ -40,7 +40,13 @@ async fn serve(answer: impl Fn(&str) -> (u16, Value) + Send + 'static) -> Server
 
 fn config(url: &str) -> RegistryConfig {
     let login = BasicLogin { user: "ann".into(), password: "hunter2".into() };
-    RegistryConfig { url: url.into(), login: Some(login), ca_pem: None, timeout: Duration::from_secs(30) }
+    RegistryConfig {
+        url: url.into(),
+        is_loopback: true,
+        login: Some(login),
+        ca_pem: None,
+        timeout: Duration::from_secs(30),
+    }
 }
 
 fn client(url: &str) -> Registry {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use object_store::ObjectStore;
-use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use skein_api::{Error, OptionSpec, Options, Result, Storage};
+use object_store::azure::{AzureConfigKey, AzureCredential, MicrosoftAzureBuilder};
+use object_store::{ObjectStore, StaticCredentialProvider};
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+use skein_api::{CloudCredential, Error, OptionSpec, Options, Result, Storage};
 use url::Host;
 
-use super::credentials::{allow_ambient, key};
+use super::credentials::{VENDED_ONLY, allow_ambient, key};
 use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
@@ -30,6 +32,7 @@ pub(crate) const OPTIONS: &[OptionSpec] = &[
         .in_secret_as("tenant_id"),
     OptionSpec::text("client_id", "That application.").in_secret_as("client_id"),
     OptionSpec::secret("client_secret", "Its secret.").in_secret_as("client_secret"),
+    VENDED_ONLY,
 ];
 
 /// All that is taken from the environment. Its other settings could redirect the storage.
@@ -66,7 +69,6 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
         .with_http_connector(transport.clone());
     let is_data_lake = options.text("url").is_some_and(|url| url.to_ascii_lowercase().starts_with("abfs"));
     let azure = Azure { template, account: account.to_owned(), is_data_lake };
-    azure.client("container")?;
     super::open(name, &options, policy, &endpoint, transport, azure)
 }
 
@@ -96,14 +98,31 @@ impl Provider for Azure {
         format!("{scheme}://{container}@{}.{service}.core.windows.net", self.account)
     }
 
-    fn client(&self, container: &str) -> Result<Arc<dyn ObjectStore>> {
+    fn takes(&self, vended: &CloudCredential) -> bool {
+        let is_ours = |account: &String| account.eq_ignore_ascii_case(&self.account);
+        matches!(vended, CloudCredential::Azure { account, .. } if account.as_ref().is_none_or(is_ours))
+    }
+
+    fn client(&self, container: &str, vended: Option<&CloudCredential>) -> Result<Arc<dyn ObjectStore>> {
+        let mut builder = self.template.clone().with_container_name(container);
+        if let Some(CloudCredential::Azure { sas_token, .. }) = vended {
+            let signature = AzureCredential::SASToken(query_pairs(sas_token.expose_secret()));
+            builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(signature)));
+        }
         // The library's message may quote a credential.
-        let client = self.template.clone().with_container_name(container).build().map_err(|_| {
+        let client = builder.build().map_err(|_| {
             Error::invalid(format!("the credentials of {SUBJECT} are malformed"))
                 .with_hint("An account_key is in base64, and a sas_token is of the form sv=...&sig=...")
         })?;
         Ok(Arc::new(client))
     }
+}
+
+/// Not as a form is read, since a signature may hold a `+` that nobody escaped.
+fn query_pairs(query: &str) -> Vec<(String, String)> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = query.trim_start_matches('?').split('&').filter_map(|pair| pair.split_once('='));
+    pairs.map(|(key, value)| (decode(key), decode(value))).collect()
 }
 
 fn credentials(options: &Options, policy: &Policy) -> Result<MicrosoftAzureBuilder> {

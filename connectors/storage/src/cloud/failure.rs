@@ -5,16 +5,28 @@ use object_store::Error as StoreError;
 use object_store::client::HttpError;
 use skein_api::{Error, ErrorKind};
 
-use super::{Bounds, Bucket};
+use super::bucket::{Bounds, Bucket, Keys};
 
 pub(super) const IDENTITY_HINT: &str = "Check the storage's credentials.";
 const LOGIN_SERVICE_HINT: &str = "Check that the server can reach its cloud's identity provider.";
 const POLICY_HINT: &str = "Check the storage's keys, and that their policy covers this object.";
+const VENDED_HINT: &str = "The catalog vended these keys. They may have expired, or not cover this object.";
 
 /// Whether logging in failed, as against what was then asked for.
 pub(super) fn refuses_identity(error: &Error) -> bool {
     let is_denial = error.kind() == ErrorKind::PermissionDenied;
     error.hint().is_some_and(|hint| hint == LOGIN_SERVICE_HINT || is_denial && hint != POLICY_HINT)
+}
+
+pub(super) fn no_keys(bucket: &Bucket, object: &str) -> Error {
+    Error::permission_denied(format!("storage {:?} has no keys for object {object:?}", bucket.bounds.storage))
+        .with_detail("Its option vended_only is true, and no catalog vended any for that location.")
+        .with_hint("Check that the catalog vends credentials, or give the storage keys of its own.")
+}
+
+pub(super) fn expired(object: &str) -> Error {
+    Error::permission_denied(format!("the credentials that the catalog vended for {object:?} have expired"))
+        .with_hint("Run the statement again, which asks for new ones.")
 }
 
 pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Error {
@@ -52,7 +64,9 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
         Error::new(kind, format!("could not access object {object:?} of storage {storage:?}"))
             .with_detail(&answer)
     };
+    let is_vended = matches!(bucket.keys, Keys::Vended { .. });
     let denied = |hint| {
+        let hint = if is_vended { VENDED_HINT } else { hint };
         Error::permission_denied(format!("storage {storage:?} was denied access to object {object:?}"))
             .with_detail(&answer)
             .with_hint(hint)
@@ -60,6 +74,7 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
     let wrong_region = || failed(ErrorKind::Invalid).with_hint("Check the storage's region and endpoint.");
 
     match (status, code.unwrap_or_default()) {
+        (_, "ExpiredToken" | "TokenRefreshRequired") if is_vended => expired(object).with_detail(&answer),
         (_, "InvalidAccessKeyId") => denied("Check the storage's access_key_id."),
         (_, "SignatureDoesNotMatch") => denied("Check the storage's secret_access_key."),
         (_, "ExpiredToken" | "InvalidToken" | "InvalidTokenId" | "TokenRefreshRequired") => {

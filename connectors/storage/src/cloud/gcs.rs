@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use object_store::ObjectStore;
-use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
+use object_store::{ObjectStore, StaticCredentialProvider};
 use secrecy::ExposeSecret;
-use skein_api::{Error, OptionSpec, Options, Result, Storage};
+use skein_api::{CloudCredential, Error, OptionSpec, Options, Result, Storage};
 
-use super::credentials::allow_ambient;
+use super::credentials::{VENDED_ONLY, allow_ambient};
 use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given};
 use crate::Policy;
@@ -25,17 +25,16 @@ pub(crate) const OPTIONS: &[OptionSpec] = &[
     OptionSpec::secret_name("GCS"),
     OptionSpec::secret("service_account_key", "The text of a service account's JSON key file.")
         .in_secret_as(KEY),
+    VENDED_ONLY,
 ];
 
 pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<dyn Storage>> {
     let key = options.secret(KEY).map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
-    let builder = GoogleCloudStorageBuilder::new();
     let builder = match key {
-        Some(key) => builder.with_service_account_key(key),
+        Some(key) => GoogleCloudStorageBuilder::new().with_service_account_key(key),
         None => {
             allow_ambient(SUBJECT, "option \"service_account_key\"", &options, policy)?;
-            let file = std::env::var("GOOGLE_APPLICATION_CREDENTIALS");
-            file.into_iter().fold(builder, GoogleCloudStorageBuilder::with_application_credentials)
+            servers_own()
         }
     };
     // The keys that emulators hand out name their address.
@@ -49,8 +48,19 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
         .with_retry(RETRIES)
         .with_http_connector(transport.clone());
     let gcs = Gcs { template, has_key: key.is_some() };
-    gcs.client("bucket")?;
     super::open(name, &options, policy, &endpoint, transport, gcs)
+}
+
+pub(super) fn servers_own() -> GoogleCloudStorageBuilder {
+    let file = std::env::var("GOOGLE_APPLICATION_CREDENTIALS");
+    file.into_iter()
+        .fold(GoogleCloudStorageBuilder::new(), GoogleCloudStorageBuilder::with_application_credentials)
+}
+
+pub(super) fn unusable_default_credentials() -> Error {
+    Error::invalid("the server's Application Default Credentials cannot be used").with_hint(
+        "They must be a service account's key or a user's login, in a file that the server can read.",
+    )
 }
 
 struct Gcs {
@@ -71,14 +81,22 @@ impl Provider for Gcs {
         format!("gs://{bucket}")
     }
 
-    fn client(&self, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
+    fn takes(&self, vended: &CloudCredential) -> bool {
+        matches!(vended, CloudCredential::Gcs { .. })
+    }
+
+    fn client(&self, bucket: &str, vended: Option<&CloudCredential>) -> Result<Arc<dyn ObjectStore>> {
+        let mut builder = self.template.clone().with_bucket_name(bucket);
+        if let Some(CloudCredential::Gcs { token }) = vended {
+            let token = GcpCredential { bearer: token.expose_secret().to_owned() };
+            builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(token)));
+        }
         // The library's message quotes the key.
-        match self.template.clone().with_bucket_name(bucket).build() {
+        match builder.build() {
             Ok(client) => Ok(Arc::new(client)),
             Err(_) if self.has_key => Err(Error::invalid(format!("invalid value for option {KEY:?}"))
                 .with_hint("Give the whole text of the key file, not its path.")),
-            Err(_) => Err(Error::invalid("the server's Application Default Credentials cannot be used")
-                .with_hint("They must be a service account's key or a user's login, in a file that the server can read.")),
+            Err(_) => Err(unusable_default_credentials()),
         }
     }
 }

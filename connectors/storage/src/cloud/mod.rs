@@ -2,9 +2,12 @@
 
 pub(crate) mod aws_chain;
 pub(crate) mod azure;
+mod bucket;
 mod credentials;
 mod failure;
 pub(crate) mod gcs;
+pub(crate) mod google_identity;
+mod repeats;
 pub(crate) mod s3;
 mod transport;
 
@@ -14,19 +17,22 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use object_store::ObjectStore;
+use object_store::memory::InMemory;
 use object_store::path::Path;
 use parking_lot::Mutex;
-use skein_api::{Check, Error, Located, Options, Result, Storage};
+use skein_api::{
+    Check, CloudCredential, Error, Located, Options, Result, Storage, StorageIdentity, VendedKey,
+};
 use url::Url;
 
+use self::bucket::{Bounds, Bucket, Keys, Root};
+use self::credentials::{is_vended_only, is_well_formed};
 use self::transport::Transport;
+use crate::Policy;
 use crate::allowance::Intent;
-use crate::guard::{Guard, Scope};
-use crate::location::{disguises_dots, normalise, out_of_scope, split_scheme};
+use crate::guard::{Guard, count_denial};
+use crate::location::{normalise, split_scheme};
 use crate::probe::{Probe, probe};
-use crate::{Allowance, Policy};
-
-const LONGEST_KEY: usize = 1024;
 
 /// One kind of store, with a storage's address and credentials.
 trait Provider: Send + Sync + 'static {
@@ -43,33 +49,23 @@ trait Provider: Send + Sync + 'static {
     /// The one spelling of a bucket's location.
     fn origin(&self, bucket: &str) -> String;
 
-    fn client(&self, bucket: &str) -> Result<Arc<dyn ObjectStore>>;
+    /// Whether a vended credential is for this kind of store, and this account.
+    fn takes(&self, vended: &CloudCredential) -> bool;
+
+    /// With the storage's own credentials, unless given one that it [takes](Provider::takes).
+    fn client(&self, bucket: &str, vended: Option<&CloudCredential>) -> Result<Arc<dyn ObjectStore>>;
 }
+
+/// A bucket's name, and which of the vended keys it is reached with.
+type StoreId = (String, Option<usize>);
 
 struct CloudStorage {
-    provider: Box<dyn Provider>,
+    provider: Arc<dyn Provider>,
     transport: Transport,
     bounds: Arc<Bounds>,
-    stores: Mutex<HashMap<String, Arc<dyn ObjectStore>>>,
-}
-
-/// What a storage's buckets share.
-#[derive(Debug)]
-struct Bounds {
-    storage: String,
-    endpoint: String,
-    /// Without one, the scope is whatever the keys may reach.
-    root: Option<Root>,
-    /// The scope in words.
-    covers: String,
-    allowance: Allowance,
-}
-
-#[derive(Debug)]
-struct Root {
-    url: String,
-    bucket: String,
-    prefix: Path,
+    has_own_keys: bool,
+    vended: Vec<VendedKey>,
+    stores: Mutex<HashMap<StoreId, Arc<dyn ObjectStore>>>,
 }
 
 fn open(
@@ -96,6 +92,7 @@ fn open(
     let root = root.transpose()?;
     let bounds = Bounds {
         storage: name.to_owned(),
+        identity: StorageIdentity::unique(),
         endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
         covers: root
             .as_ref()
@@ -103,8 +100,65 @@ fn open(
         root,
         allowance: policy.allowance.clone(),
     };
-    let (provider, bounds) = (Box::new(provider), Arc::new(bounds));
-    Ok(Arc::new(CloudStorage { provider, transport, bounds, stores: Mutex::default() }))
+    let has_own_keys = !is_vended_only(options)?;
+    if has_own_keys {
+        // Malformed credentials show only when a client is built.
+        provider.client("bucket", None)?;
+    }
+    Ok(Arc::new(CloudStorage {
+        provider: Arc::new(provider),
+        transport,
+        bounds: Arc::new(bounds),
+        has_own_keys,
+        vended: Vec::new(),
+        stores: Mutex::default(),
+    }))
+}
+
+impl CloudStorage {
+    fn resolve(&self, location: &str) -> Result<Located> {
+        let (name, path) =
+            parse(self.provider.as_ref(), location).ok_or_else(|| self.bounds.refuse(location))?;
+        let origin = self.provider.origin(name);
+        let (index, vended) = self.vended_for(&origin, &path).unzip();
+        let keys = match vended {
+            Some(key) => Keys::Vended { expires_at: key.expires_at },
+            None if self.has_own_keys => Keys::Own,
+            None => Keys::Missing,
+        };
+        let bucket = Bucket { name: name.to_owned(), origin, bounds: Arc::clone(&self.bounds), keys };
+        bucket.check(&path, Intent::Locate)?;
+
+        let (mut stores, id) = (self.stores.lock(), (name.to_owned(), index));
+        if let Some(store) = stores.get(&id) {
+            return Ok(Located { store: Arc::clone(store), path });
+        }
+        let client = match keys {
+            // The guard lets no call through to it. A real client would look for the server's own keys.
+            Keys::Missing => Arc::new(InMemory::new()),
+            Keys::Own | Keys::Vended { .. } => {
+                self.provider.client(name, vended.map(|key| &key.credential))?
+            }
+        };
+        let store = Guard::wrap(client, Arc::new(bucket));
+        stores.insert(id, Arc::clone(&store));
+        Ok(Located { store, path })
+    }
+
+    fn vended_for(&self, origin: &str, path: &Path) -> Option<(usize, &VendedKey)> {
+        let location = format!("{}/", url_of(origin, path));
+        let keys = self.vended.iter().enumerate();
+        keys.filter(|(_, key)| location.starts_with(&key.prefix)).max_by_key(|(_, key)| key.prefix.len())
+    }
+
+    /// As [`CloudStorage::vended_for`] spells locations. One that names no bucket, such as `s3`, is for all.
+    fn respell(&self, prefix: &str) -> Option<String> {
+        let Some((bucket, path)) = parse(self.provider.as_ref(), prefix) else {
+            let scheme = prefix.trim_end_matches([':', '/']);
+            return (scheme.is_empty() || self.provider.schemes().contains(&scheme)).then(String::new);
+        };
+        Some(format!("{}/", url_of(&self.provider.origin(bucket), &path)))
+    }
 }
 
 #[async_trait]
@@ -113,27 +167,34 @@ impl Storage for CloudStorage {
         &self.bounds.storage
     }
 
+    fn identity(&self) -> StorageIdentity {
+        self.bounds.identity
+    }
+
     fn root(&self) -> Option<&str> {
         self.bounds.url()
     }
 
     fn locate(&self, location: &str) -> Result<Located> {
-        let (name, path) =
-            parse(self.provider.as_ref(), location).ok_or_else(|| self.bounds.refuse(location))?;
-        let bucket = Bucket {
-            name: name.to_owned(),
-            origin: self.provider.origin(name),
-            bounds: Arc::clone(&self.bounds),
-        };
-        bucket.check(&path, Intent::Locate)?;
+        self.resolve(location).inspect_err(count_denial)
+    }
 
-        let mut stores = self.stores.lock();
-        if let Some(store) = stores.get(name) {
-            return Ok(Located { store: Arc::clone(store), path });
+    fn with_keys(&self, keys: Vec<VendedKey>) -> Option<Arc<dyn Storage>> {
+        let vended: Vec<_> = (keys.into_iter())
+            .filter(|key| self.provider.takes(&key.credential) && is_well_formed(&key.credential))
+            .filter_map(|key| Some(VendedKey { prefix: self.respell(&key.prefix)?, ..key }))
+            .collect();
+        if vended.is_empty() {
+            return None;
         }
-        let store = Guard::wrap(self.provider.client(name)?, Arc::new(bucket));
-        stores.insert(name.to_owned(), Arc::clone(&store));
-        Ok(Located { store, path })
+        Some(Arc::new(Self {
+            provider: Arc::clone(&self.provider),
+            transport: self.transport.clone(),
+            bounds: Arc::clone(&self.bounds),
+            has_own_keys: self.has_own_keys,
+            vended,
+            stores: Mutex::default(),
+        }))
     }
 
     async fn test(&self) -> Vec<Check> {
@@ -141,6 +202,7 @@ impl Storage for CloudStorage {
         let skip = |reason| ["identity", "list", "read"].map(|name| Check::not_tried(name, reason));
         let [identity, list, read] = match self.root() {
             _ if tls.ok != Some(true) => skip("No connection could be made."),
+            _ if !self.has_own_keys => skip("The storage has no keys of its own. Test its catalog."),
             None => skip("The storage has no url, so there is no bucket to ask."),
             Some(root) => {
                 let Probe { failure, checks: [list, read] } = probe(self, root).await;
@@ -162,50 +224,6 @@ impl fmt::Debug for CloudStorage {
             .field("name", &self.name())
             .field("root", &self.root())
             .finish_non_exhaustive()
-    }
-}
-
-impl Bounds {
-    fn url(&self) -> Option<&str> {
-        self.root.as_ref().map(|root| root.url.as_str())
-    }
-
-    fn refuse(&self, location: &str) -> Error {
-        out_of_scope(&self.storage, location, &self.covers)
-    }
-}
-
-/// One bucket, as one storage sees it.
-#[derive(Debug)]
-struct Bucket {
-    name: String,
-    origin: String,
-    bounds: Arc<Bounds>,
-}
-
-impl Bucket {
-    fn check(&self, path: &Path, intent: Intent) -> Result<()> {
-        let (bounds, location) = (&self.bounds, url_of(&self.origin, path));
-        let is_inside = |root: &Root| root.bucket == self.name && path.prefix_matches(&root.prefix);
-        if !bounds.root.as_ref().is_none_or(is_inside) || disguises_dots(path) {
-            return Err(bounds.refuse(&location));
-        }
-        if path.as_ref().len() > LONGEST_KEY {
-            return Err(Error::invalid(format!("location {location:?} is too long"))
-                .with_detail(format!("A key has at most {LONGEST_KEY} bytes.")));
-        }
-        bounds.allowance.admit(&bounds.storage, bounds.url(), &location, intent)
-    }
-}
-
-#[async_trait]
-impl Scope for Bucket {
-    async fn admit(&self, path: &Path, intent: Intent) -> Result<()> {
-        self.check(path, intent)
-    }
-
-    fn explain(&self, failure: &object_store::Error, path: &Path) -> Error {
-        failure::explain(failure, self, &url_of(&self.origin, path))
     }
 }
 

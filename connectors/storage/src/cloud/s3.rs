@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use object_store::ObjectStore;
-use object_store::aws::AmazonS3Builder;
-use skein_api::{Error, OptionSpec, Options, Result, Storage};
+use object_store::aws::{AmazonS3Builder, AwsCredential};
+use object_store::{ObjectStore, StaticCredentialProvider};
+use secrecy::{ExposeSecret, SecretString};
+use skein_api::{CloudCredential, Error, OptionSpec, Options, Result, Storage};
 use url::{Host, Url};
 
 use super::aws_chain::{AwsChain, AwsKeys};
-use super::credentials::{allow_ambient, key};
+use super::credentials::{VENDED_ONLY, allow_ambient, key};
 use super::transport::{RETRIES, Transport, parse_endpoint};
 use super::{Provider, given, label};
 use crate::Policy;
@@ -35,6 +36,7 @@ pub(crate) const OPTIONS: &[OptionSpec] = &[
     OptionSpec::flag("use_http", "Whether an endpoint with no scheme is reached without TLS.")
         .default("false")
         .address(),
+    VENDED_ONLY,
 ];
 
 pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<dyn Storage>> {
@@ -74,7 +76,11 @@ impl Provider for S3 {
         format!("s3://{bucket}")
     }
 
-    fn client(&self, name: &str) -> Result<Arc<dyn ObjectStore>> {
+    fn takes(&self, vended: &CloudCredential) -> bool {
+        matches!(vended, CloudCredential::S3 { .. })
+    }
+
+    fn client(&self, name: &str, vended: Option<&CloudCredential>) -> Result<Arc<dyn ObjectStore>> {
         let invalid = || Error::invalid(format!("invalid bucket name {name:?}"));
         // A wildcard certificate covers one label, and a host name has no case.
         let in_host = !self.path_style
@@ -84,7 +90,14 @@ impl Provider for S3 {
             let host = format!("{name}.{}", endpoint.host_str().unwrap_or_default());
             endpoint.set_host(Some(&host)).map_err(|_| invalid())?;
         }
-        let builder = self.template.clone().with_bucket_name(name).with_virtual_hosted_style_request(in_host);
+        let mut builder =
+            self.template.clone().with_bucket_name(name).with_virtual_hosted_style_request(in_host);
+        if let Some(CloudCredential::S3 { id, secret, token }) = vended {
+            let text = |part: &SecretString| part.expose_secret().to_owned();
+            let keys =
+                AwsCredential { key_id: text(id), secret_key: text(secret), token: token.as_ref().map(text) };
+            builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(keys)));
+        }
         let client = builder.with_endpoint(endpoint.as_str().trim_end_matches('/')).build();
         Ok(Arc::new(client.map_err(|_| invalid())?))
     }

@@ -1,5 +1,6 @@
 //! How any store is spoken to: its address, deadlines and retries.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -7,6 +8,8 @@ use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, Ht
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 use skein_api::{Check, Error, Result, refuse_metadata_address, root_cause};
 use url::Url;
+
+use super::repeats::Repeats;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(2);
 /// The longest silence in a download. A large one may take as long as it needs.
@@ -46,6 +49,7 @@ pub(super) fn parse_endpoint(endpoint: &str, scheme: &str) -> Result<Url> {
 pub(super) struct Transport {
     pub(super) reads: reqwest::Client,
     writes: reqwest::Client,
+    repeats: Arc<Repeats>,
 }
 
 impl Transport {
@@ -65,7 +69,7 @@ impl Transport {
                 .build()
                 .map_err(|cause| Error::internal("could not set up an HTTP client").with_detail(cause))
         };
-        Ok(Self { reads: client(READ_DEADLINE)?, writes: client(WRITE_DEADLINE)? })
+        Ok(Self { reads: client(READ_DEADLINE)?, writes: client(WRITE_DEADLINE)?, repeats: Arc::default() })
     }
 
     /// Whether anything answers at `endpoint`, and whether it is who it should be. Sends no credential.
@@ -101,6 +105,11 @@ impl HttpConnector for Transport {
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let client = if request.method().is_safe() { &self.reads } else { &self.writes };
-        HttpService::call(client, request).await
+        let fingerprint = self.repeats.begin(&request);
+        let reply = HttpService::call(client, request).await;
+        if reply.as_ref().map_or(true, |reply| matches!(reply.status().as_u16(), 408 | 429 | 500..)) {
+            self.repeats.fail(fingerprint);
+        }
+        reply
     }
 }
