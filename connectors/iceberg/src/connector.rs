@@ -1,10 +1,14 @@
-//! `CREATE ICEBERG CATALOG` and its options.
+//! `CREATE ICEBERG CATALOG`, and tables by their location.
 
 use std::sync::Arc;
 
-use skein_api::{Catalog, CatalogConfig, Connector, ConnectorSpec, Error, OptionSpec, Result, TableHome};
+use skein_api::{Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Result, Storage, TableHome};
 
-use crate::catalog::{Access, IcebergCatalog, Lake};
+use crate::catalog::IcebergCatalog;
+use crate::lake::{Access, Lake};
+use crate::located::LocatedTable;
+use crate::namespaces::Namespaces;
+use crate::options::{OPTIONS, check_embedded};
 use crate::service::{Embedded, Rest, Service};
 
 const EMBEDDED_URI: &str = "local:";
@@ -12,14 +16,7 @@ const EMBEDDED_URI: &str = "local:";
 static SPEC: ConnectorSpec = ConnectorSpec {
     keywords: &["ICEBERG"],
     needs_storage: true,
-    catalog_options: &[
-        OptionSpec::text("uri", "The address of a REST catalog, or 'local:' for the embedded one.")
-            .required()
-            .address(),
-        OptionSpec::text("warehouse", "The warehouse to ask a REST catalog for, by name or location."),
-        OptionSpec::flag("writable", "Whether rows may be added to its tables.").default("false"),
-        OptionSpec::flag("read_only", "Whether to refuse CREATE and DROP within it too.").default("false"),
-    ],
+    catalog_options: OPTIONS,
     tables: TableHome::Source,
     external_options: &[],
 };
@@ -32,9 +29,14 @@ impl Connector for IcebergConnector {
         &SPEC
     }
 
+    fn open_location(&self, storage: Arc<dyn Storage>, location: &str) -> Result<Arc<dyn Catalog>> {
+        Ok(Arc::new(LocatedTable { storage, location: location.to_owned() }))
+    }
+
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
-        let CatalogConfig { name, options, storage, state, .. } = config;
-        let storage = storage.ok_or_else(|| Error::invalid("an Iceberg catalog needs a storage"))?;
+        let options = &config.options;
+        let storage =
+            config.storage.clone().ok_or_else(|| Error::invalid("an Iceberg catalog needs a storage"))?;
         let access = match (options.flag("read_only"), options.flag("writable")) {
             (true, true) => {
                 return Err(Error::invalid(r#"options "read_only" and "writable" cannot both be true"#));
@@ -43,14 +45,15 @@ impl Connector for IcebergConnector {
             (false, false) => Access::Define,
             (false, true) => Access::Write,
         };
-        let service: Box<dyn Service> = match (options.require("uri")?.trim(), options.text("warehouse")) {
-            (EMBEDDED_URI, None) => Box::new(Embedded::new(state, Arc::clone(&storage))?),
-            (EMBEDDED_URI, Some(_)) => {
-                return Err(Error::invalid(r#"option "warehouse" does not apply to the embedded catalog"#)
-                    .with_detail("Its tables lie under the url of its storage."));
-            }
-            (uri, warehouse) => Box::new(Rest::new(uri, warehouse)?),
+        let namespaces = Namespaces::of(options)?;
+        let service: Box<dyn Service> = if options.require("uri")?.trim() == EMBEDDED_URI {
+            check_embedded(options)?;
+            Box::new(Embedded::new(config.state, Arc::clone(&storage))?)
+        } else {
+            Box::new(Rest::new(&config, namespaces.clone())?)
         };
-        Ok(Arc::new(IcebergCatalog(Arc::new(Lake { name, access, service, storage }))))
+        let lake =
+            Lake { name: config.name, access, namespaces, service, storage, vended: Default::default() };
+        Ok(Arc::new(IcebergCatalog(Arc::new(lake))))
     }
 }

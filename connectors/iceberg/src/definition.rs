@@ -12,6 +12,7 @@ use skein_api::{Error, NewTable, PartitionTerm, Result};
 
 use crate::schema;
 
+#[derive(Clone)]
 pub(crate) struct Definition {
     pub schema: Schema,
     pub partitioning: PartitionSpec,
@@ -96,14 +97,16 @@ fn primitive(data_type: &DataType) -> Option<PrimitiveType> {
         DataType::Float64 => PrimitiveType::Double,
         DataType::Decimal32(precision, scale)
         | DataType::Decimal64(precision, scale)
-        | DataType::Decimal128(precision, scale) => {
+        | DataType::Decimal128(precision, scale)
+        | DataType::Decimal256(precision @ ..=38, scale) => {
             PrimitiveType::Decimal { precision: (*precision).into(), scale: (*scale).try_into().ok()? }
         }
         DataType::Date32 | DataType::Date64 => PrimitiveType::Date,
         DataType::Time32(_) | DataType::Time64(_) => PrimitiveType::Time,
         DataType::Timestamp(_, None) => PrimitiveType::Timestamp,
         DataType::Timestamp(_, Some(_)) => PrimitiveType::Timestamptz,
-        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => PrimitiveType::String,
+        // A column of bare NULLs is text, as in PostgreSQL.
+        DataType::Null | DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => PrimitiveType::String,
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
             PrimitiveType::Binary
         }

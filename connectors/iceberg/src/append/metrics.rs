@@ -1,28 +1,87 @@
 //! A manifest's column metrics, from the footer of a Parquet file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use iceberg::spec::{PrimitiveType, Schema};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{Float32Type, Float64Type};
+use iceberg::spec::{NestedFieldRef, PrimitiveType, Schema, Type};
+use parking_lot::Mutex;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use crate::manifest::Metrics;
+use crate::metadata::Metadata;
 use crate::schema;
+use crate::table::IcebergTable;
 use crate::value::Value;
 
-/// Fields within lists and maps get none: their counts would not be of rows.
-pub(super) fn of_file(footer: &ParquetMetaData, schema: &Schema) -> BTreeMap<i32, Metrics> {
-    let leaves = footer.file_metadata().schema_descr().columns().iter().enumerate();
-    leaves
-        .filter(|(_, leaf)| leaf.max_rep_level() == 0)
-        .filter_map(|(index, leaf)| {
-            let info = leaf.self_type().get_basic_info();
-            let id = info.has_id().then(|| info.id())?;
-            let chunks: Option<Vec<_>> =
-                footer.row_groups().iter().map(|group| group.columns().get(index)).collect();
-            Some((id, of_column(&chunks?, schema::primitive(schema, id)?)))
-        })
-        .collect()
+const MODE: &str = "write.metadata.metrics";
+
+pub(super) struct Recorder {
+    table: Arc<Metadata>,
+    schema: Arc<Schema>,
+    /// The fields that have held a NaN so far. A footer does not count them, and readers skip a file
+    /// by the bounds of a float only if it has none.
+    with_nans: Mutex<BTreeSet<i32>>,
+}
+
+impl Recorder {
+    pub(super) fn new(table: &IcebergTable) -> Self {
+        let schema = Arc::clone(&table.columns.iceberg);
+        Self { table: Arc::clone(&table.metadata), schema, with_nans: Mutex::default() }
+    }
+
+    /// Must see every row before it is written.
+    pub(super) fn observe(&self, batch: &RecordBatch) {
+        find_nans(batch.columns(), self.schema.as_struct().fields(), &mut self.with_nans.lock());
+    }
+
+    /// Fields within lists and maps get none: their counts would not be of rows.
+    pub(super) fn of_file(&self, footer: &ParquetMetaData) -> BTreeMap<i32, Metrics> {
+        let leaves = footer.file_metadata().schema_descr().columns().iter().enumerate();
+        leaves
+            .filter(|(_, leaf)| leaf.max_rep_level() == 0)
+            .filter_map(|(index, leaf)| {
+                let info = leaf.self_type().get_basic_info();
+                let id = info.has_id().then(|| info.id())?;
+                let chunks: Option<Vec<_>> =
+                    footer.row_groups().iter().map(|group| group.columns().get(index)).collect();
+                Some((id, self.of_field(id, &chunks?)?))
+            })
+            .collect()
+    }
+
+    fn of_field(&self, id: i32, chunks: &[&ColumnChunkMetaData]) -> Option<Metrics> {
+        let kind = schema::primitive(&self.schema, id)?;
+        let is_float = matches!(kind, PrimitiveType::Float | PrimitiveType::Double);
+        let nans = (is_float && !self.with_nans.lock().contains(&id)).then_some(0);
+        let all = Metrics { nans, ..of_column(chunks, kind) };
+        // A table may keep the values of a column out of its manifests.
+        let own = format!("{MODE}.column.{}", self.schema.name_by_field_id(id)?);
+        let mode =
+            [own, format!("{MODE}.default")].into_iter().find_map(|key| self.table.properties().get(&key));
+        match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
+            Some("none") => None,
+            Some("counts") => Some(Metrics { lower: None, upper: None, ..all }),
+            _ => Some(all),
+        }
+    }
+}
+
+fn find_nans(columns: &[ArrayRef], fields: &[NestedFieldRef], found: &mut BTreeSet<i32>) {
+    for (column, field) in columns.iter().zip(fields) {
+        if let (Some(members), Type::Struct(declared)) = (column.as_struct_opt(), &*field.field_type) {
+            find_nans(members.columns(), declared.fields(), found);
+        }
+        let (floats, doubles) =
+            (column.as_primitive_opt::<Float32Type>(), column.as_primitive_opt::<Float64Type>());
+        if floats.is_some_and(|values| values.iter().flatten().any(f32::is_nan))
+            || doubles.is_some_and(|values| values.iter().flatten().any(f64::is_nan))
+        {
+            found.insert(field.id);
+        }
+    }
 }
 
 fn of_column(chunks: &[&ColumnChunkMetaData], kind: &PrimitiveType) -> Metrics {

@@ -14,6 +14,8 @@ use crate::value::Value;
 use crate::{schema, transform};
 
 const BATCH_ROWS: usize = 8192;
+/// About what it takes to keep track of one.
+const PARTITION_BYTES: usize = 512;
 
 /// A value for each field of the spec.
 pub(super) type Partition = Vec<Option<Value>>;
@@ -37,7 +39,9 @@ impl Partitioner {
         let sources = spec.fields().iter().map(|field| {
             let source = position(schema.as_struct(), field.source_id)
                 .zip(schema::primitive(schema, field.source_id))
-                .filter(|_| field.transform != Transform::Unknown);
+                .filter(|_| field.transform != Transform::Unknown)
+                // Version 1 voids a partition field in place of removing it, and its column may then go.
+                .or((field.transform == Transform::Void).then_some((Vec::new(), &PrimitiveType::Int)));
             let (position, kind) =
                 source.ok_or_else(|| format!("an unknown partitioning, {:?}", field.name))?;
             Ok(Source { name: field.name.clone(), position, kind: kind.clone(), transform: field.transform })
@@ -74,7 +78,10 @@ impl Source {
             (columns, leaf) = (column.as_struct_opt().map_or(&[][..], |inner| inner.columns()), Some(column));
         }
         let scalar = ScalarValue::try_from_array(leaf.ok_or_else(mismatch)?, row).map_err(from_datafusion)?;
-        let value = Value::from_scalar(&scalar, &self.kind).ok_or_else(mismatch)?;
+        let value = match scalar {
+            ScalarValue::FixedSizeBinary(_, Some(bytes)) => Value::Bytes(bytes),
+            other => Value::from_scalar(&other, &self.kind).ok_or_else(mismatch)?,
+        };
         let out_of_range = || Error::invalid(format!("a value of partition {:?} is out of range", self.name));
         transform::apply(self.transform, &self.kind, &value).map(Some).ok_or_else(out_of_range)
     }
@@ -98,10 +105,12 @@ pub(super) struct Staged {
 
 impl Staged {
     pub(super) fn add(&mut self, batch: RecordBatch, partitioner: &Partitioner) -> Result<()> {
+        let known = self.rows.len();
         for row in 0..batch.num_rows() {
             self.rows.entry(partitioner.partition(&batch, row)?).or_default().push((self.batches.len(), row));
         }
         self.bytes += batch.get_array_memory_size() + batch.num_rows() * size_of::<(usize, usize)>();
+        self.bytes += (self.rows.len() - known) * PARTITION_BYTES;
         self.batches.push(batch);
         Ok(())
     }

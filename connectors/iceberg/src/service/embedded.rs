@@ -13,16 +13,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use iceberg::TableUpdate;
 use iceberg::spec::{FormatVersion, SortOrder, TableMetadata, TableMetadataBuilder};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::json;
+use skein_api::counters::catalog_call;
 use skein_api::{CatalogState, Error, Result, Storage, TablePath};
 use skein_files::remove_files;
 use tokio::sync::Mutex;
 use uuid::Uuid;
 
 use super::{
-    Change, Outcome, Service, namespace_exists, namespace_not_empty, no_namespace, no_table, table_exists,
+    Change, Loaded, Outcome, Service, namespace_exists, namespace_not_empty, no_namespace, no_table,
+    table_exists,
 };
 use crate::definition::Definition;
 use crate::{metadata, objects};
@@ -54,14 +57,17 @@ impl Embedded {
 
     /// The location of a table's current metadata file.
     async fn pointer(&self, path: &TablePath) -> Result<String> {
-        match self.state.get(&table_key(path)).await? {
+        match catalog_call(self.state.get(&table_key(path))).await? {
             Some(location) => Ok(location),
             None => self.namespace_properties(&path.namespace).await.and(Err(no_table(path))),
         }
     }
 
-    async fn read_metadata(&self, path: &TablePath, location: &str) -> Result<TableMetadata> {
-        metadata::parse(path, &objects::read(&*self.storage, location).await?)
+    /// Makes a staged table exist, unless its name has been taken.
+    async fn publish_new(&self, path: &TablePath, table: &TableMetadata) -> Result<Outcome> {
+        let _structure = self.structure.lock().await;
+        self.namespace_properties(&path.namespace).await?;
+        self.publish(path, None, table).await
     }
 
     /// Writes a metadata file and points the table at it, unless it has moved from `previous`.
@@ -136,12 +142,14 @@ impl Service for Embedded {
         Ok(entries.iter().filter_map(|(key, _)| key.strip_prefix(&prefix)).map(decode).collect())
     }
 
-    async fn load_table(&self, path: &TablePath) -> Result<TableMetadata> {
-        self.read_metadata(path, &self.pointer(path).await?).await
+    async fn load_table(&self, path: &TablePath) -> Result<Loaded> {
+        let file = self.pointer(path).await?;
+        let metadata = metadata::parse(path, &objects::read(&*self.storage, &file).await?)?;
+        Ok(Loaded { metadata, file: Some(file), keys: Vec::new() })
     }
 
-    async fn create_table(&self, path: &TablePath, definition: Definition) -> Result<()> {
-        let Definition { schema, partitioning, mut properties } = definition;
+    async fn stage_table(&self, path: &TablePath, definition: &Definition) -> Result<Loaded> {
+        let Definition { schema, partitioning, mut properties } = definition.clone();
         let version = format_version(properties.remove("format-version").as_deref())?;
         let (order, location) = (SortOrder::unsorted_order(), self.new_location(path));
         let built = TableMetadataBuilder::new(schema, partitioning, order, location, version, properties)
@@ -149,13 +157,16 @@ impl Service for Embedded {
             .map_err(|error| {
                 Error::invalid("invalid Iceberg table definition").with_detail(error.message())
             })?;
-
-        let _structure = self.structure.lock().await;
         self.namespace_properties(&path.namespace).await?;
         if self.state.get(&table_key(path)).await?.is_some() {
             return Err(table_exists(path));
         }
-        match self.publish(path, None, &built.metadata).await? {
+        Ok(Loaded { metadata: built.metadata.into(), file: None, keys: Vec::new() })
+    }
+
+    async fn create_table(&self, path: &TablePath, definition: &Definition) -> Result<()> {
+        let staged = self.stage_table(path, definition).await?;
+        match self.publish_new(path, &staged.metadata).await? {
             Outcome::Applied => Ok(()),
             Outcome::Overtaken => Err(table_exists(path)),
             Outcome::Unknown(error) => Err(error),
@@ -172,29 +183,36 @@ impl Service for Embedded {
     }
 
     async fn commit(&self, path: &TablePath, change: Change) -> Result<Outcome> {
-        let location = self.pointer(path).await?;
-        let current = self.read_metadata(path, &location).await?;
-        if change.requirements.iter().any(|requirement| requirement.check(Some(&current)).is_err()) {
+        let (requirements, updates) = match change {
+            Change::Update { requirements, updates } => (requirements, updates),
+            Change::Create { staged, updates } => {
+                return self.publish_new(path, &apply(path, staged.into_builder(None), updates)?).await;
+            }
+        };
+        let Loaded { metadata: current, file, .. } = self.load_table(path).await?;
+        if requirements.iter().any(|requirement| requirement.check(Some(&current)).is_err()) {
             return Ok(Outcome::Overtaken);
         }
-        let builder = current.into_builder(Some(location.clone()));
-        let built = (change.updates.into_iter())
-            .try_fold(builder, |builder, update| update.apply(builder))
-            .and_then(TableMetadataBuilder::build)
-            .map_err(|error| {
-                Error::conflict(format!("could not commit to table {:?}", path.to_string()))
-                    .with_detail(error.message())
-            })?;
-        self.publish(path, Some(&location), &built.metadata).await
+        let updated = apply(path, current.model.into_builder(file.clone()), updates)?;
+        self.publish(path, file.as_deref(), &updated).await
     }
+}
+
+fn apply(path: &TablePath, table: TableMetadataBuilder, updates: Vec<TableUpdate>) -> Result<TableMetadata> {
+    let updated = updates.into_iter().try_fold(table, |table, update| update.apply(table));
+    updated.and_then(TableMetadataBuilder::build).map(|built| built.metadata).map_err(|error| {
+        Error::conflict(format!("could not commit to table {:?}", path.to_string()))
+            .with_detail(error.message())
+    })
 }
 
 fn format_version(property: Option<&str>) -> Result<FormatVersion> {
     match property {
+        Some("1") => Ok(FormatVersion::V1),
         None | Some("2") => Ok(FormatVersion::V2),
         Some("3") => Ok(FormatVersion::V3),
         Some(other) => Err(Error::unsupported(format!("cannot create a table of format version {other:?}"))
-            .with_hint("Use 2 or 3.")),
+            .with_hint("Use 1, 2 or 3.")),
     }
 }
 

@@ -1,7 +1,6 @@
 //! What keeps a catalog's names, and the current metadata of each table.
 
 mod embedded;
-mod http;
 mod rest;
 
 use std::collections::BTreeMap;
@@ -9,15 +8,26 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
-use skein_api::{Error, Result, TablePath};
+use skein_api::{Error, Result, TablePath, VendedKey};
 
 pub(crate) use self::embedded::Embedded;
 pub(crate) use self::rest::Rest;
 use crate::definition::Definition;
+use crate::metadata::Metadata;
 
 /// Every namespace given has at least one level.
 #[async_trait]
 pub(crate) trait Service: Send + Sync {
+    /// Whether it answers at all.
+    async fn greet(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the least call that carries the login.
+    async fn log_in(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// At every depth, in any order.
     async fn list_namespaces(&self) -> Result<Vec<Vec<String>>>;
 
@@ -32,20 +42,38 @@ pub(crate) trait Service: Send + Sync {
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
 
     /// The metadata that is current now: never a cached copy.
-    async fn load_table(&self, path: &TablePath) -> Result<TableMetadata>;
+    async fn load_table(&self, path: &TablePath) -> Result<Loaded>;
 
-    async fn create_table(&self, path: &TablePath, definition: Definition) -> Result<()>;
+    async fn create_table(&self, path: &TablePath, definition: &Definition) -> Result<()>;
 
+    /// The table as it would be created, for a [`Change::Create`]. The name must be free, and stays so.
+    async fn stage_table(&self, path: &TablePath, definition: &Definition) -> Result<Loaded>;
+
+    /// Leaves its files.
     async fn drop_table(&self, path: &TablePath) -> Result<()>;
+
+    /// Drops a table and has the service delete its files. False, with nothing changed, if it will not.
+    async fn purge_table(&self, _path: &TablePath) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Makes one attempt. An `Err` means that the table was certainly not changed.
     async fn commit(&self, path: &TablePath, change: Change) -> Result<Outcome>;
 }
 
-/// Updates to apply together, provided that the requirements still hold.
-pub(crate) struct Change {
-    pub requirements: Vec<TableRequirement>,
-    pub updates: Vec<TableUpdate>,
+pub(crate) struct Loaded {
+    pub metadata: Metadata,
+    /// Where the metadata lies, if it has been written.
+    pub file: Option<String>,
+    pub keys: Vec<VendedKey>,
+}
+
+/// Updates to apply together.
+pub(crate) enum Change {
+    /// Provided that the requirements still hold.
+    Update { requirements: Vec<TableRequirement>, updates: Vec<TableUpdate> },
+    /// To a staged table, provided that its name is still free.
+    Create { staged: Box<TableMetadata>, updates: Vec<TableUpdate> },
 }
 
 pub(crate) enum Outcome {
@@ -60,11 +88,11 @@ pub(crate) fn no_table(path: &TablePath) -> Error {
     Error::not_found(format!("table {:?} does not exist", path.to_string()))
 }
 
-fn table_exists(path: &TablePath) -> Error {
+pub(crate) fn table_exists(path: &TablePath) -> Error {
     Error::already_exists(format!("table {:?} already exists", path.to_string()))
 }
 
-fn no_namespace(namespace: &[String]) -> Error {
+pub(crate) fn no_namespace(namespace: &[String]) -> Error {
     Error::not_found(format!("namespace {:?} does not exist", namespace.join(".")))
 }
 

@@ -1,0 +1,50 @@
+//! Reading a catalog's table with the keys that were vended for it, which no recipe may hold.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader, TablePath};
+use skein_proto::iceberg::Recipe;
+use tokio::sync::OnceCell;
+
+use crate::catalog_table::CatalogTable;
+use crate::lake::Lake;
+
+/// Wraps the recipe of a file scan.
+pub(crate) fn recipe(table: &CatalogTable, files: Bytes) -> Bytes {
+    let TablePath { namespace, name } = table.path.clone();
+    let has_vended_keys = !Arc::ptr_eq(&table.storage, &table.lake.storage);
+    Recipe { namespace, table: name, has_vended_keys, files }.encode_to_vec().into()
+}
+
+pub(crate) fn of(lake: &Arc<Lake>, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
+    let Recipe { namespace, table, has_vended_keys, files } = Recipe::decode(recipe)
+        .map_err(|error| Error::internal("invalid recipe for an Iceberg scan").with_detail(error))?;
+    if !has_vended_keys {
+        return skein_files::reader(&files, Arc::clone(&lake.storage));
+    }
+    let (lake, path) = (Arc::clone(lake), TablePath { namespace, name: table });
+    Ok(Arc::new(VendedReader { lake, path, files, reader: Arc::default() }))
+}
+
+/// Finds the keys when it is first polled, since on another machine that takes a call to the catalog.
+#[derive(Clone)]
+struct VendedReader {
+    lake: Arc<Lake>,
+    path: TablePath,
+    files: Bytes,
+    reader: Arc<OnceCell<Arc<dyn SplitReader>>>,
+}
+
+impl SplitReader for VendedReader {
+    fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
+        let Self { lake, path, files, reader } = self.clone();
+        let batches = async move {
+            let open = || async { skein_files::reader(&files, lake.vended_storage(&path).await?) };
+            reader.get_or_try_init(open).await?.read(splits, context)
+        };
+        Ok(stream::once(batches).try_flatten().boxed())
+    }
+}
