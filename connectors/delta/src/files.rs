@@ -8,12 +8,13 @@ use arrow::compute::{cast, concat_batches, is_null, nullif};
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use datafusion::common::ScalarValue;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::engine::arrow_conversion::TryIntoArrow;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
-use delta_kernel::scan::StatsOptions;
-use delta_kernel::{Engine, KernelError, KernelResult};
+use delta_kernel::scan::{StatsOptions, scan_row_schema};
+use delta_kernel::{Engine, KernelError, KernelResult, SnapshotRef};
 use skein_api::cache::Cached;
 use skein_api::{Result, from_datafusion};
-use skein_files::{DataFile, DeletedRows};
+use skein_files::{DataFile, DeletedRows, Partitions};
 
 use crate::folder::Folder;
 use crate::schema::Columns;
@@ -22,11 +23,9 @@ use crate::vectors::Vector;
 use crate::{kernel, partitions};
 
 /// Each array has a row for each file.
-#[derive(Default)]
 pub(crate) struct LiveFiles {
     pub files: Vec<LiveFile>,
-    /// One for each partition column, of its type.
-    pub partition_values: Vec<ArrayRef>,
+    pub partitions: Partitions,
     /// A struct with the layout of the protocol's per-file statistics.
     pub statistics: Option<ArrayRef>,
 }
@@ -45,7 +44,8 @@ impl Cached for LiveFiles {
         let of_file = |file: &LiveFile| {
             size_of::<LiveFile>() + file.location.len() + file.vector.as_deref().map_or(0, Vector::bytes)
         };
-        let arrays = self.partition_values.iter().chain(&self.statistics).map(Array::get_array_memory_size);
+        let arrays =
+            self.partitions.0.columns().iter().chain(&self.statistics).map(Array::get_array_memory_size);
         self.files.iter().map(of_file).chain(arrays).sum()
     }
 }
@@ -53,12 +53,11 @@ impl Cached for LiveFiles {
 impl LiveFiles {
     /// Every path is checked now, so that no filter or count hides one that is out of scope.
     pub(crate) async fn replay(table: &DeltaTable) -> Result<Self> {
-        let own = table.clone();
-        kernel::run(&table.segment, move |engine| match live_actions(&own, engine)? {
-            Some(actions) => Self::of(&actions, &own.segment.folder, &own.definition.columns),
-            None => Ok(Self::default()),
-        })
-        .await
+        let DeltaTable { segment, definition } = table.clone();
+        let replay = move |engine: &dyn Engine| {
+            Self::of(&live_actions(&definition.snapshot, engine)?, &segment.folder, &definition.columns)
+        };
+        kernel::run(&table.segment, replay).await
     }
 
     fn of(actions: &ArrayRef, folder: &Folder, columns: &Columns) -> KernelResult<Self> {
@@ -86,9 +85,8 @@ impl LiveFiles {
         }
         let maps = required(actions, &["fileConstantValues", "partitionValues"])?;
         let maps = maps.as_map_opt().ok_or_else(|| KernelError::unexpected_column_type("partitionValues"))?;
-        let partition_values = columns.partitions.iter().map(|column| partitions::values(maps, column));
-        let partition_values = partition_values.collect::<KernelResult<_>>()?;
-        Ok(Self { files, partition_values, statistics: field(actions, &["stats_parsed"]) })
+        let partitions = partitions::read(maps, &columns.partitions)?;
+        Ok(Self { files, partitions, statistics: field(actions, &["stats_parsed"]) })
     }
 
     /// By the log's own figures, if it has them for every file.
@@ -107,7 +105,7 @@ impl LiveFiles {
         columns: &Columns,
     ) -> Result<DataFile> {
         let LiveFile { location, size, modified_at, rows, .. } = &self.files[position];
-        let constants = columns.partitions.iter().zip(&self.partition_values).map(|(column, values)| {
+        let constants = columns.partitions.iter().zip(self.partitions.0.columns()).map(|(column, values)| {
             Ok((column.id, ScalarValue::try_from_array(values, position).map_err(from_datafusion)?))
         });
         Ok(DataFile {
@@ -124,16 +122,19 @@ impl LiveFiles {
 }
 
 /// As one struct, oldest commit first.
-fn live_actions(table: &DeltaTable, engine: &dyn Engine) -> KernelResult<Option<ArrayRef>> {
-    let scan = Arc::clone(&table.definition.snapshot).scan_builder();
+fn live_actions(snapshot: &SnapshotRef, engine: &dyn Engine) -> KernelResult<ArrayRef> {
+    let scan = Arc::clone(snapshot).scan_builder();
     let scan = scan.with_stats(StatsOptions::all_struct()).without_row_transforms().build()?;
     let mut batches = Vec::<RecordBatch>::new();
     for found in scan.scan_metadata(engine)? {
         let live = ArrowEngineData::try_from_engine_data(found?.scan_files.apply_selection_vector()?)?;
         batches.push(live.record_batch().clone());
     }
-    let Some(first) = batches.first() else { return Ok(None) };
-    Ok(Some(Arc::new(StructArray::from(concat_batches(first.schema_ref(), batches.iter().rev())?))))
+    let schema = match batches.first() {
+        Some(batch) => batch.schema(),
+        None => Arc::new(scan_row_schema().as_ref().try_into_arrow()?),
+    };
+    Ok(Arc::new(StructArray::from(concat_batches(&schema, batches.iter().rev())?)))
 }
 
 fn descriptors(actions: &ArrayRef) -> KernelResult<Vec<Option<DeletionVectorDescriptor>>> {

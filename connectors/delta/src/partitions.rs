@@ -6,19 +6,29 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, MapArray, StringArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, MapArray, RecordBatch, RecordBatchOptions, StringArray,
+};
 use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use arrow::error::ArrowError;
 use delta_kernel::{KernelError, KernelResult};
+use skein_files::Partitions;
 
 use crate::schema::PartitionColumn;
 
 /// The name of the folder for NULL, which some writers put in the log too.
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// One column's value in each file's map.
-pub(crate) fn values(maps: &MapArray, column: &PartitionColumn) -> KernelResult<ArrayRef> {
+/// From the `partitionValues` of each file.
+pub(crate) fn read(maps: &MapArray, columns: &[PartitionColumn]) -> KernelResult<Partitions> {
+    let schema = Schema::new(Vec::from_iter(columns.iter().map(|column| Arc::clone(&column.field))));
+    let arrays = columns.iter().map(|column| values(maps, column)).collect::<KernelResult<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(maps.len()));
+    Ok(Partitions(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?))
+}
+
+fn values(maps: &MapArray, column: &PartitionColumn) -> KernelResult<ArrayRef> {
     let (keys, texts) = (cast(maps.keys(), &DataType::Utf8)?, cast(maps.values(), &DataType::Utf8)?);
     let (keys, texts) = (keys.as_string::<i32>(), texts.as_string::<i32>());
     let (name, data_type) = (column.field.name(), column.field.data_type());

@@ -12,18 +12,18 @@ use crate::files::{LiveFile, LiveFiles};
 use crate::schema::Columns;
 use crate::statistics::FieldStatistics;
 
-/// A filter is exact if partition values alone settle it.
-pub(crate) fn support(filter: &Expr, columns: &Columns) -> FilterSupport {
-    let Some(predicate) = Predicate::of(filter) else { return FilterSupport::NotTaken };
-    let tests = tests_in(&predicate);
+/// A filter is exact if it only compares partition values with constants, which cannot fail.
+pub(crate) fn support(filter: &Expr, live: &LiveFiles, columns: &Columns) -> FilterSupport {
+    let predicate = Predicate::of(filter);
+    let tests = Vec::from_iter(predicate.iter().flat_map(tests_in));
     let is_settled = |(path, constants): &Test<'_>| {
         columns.partition(path).and(columns.leaf(path)).is_some_and(|leaf| {
             !leaf.data_type.is_floating() && constants.iter().all(|its| its.data_type() == *leaf.data_type)
         })
     };
-    if tests.iter().all(is_settled) {
+    if predicate.is_some() && tests.iter().all(is_settled) {
         FilterSupport::Exact
-    } else if tests.iter().any(|(path, _)| columns.leaf(path).is_some()) {
+    } else if live.partitions.decide(filter) || tests.iter().any(|(path, _)| columns.leaf(path).is_some()) {
         FilterSupport::Superset
     } else {
         FilterSupport::NotTaken
@@ -44,7 +44,11 @@ pub(crate) fn select<'a>(
         let bounds_of = |path: &FieldPath| evidence.get(path)?.bounds(*position, file);
         predicates.iter().all(|predicate| may_match(predicate, &bounds_of))
     };
-    live.files.iter().enumerate().filter(may_hold_match).collect()
+    let files = live.files.iter().enumerate().zip(live.partitions.may_match(filters));
+    files
+        .filter_map(|(file, partition_matches)| partition_matches.then_some(file))
+        .filter(may_hold_match)
+        .collect()
 }
 
 /// A field, and the constants that it is compared with.
@@ -69,7 +73,7 @@ enum Evidence<'a> {
 impl<'a> Evidence<'a> {
     fn of(path: &FieldPath, live: &'a LiveFiles, columns: &Columns) -> Option<Self> {
         Some(match columns.partition(path) {
-            Some(position) => Self::PartitionValues(live.partition_values.get(position)?),
+            Some(position) => Self::PartitionValues(live.partitions.0.columns().get(position)?),
             None => Self::Statistics(FieldStatistics::new(live.statistics.as_ref()?, &columns.leaf(path)?)),
         })
     }

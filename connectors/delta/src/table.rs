@@ -107,7 +107,7 @@ impl PinnedTable for Version {
     }
 
     fn filter_support(&self, filter: &Expr) -> FilterSupport {
-        prune::support(filter, &self.table.definition.columns)
+        prune::support(filter, &self.files, &self.table.definition.columns)
     }
 
     async fn plan_scan(&self, request: &ScanRequest) -> Result<Scan> {

@@ -30,7 +30,7 @@ pub use deleted::{
 };
 pub use mapping::{FieldMapping, Mapping, POSITION_ID, StoredNames};
 pub use options::{FileOptions, Format};
-pub use plain::{Columns, FileSet, Rows, load_stream};
+pub use plain::{Columns, FileSet, Partitions, Rows, load_stream};
 pub use plan::{DataFile, note_pruning, plan_scan};
 pub use read::{read_by_name, read_in_order, reader};
 pub use skein_text::ByteStream;

@@ -60,12 +60,18 @@ fn explain(folder: &Folder, failure: KernelError) -> Error {
                 None => folder.unsupported("a part of the protocol").with_detail(sentence(&what)),
             }
         }
+        KernelError::InvalidProtocol(why) => {
+            folder.unsupported("a protocol of another form").with_detail(sentence(&why))
+        }
+        KernelError::Schema(why) => folder.unsupported("a kind of schema").with_detail(sentence(&why)),
         other => folder.damaged(sentence(&other.to_string())),
     }
 }
 
-fn sentence(text: &str) -> String {
-    format!("{}.", text.trim_start_matches("Generic delta kernel error: ").trim_end_matches('.'))
+/// A decoder's message may quote any byte, and some clients cut an error at a NUL.
+fn sentence(message: &str) -> String {
+    let message = message.trim_start_matches("Generic delta kernel error: ").trim_end_matches('.');
+    format!("{}.", message.replace(char::is_control, "\u{FFFD}"))
 }
 
 fn read_only<T>() -> KernelResult<T> {

@@ -4,17 +4,18 @@
 
 mod history;
 
+use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use delta_kernel::FileMeta;
 use delta_kernel::path::{LogPathFileType, ParsedLogPath};
 use futures::TryStreamExt;
+use object_store::ObjectMeta;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStoreExt};
 use serde::Deserialize;
 use skein_api::counters::catalog_call;
-use skein_api::{Error, Located, Result};
+use skein_api::{Error, ErrorKind, Located, Result};
 
 use crate::folder::{Folder, recover, url_of};
 
@@ -40,7 +41,7 @@ pub(crate) struct Segment {
 impl Segment {
     /// As the log is now. With no version, the newest.
     pub(crate) async fn find(folder: &Arc<Folder>, version: Option<u64>) -> Result<Self> {
-        let start = last_checkpoint(folder).await.filter(|start| version.is_none_or(|its| *start <= its));
+        let start = last_checkpoint(folder).await?.filter(|start| version.is_none_or(|its| *start <= its));
         match Log::list(folder, start.unwrap_or(0)).await?.segment(version) {
             Ok(segment) => Ok(segment),
             // The hint may be stale, and the listing of a disk may miss a commit that is made meanwhile.
@@ -55,16 +56,18 @@ impl Segment {
     }
 }
 
-/// Where a listing may start, to pass over a long history. Any failure will recur in the listing.
-async fn last_checkpoint(folder: &Folder) -> Option<u64> {
+/// Where a listing may start, to pass over a long history.
+async fn last_checkpoint(folder: &Folder) -> Result<Option<u64>> {
     #[derive(Deserialize)]
     struct Hint {
         version: u64,
     }
-    let location = format!("{}/_delta_log/_last_checkpoint", folder.location);
-    let Located { store, path } = folder.storage.locate(&location).ok()?;
-    let json = store.get(&path).await.ok()?.bytes().await.ok()?;
-    serde_json::from_slice::<Hint>(&json).ok().map(|hint| hint.version)
+    match folder.read(&format!("{}/_delta_log/_last_checkpoint", folder.location)).await {
+        Ok(json) => Ok(serde_json::from_slice::<Hint>(&json.0).ok().map(|hint| hint.version)),
+        // The listing would only wait as long again. Any other failure it will explain better.
+        Err(error) if error.kind() == ErrorKind::Unavailable => Err(error),
+        Err(_) => Ok(None),
+    }
 }
 
 struct Log {
@@ -169,7 +172,7 @@ impl LogFile {
     }
 }
 
-pub(crate) fn no_version(folder: &Folder, version: impl std::fmt::Display) -> Error {
+pub(crate) fn no_version(folder: &Folder, version: impl Display) -> Error {
     Error::invalid(format!("Delta table {:?} has no version {version}", folder.location))
         .with_hint("SHOW HISTORY lists the versions that can be read.")
 }

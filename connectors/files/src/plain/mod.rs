@@ -22,6 +22,7 @@ pub(crate) use self::layout::{Layout, position_by_name};
 use self::listing::Listing;
 pub(crate) use self::listing::{as_folder, contents, refuse_linked_folders};
 pub use self::load::{Rows, load_stream};
+pub use self::partitions::Partitions;
 pub(crate) use self::partitions::push_folder;
 use self::version::Version;
 use crate::{FileOptions, Format, with_text_views};

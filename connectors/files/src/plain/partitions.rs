@@ -89,8 +89,8 @@ fn pairs(path: &str) -> Vec<(String, Option<String>)> {
     named.map(|(key, value)| (decode(key), (value != NULL).then(|| decode(value)))).collect()
 }
 
-/// A row for each file.
-pub(super) struct Partitions(pub(super) RecordBatch);
+/// The values of a table's partition columns, with a row for each file.
+pub struct Partitions(pub RecordBatch);
 
 impl Partitions {
     pub(super) fn new(columns: &[(FieldRef, Key)], files: usize) -> Result<Self> {
@@ -101,7 +101,7 @@ impl Partitions {
     }
 
     /// Whether a filter has one value for all the rows of a file.
-    pub(super) fn decide(&self, filter: &Expr) -> bool {
+    pub fn decide(&self, filter: &Expr) -> bool {
         let columns = filter.column_refs();
         !filter.is_volatile()
             && !columns.is_empty()
@@ -110,7 +110,7 @@ impl Partitions {
 
     /// For each file, whether it may match. A filter that fails here rules nothing out: the engine
     /// may never apply it to the row that it fails on.
-    pub(super) fn may_match(&self, filters: &[Expr]) -> Vec<bool> {
+    pub fn may_match(&self, filters: &[Expr]) -> Vec<bool> {
         let evaluate = |filter: &Expr| {
             let (properties, context) = (ExecutionProps::new(), PhysicalPlanningContext::default());
             let filter =
