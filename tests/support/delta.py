@@ -63,15 +63,14 @@ class DeltaFolder:
             change(action)
         self.commit(version, actions)
 
-    def edit_columns(self, change: Callable[[list[Action]], object]) -> None:
-        """Changes the fields of the schema in the first commit."""
-
-        def change_schema(metadata: Action) -> None:
-            schema = json.loads(metadata["schemaString"])
-            change(schema["fields"])
-            metadata["schemaString"] = json.dumps(schema)
-
-        self.edit(0, "metaData", change_schema)
+    def alter(self, change: Callable[[dict[str, Action]], object], **metadata: object) -> None:
+        """Commits a change to the first schema, whose fields are given by name."""
+        (first,) = (action["metaData"] for action in self.actions(0) if "metaData" in action)
+        fields = {field["name"]: field for field in json.loads(first["schemaString"])["fields"]}
+        change(fields)
+        schema = json.dumps({"type": "struct", "fields": list(fields.values())})
+        version = len(list(self.log.glob("*.json")))
+        self.commit(version, [{"metaData": {**first, **metadata, "schemaString": schema}}])
 
     def copy_to(self, store: Store, folder: str, only_new: bool = False) -> str:
         """Returns its location there."""
