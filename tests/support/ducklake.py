@@ -1,10 +1,12 @@
 """DuckLakes, written by DuckDB."""
 
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
+import duckdb
 import pyarrow as pa
 
 from support import duck
@@ -12,6 +14,9 @@ from support.client import Client
 from support.common import unique
 from support.postgres import Postgres
 from support.stores import Store, with_clause
+
+# Loading the extensions takes longer than most tests do. By the endpoint of their S3.
+_IDLE_DUCKDBS: dict[str | None, list[duckdb.DuckDBPyConnection]] = defaultdict(list)
 
 
 class DuckLake:
@@ -30,6 +35,7 @@ class DuckLake:
     ) -> None:
         """`options` are more of ATTACH's."""
         self.name = unique("ducks")
+        self.storage = f"{self.name}_files"
         self.postgres = postgres
         self.store = store or Store.local(folder)
         self.data_path = f"{self.store.url.removeprefix('local://')}/"
@@ -39,8 +45,12 @@ class DuckLake:
             metadata = f"postgres:{postgres.connection_string(self.database)}"
         else:
             metadata = f"sqlite:{self.file}"
-        scanner = "postgres_scanner" if postgres else "sqlite_scanner"
-        self.duckdb = duck.connect("ducklake", scanner, s3=self.store.address.get("endpoint"))
+        s3 = self.store.address.get("endpoint")
+        self._idle = _IDLE_DUCKDBS[s3]
+        extensions = ("ducklake", "postgres_scanner", "sqlite_scanner")
+        self._instance = self._idle.pop() if self._idle else duck.connect(*extensions, s3=s3)
+        self.duckdb = self._instance.cursor()
+        self.run("SET TimeZone = 'UTC'")
         options = ", ".join(filter(None, [f"DATA_PATH '{self.data_path}'", options]))
         self.run(f"ATTACH 'ducklake:{metadata}' AS lake ({options})", "USE lake")
 
@@ -49,6 +59,8 @@ class DuckLake:
 
     def __exit__(self, *_exception: object) -> None:
         self.duckdb.close()
+        self._instance.execute("DETACH lake")
+        self._idle.append(self._instance)
         if self.postgres:
             self.postgres.drop_database(self.database)
 
@@ -84,13 +96,13 @@ class DuckLake:
                 connection.executescript(sql)
 
     def catalog_sql(self, name: str, **overrides: str) -> list[str]:
-        """Makes the catalog, with a storage and any secret of the same name."""
-        statements = [self.store.storage_sql(name)]
+        """Makes the catalog, any secret of the same name, and the storage `<name>_files`."""
+        statements = [self.store.storage_sql(f"{name}_files")]
         if self.postgres:
             statements.append(self.postgres.secret_sql(name, database=self.database))
         metadata = {"metadata_secret": name} if self.postgres else {"metadata_path": str(self.file)}
         options = with_clause({**metadata, **overrides})
-        return [*statements, f"CREATE DUCKLAKE CATALOG {name} STORAGE {name} {options}"]
+        return [*statements, f"CREATE DUCKLAKE CATALOG {name} STORAGE {name}_files {options}"]
 
     def register(self, db: Client, **overrides: str) -> Self:
         """As the catalog `self.name`."""
@@ -103,12 +115,10 @@ class DuckLake:
 
     def check(self, db: Client, *queries: str, table: str = "t") -> None:
         """Compares answers with DuckDB's, with pushdown off and on. `{t}` stands for the table."""
-        known = self.arrow(f"FROM {table}")
         # A copy, so that DuckDB's own pruning has no part in the answer.
-        self.duckdb.register("given", known)
-        self.run("CREATE OR REPLACE TABLE memory.known AS FROM given")
+        self.run(f"CREATE OR REPLACE TEMP TABLE known AS FROM {table}")
         for query in queries:
-            expected = self.rows(query.replace("{t}", "memory.known"))
+            expected = self.rows(query.replace("{t}", "known"))
             for pushdown in ("off", "on"):
                 db.run(f"SET pushdown = {pushdown}")
                 found = db.rows(query.replace("{t}", self[table]))

@@ -3,8 +3,8 @@
 use arrow::array::RecordBatch;
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, TryStreamExt, stream};
-use skein_api::counters::catalog_call;
-use skein_api::{Error, Result, Scan, ScanRequest};
+use skein_api::counters::{CATALOG_RETRIES, catalog_call};
+use skein_api::{Error, ErrorKind, Result, Scan, ScanRequest};
 
 use crate::added::NameMappings;
 use crate::lake::unsupported;
@@ -25,8 +25,15 @@ struct Selection {
 
 pub(crate) async fn plan(table: &DuckLakeTable, request: &ScanRequest) -> Result<Scan> {
     refuse_unreadable_columns(table, request)?;
-    let Selection { files, listed, inlined } =
-        select(table, request).await.map_err(|error| table.lake.blame(error))?;
+    let selection = match select(table, request).await {
+        // A flush drops the tables that it has emptied, and PostgreSQL hides that from no transaction.
+        Err(error) if error.kind() == ErrorKind::BadData => {
+            CATALOG_RETRIES.add(1);
+            select(table, request).await
+        }
+        outcome => outcome,
+    };
+    let Selection { files, listed, inlined } = selection.map_err(|error| table.lake.blame(error))?;
     let kept = files.len();
     let files = stream::iter(files).map(|file| deletes::apply(&table.lake.storage, file, table.snapshot));
     let files = files.buffered(CONCURRENT_FILES).try_collect().await?;

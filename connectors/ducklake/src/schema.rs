@@ -76,6 +76,11 @@ impl Column {
         self.field.data_type()
     }
 
+    /// Whether it has no children, and the metadata spells its values as what they are read as.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_readable && self.children.is_empty() && !["variant", "geometry"].contains(&&*self.declared)
+    }
+
     /// The first type that cannot be read, among the parts of this column that `wanted` has.
     pub(crate) fn unreadable_type(&self, wanted: &DataType) -> Option<&str> {
         if !self.is_readable {
@@ -198,8 +203,8 @@ fn plain_type(declared: &str) -> Option<DataType> {
         "timestamp_ns" => DataType::Timestamp(Nanosecond, None),
         "timestamptz" => DataType::Timestamp(Microsecond, Some(UTC.into())),
         "interval" => DataType::Interval(IntervalUnit::MonthDayNano),
-        "varchar" | "json" | "uuid" => DataType::Utf8,
-        "blob" => DataType::Binary,
+        "varchar" | "json" | "uuid" | "variant" => DataType::Utf8,
+        "blob" | "geometry" => DataType::Binary,
         _ => {
             let (precision, scale) = declared.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
             let (precision, scale): (u8, u8) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);

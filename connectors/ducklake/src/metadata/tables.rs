@@ -87,8 +87,9 @@ impl Entry {
         }
         let sql = format!(
             "SELECT t.table_id, {}, s.schema_name, t.table_name, s.path, s.path_is_relative, t.path, \
-             t.path_is_relative, (SELECT max(record_count) FROM ducklake_table_stats n WHERE n.table_id = t.table_id) \
+             t.path_is_relative, n.record_count \
              FROM ducklake_table t JOIN ducklake_schema s ON s.schema_id = t.schema_id \
+             LEFT JOIN ducklake_table_stats n ON n.table_id = t.table_id \
              WHERE {} AND {} {conditions}",
             transaction.as_text("t.table_uuid"),
             snapshot.sees("t"),

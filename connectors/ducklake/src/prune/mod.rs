@@ -109,6 +109,6 @@ fn usable<'a>(columns: &'a Columns, FieldPath(names): &FieldPath) -> Option<&'a 
             column.declared.starts_with("float") && !columns.was_promoted(column)
         }
         DataType::Interval(_) => false,
-        _ => column.is_readable && column.children.is_empty(),
+        _ => column.is_plain(),
     })
 }

@@ -29,6 +29,7 @@ pub(crate) fn parse(text: &str, column: &Column) -> Option<ScalarValue> {
     use TimeUnit::{Microsecond, Nanosecond};
     let string = || if column.declared == "uuid" { text.to_ascii_lowercase() } else { text.to_owned() };
     Some(match column.data_type() {
+        _ if !column.is_plain() => return None,
         DataType::Boolean => boolean(text)?.into(),
         DataType::Int8 => text.parse::<i8>().ok()?.into(),
         DataType::Int16 => text.parse::<i16>().ok()?.into(),
@@ -60,7 +61,7 @@ pub(crate) fn parse(text: &str, column: &Column) -> Option<ScalarValue> {
         DataType::Interval(_) => Value::IntervalMonthDayNano(Some(skein_text::parse_interval(text)?)),
         DataType::Utf8 => Value::Utf8(Some(string())),
         DataType::Utf8View => Value::Utf8View(Some(string())),
-        DataType::Binary if column.is_readable => Value::Binary(Some(blob(text)?)),
+        DataType::Binary => Value::Binary(Some(blob(text)?)),
         _ => return None,
     })
 }
