@@ -9,13 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import supervisor
-from suite import measure, orders, release
+from suite import measure, orders, release, services
 from support.client import Client
 from support.kafka import Kafka
 from support.skein import Skein
-
-_SERVICES = ("kafka", "registry")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     release.ensure(arguments)
 
     with ExitStack() as stack:
-        for server in supervisor.servers_for(_SERVICES):
-            stack.enter_context(supervisor.running(server))
-        addresses = supervisor.environment()
-        kafka = Kafka(*(addresses[supervisor.variable(service)] for service in _SERVICES))
+        kafka = Kafka(*services.start(stack, "kafka", "registry"))
         data = orders.ensure(kafka, arguments.records)
 
         home = Path(stack.enter_context(TemporaryDirectory()))

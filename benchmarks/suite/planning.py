@@ -21,14 +21,12 @@ from pyiceberg.transforms import DayTransform
 from pyiceberg.typedef import Record
 from pyiceberg.types import DoubleType, LongType, NestedField, StringType, TimestampType
 
-from harness import supervisor
-from suite import measure, release
+from suite import measure, release, services
 from support.client import Client
 from support.common import unique
 from support.lake import Lake
 from support.skein import Skein
 
-_SERVICES = ("iceberg", "s3")
 _SCHEMA = Schema(
     NestedField(1, "id", LongType()),
     NestedField(2, "placed", TimestampType()),
@@ -63,10 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
     release.ensure(arguments)
 
     with ExitStack() as stack:
-        for server in supervisor.servers_for(_SERVICES):
-            stack.enter_context(supervisor.running(server))
-        addresses = supervisor.environment()
-        lake = Lake(*(addresses[supervisor.variable(service)] for service in _SERVICES))
+        lake = Lake(*services.start(stack, "iceberg", "s3"))
         namespace = unique("planning")
         lake.catalog.create_namespace(namespace)
         stack.callback(lake.catalog.drop_namespace, namespace)

@@ -62,6 +62,12 @@ def test_keys_of_every_type(spark_table):
     assert table.check("SELECT id FROM {t}") == [len(pairs)]
 
 
+def test_only_the_keys_count_in_a_file_of_whole_rows_as_flink_writes(birds):
+    birds.delete_equal(["ring"], "SELECT 77L, 'west', 10")
+
+    assert birds.check("SELECT id FROM {t} WHERE flock = 'north' AND id < 3") == [2, 4, 6]
+
+
 def test_rows_added_after_a_delete_or_with_it_stay(birds):
     birds.delete_equal(["ring"], "SELECT 10", adding="SELECT 7L, 'same commit', 10")
     birds.run("INSERT INTO {t} VALUES (8, 'later', 10), (9, 'later', 20)")

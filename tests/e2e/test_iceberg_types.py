@@ -80,6 +80,26 @@ def test_times_uuids_and_fixed_bytes_are_read_and_pruned(disk_db, spark_table):
         ]
 
 
+@pytest.mark.parametrize("term", ["ring", "bucket(4, ring)"])
+def test_a_uuid_as_a_partition_source(disk_db, spark_table, term):
+    rings = [str(UUID(int=n * 2**124 + n)) for n in (1, 7, 8, 15)]
+    table = spark_table("(id BIGINT)")
+    table.add_column("ring", "uuid")
+    table.run(
+        f"ALTER TABLE {{t}} ADD PARTITION FIELD {term}",
+        f"INSERT INTO {{t}} VALUES {', '.join(map(str, enumerate(rings)))}",
+    )
+    queries = [
+        f"SELECT id FROM {{t}} WHERE ring {op} '{ring}' ORDER BY id"
+        for op in "=>"
+        for ring in rings
+    ]
+
+    assert table.check(*queries) == [0, 1, 2, 3]
+    (scan,) = disk_db.scans(queries[2].replace("{t}", table.in_skein))
+    assert scan.files.startswith("1/")
+
+
 @pytest.mark.parametrize(("kind", "zone"), [("timestamp_ns", None), ("timestamptz_ns", "UTC")])
 def test_nanoseconds_are_kept(disk_db, spark_table, kind, zone):
     table = spark_table("(id BIGINT)", version=3)

@@ -80,13 +80,15 @@ public final class SparkLake {
   }
 
   /**
-   * Writes the rows of a query, which has the columns {@code keys} in the table's order.
+   * Writes the rows of a query, which has every column or only the keys, in the table's order.
    *
    * @param partition a path such as {@code region=north}, or null for every partition
    */
   public DeleteFile equalityDeletes(Table table, String[] keys, String query, String partition)
       throws IOException {
-    Schema schema = table.schema().select(keys);
+    Schema all = table.schema();
+    boolean hasWholeRows = spark.sql(query).columns().length > keys.length;
+    Schema schema = hasWholeRows ? all : all.select(keys);
     var ids = Arrays.stream(keys).map(key -> schema.findField(key).fieldId()).toList();
     PartitionSpec spec = partition == null ? unpartitionedSpec(table) : table.spec();
     var type = SparkSchemaUtil.convert(schema);
