@@ -10,7 +10,7 @@ use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use skein_api::cache::Cached;
-use skein_api::{Error, ErrorKind, Located, Result, Storage};
+use skein_api::{Error, ErrorKind, Located, Result, Storage, from_datafusion};
 use url::{Position, Url};
 
 /// Stands for the table's own bucket in the URLs that the kernel is given. No library can fetch it.
@@ -76,7 +76,7 @@ impl Folder {
     pub(crate) async fn read(&self, location: &str) -> Result<Content> {
         let Located { store, path } = self.storage.locate(location)?;
         let bytes = async { store.get(&path).await?.bytes().await };
-        bytes.await.map(Content).map_err(|failure| match recover(&failure, location) {
+        bytes.await.map(Content).map_err(|failure| match from_datafusion(failure.into()) {
             error if error.kind() == ErrorKind::NotFound => self.lacks(location),
             error => error,
         })
@@ -105,11 +105,6 @@ pub(crate) fn url_of(path: &Path) -> Result<Url> {
 fn url_in_bucket(path: &str) -> Result<Url> {
     Url::parse(&format!("{OWN_BUCKET}://{}", utf8_percent_encode(path, ESCAPED)))
         .map_err(|cause| Error::invalid(format!("invalid path {path:?}")).with_detail(cause))
-}
-
-pub(crate) fn recover(failure: &object_store::Error, location: &str) -> Error {
-    let unexplained = || Error::unavailable(format!("could not reach {location:?}")).with_detail(failure);
-    Error::find_in(failure).cloned().unwrap_or_else(unexplained)
 }
 
 fn scheme(uri: &str) -> Option<&str> {

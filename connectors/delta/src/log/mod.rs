@@ -15,9 +15,9 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use serde::Deserialize;
 use skein_api::counters::catalog_call;
-use skein_api::{Error, ErrorKind, Located, Result};
+use skein_api::{Error, ErrorKind, Located, Result, from_datafusion};
 
-use crate::folder::{Folder, recover, url_of};
+use crate::folder::{Folder, url_of};
 
 pub(crate) use self::history::History;
 
@@ -85,7 +85,7 @@ impl Log {
             _ => store.list_with_offset(Some(&path), &path.clone().join(format!("{first_version:020}"))),
         };
         let objects: Vec<_> =
-            catalog_call(objects.map_err(|failure| recover(&failure, &location)).try_collect()).await?;
+            catalog_call(objects.map_err(|failure| from_datafusion(failure.into())).try_collect()).await?;
         let mut files = Vec::from_iter(objects.iter().filter_map(|its| LogFile::of(its, &path, &location)));
         files.sort_by(|left, right| left.location.cmp(&right.location));
         Ok(Self { folder: Arc::clone(folder), files })
