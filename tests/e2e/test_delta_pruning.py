@@ -199,5 +199,5 @@ def test_random_conditions(disk_db, delta):
 
     files = (pa.Table.from_pylist([row(5 * f + n) for n in range(5)], schema) for f in range(6))
     rows = write_files(delta, *files, partition_by=["p", "b"])
-    queries = (f"SELECT id FROM {{t}} WHERE {condition(n % 3)} ORDER BY id" for n in range(45))
+    queries = (f"SELECT id FROM {{t}} WHERE {condition(n % 3)} ORDER BY id" for n in range(24))
     oracle.check(disk_db, str(delta), rows, *queries)

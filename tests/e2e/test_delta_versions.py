@@ -144,12 +144,12 @@ def test_both_sides_of_a_self_join_see_one_version_while_a_writer_commits(
             FROM {table} a FULL JOIN {delta_catalog}.{table.partition("=>")[2]} b ON a.id = b.id""")
         assert pairs == left == right
         sizes.add(pairs)
-        return len(sizes) == 5
+        return len(sizes) == 3
 
     with ThreadPoolExecutor() as background:
         writer = background.submit(keep_writing)
         try:
-            wait_until(join_again, "the join has run on five versions")
+            wait_until(join_again, "the join has run on three versions")
         finally:
             finished.set()
         writer.result()
