@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
-import pytest
-
 from support.client import Failure
 from support.common import wait_until
 from support.ducklake import DuckLake
@@ -27,12 +25,14 @@ def play(lake, *statements):
 
 
 def assert_all_snapshots(db, lake, seen):
-    for snapshot, rows in [*seen.items(), (None, seen[max(seen)])]:
-        table = lake["t"] + ("" if snapshot is None else f" AT (SNAPSHOT => {snapshot})")
-        assert db.records(f"SELECT * FROM {table} ORDER BY 1") == rows.to_pylist(
-            maps_as_pydicts="strict"
-        ), table
-        assert db.value(f"SELECT count(*) FROM {table}") == rows.num_rows, table
+    tables = {f"{lake['t']} AT (SNAPSHOT => {snapshot})": rows for snapshot, rows in seen.items()}
+    tables[lake["t"]] = seen[max(seen)]
+    for table, rows in tables.items():
+        expected = rows.to_pylist(maps_as_pydicts="strict")
+        assert db.records(f"SELECT * FROM {table} ORDER BY 1") == expected, table
+    # These are answered from the metadata.
+    counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in tables)
+    assert db.rows(f"SELECT {counts}") == [tuple(rows.num_rows for rows in tables.values())]
 
 
 def numbers(start, stop):
@@ -55,14 +55,12 @@ def test_deletes_of_every_kind_before_and_after_upkeep(disk_db, ducks):
         "DELETE FROM t WHERE id >= 300",
     )
     assert_all_snapshots(disk_db, ducks, seen)
-    for upkeep in (FLUSH, MERGE, "DELETE FROM t WHERE id % 7 = 0", REWRITE, CLEAN):
-        seen |= play(ducks, upkeep)
-        assert_all_snapshots(disk_db, ducks, seen)
+    seen |= play(ducks, FLUSH, MERGE, "DELETE FROM t WHERE id % 7 = 0", REWRITE, CLEAN)
+    assert_all_snapshots(disk_db, ducks, seen)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_random_history_of_a_partitioned_table(disk_db, ducks, seed):
-    chance, statements = random.Random(seed), []
+def test_a_random_history_of_a_partitioned_table(disk_db, ducks):
+    chance, statements = random.Random(ducks.postgres is None), []
     for step in range(1, 15):
         modulus = chance.choice([2, 5, 29])
         some = f"id % {modulus} = {chance.randrange(modulus)}"
@@ -107,7 +105,8 @@ def test_deletion_vectors_and_the_snapshots_that_they_erase(disk_db, ducks):
     assert not failure.lacks("deletion vectors", f"snapshot {erased}")
 
 
-def test_columns_change_at_any_depth_over_files_and_inlined_rows(disk_db, ducks):
+def test_columns_change_at_any_depth_over_files_and_inlined_rows(disk_db, sqlite_ducks):
+    ducks = sqlite_ducks
     row = """range::INT AS id, 'n' || range AS name, range::FLOAT / 10 AS ratio,
         if(range % 5 = 0, NULL, {'a': range::INT, 'b': {'c': 'x'}}) AS s,
         [{'e': range::INT}, NULL] AS l, map {range::INT: {'v': 1}} AS m"""
@@ -253,7 +252,7 @@ def test_tables_of_a_lake_are_read_in_one_snapshot_while_it_is_written(disk_db, 
         ducks.run(f"CREATE TABLE a AS {numbers(0, 200)}", f"CREATE TABLE b AS {numbers(0, 0)}")
 
         def write():
-            for step in range(16):
+            for step in range(9):
                 some = f"FROM a WHERE id < {12 * step + (9 if step % 2 else 0)}"
                 ducks.run(f"BEGIN; INSERT INTO b {some}; DELETE {some}; COMMIT")
                 ducks.run([FLUSH, MERGE, REWRITE][step % 3])

@@ -169,12 +169,14 @@ def test_pruning_on_any_type_loses_no_row(disk_db, sqlite_ducks, evidence):
     if evidence != "statistics":
         ducks.edit_metadata("DELETE FROM ducklake_file_column_stats")
 
-    for name, (kind, values) in zip(names, kinds.items(), strict=True):
-        known = ducks.arrow(f"SELECT {name} FROM ({select(kinds)}) WHERE id <= {len(values)}")
-        query = f"SELECT id FROM {ducks['t']} WHERE {name} {{}} ORDER BY id"
-        assert disk_db.column(query.format("IS NULL")) == list(range(len(values) + 1, 6)), kind
-        for row in (0, len(values) - 1):
-            assert disk_db.rows(query.format("= $1"), known.slice(row, 1)) == [(row + 1,)], kind
+    known = ducks.arrow(select(kinds))
+    for row in range(5):
+        given = [name for name in names if known[name][row].is_valid]
+        tests = [f"{name} = ${n}" for n, name in enumerate(given, 1)]
+        tests += [f"{name} IS NULL" for name in names if name not in given]
+        query = f"SELECT id FROM {ducks['t']} WHERE {' AND '.join(tests)}"
+        values = known.select(given).slice(row, 1) if given else None
+        assert disk_db.rows(query, values) == [(row + 1,)]
 
 
 def test_the_widest_integers_are_doubles_as_in_their_files(disk_db, ducks):
