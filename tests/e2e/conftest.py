@@ -16,11 +16,17 @@ from support.bare_grpc import BareGrpc, basic
 from support.certificates import Authority
 from support.cloud_doubles import APPLICATION, GoogleDoor, Identities, RegistryDoor
 from support.common import unique
+from support.delta import DeltaCatalog, DeltaFolder
+from support.delta_sail import Sail
+from support.ducklake import DuckLake
 from support.flight import FlightSql
 from support.jvm import Jvm
 from support.kafka import Kafka, options_sql
 from support.lake import Lake
+from support.postgres import Postgres
 from support.private_kafka import PrivateKafka
+from support.rest_catalog import ReferenceCatalog
+from support.rest_door import CatalogDoor
 from support.skein import ADMIN_PASSWORD, Skein
 from support.spark import Spark
 from support.spark_table import SparkTable
@@ -37,6 +43,7 @@ SERVICES_BY_FIXTURE = {
     "kafka": ("kafka", "registry"),
     "lake": ("iceberg", "s3"),
     "s3": ("s3",),
+    "postgres": ("postgres",),
     "minio_url": ("gcs",),
     "azure": ("azure",),
     "azure_tls_url": ("azure",),
@@ -45,6 +52,7 @@ INSTALLS_BY_FIXTURE = {
     "jvm": java.install_clients,
     "replay_jvm": java.install_clients,
     "spark": java.spark_classpath,
+    "reference": java.rest_catalog_classpath,
 }
 LEFT_OUT = pytest.StashKey[str]()
 
@@ -333,6 +341,43 @@ def spark_table(spark, disk_db):
     return partial(SparkTable, spark, disk_db)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    return Postgres(os.environ[variable("postgres")])
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def ducks(request, tmp_path, postgres, disk_db):
+    """An empty DuckLake on disk, which is a catalog of `disk_db`."""
+    with DuckLake(tmp_path, postgres if request.param == "postgres" else None) as lake:
+        yield lake.register(disk_db)
+
+
+@pytest.fixture
+def sqlite_ducks(tmp_path, disk_db):
+    """Likewise, for tests in which the kind of database plays no part."""
+    with DuckLake(tmp_path) as lake:
+        yield lake.register(disk_db)
+
+
+@pytest.fixture(scope="session")
+def sail():
+    with Sail() as sail:
+        yield sail
+
+
+@pytest.fixture
+def delta(tmp_path):
+    """Where a Delta table may be written. It prints as an item of FROM, for `disk_db`."""
+    return DeltaFolder(tmp_path / "lake" / "table")
+
+
+@pytest.fixture
+def delta_catalog(disk_db, delta):
+    """Its storage is the folder that holds `delta`."""
+    return DeltaCatalog.on_disk(disk_db, delta.path.parent)
+
+
 @pytest.fixture
 def s3():
     """An empty prefix on S3."""
@@ -348,6 +393,33 @@ def minio_url():
 def strict_s3(minio_url):
     """An empty prefix on an S3 that knows temporary keys."""
     return Store.s3(minio_url, "private")
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory, minio_url):
+    """Apache Iceberg's own REST server."""
+    with ReferenceCatalog(tmp_path_factory.mktemp("reference"), minio_url) as catalog:
+        yield catalog
+
+
+@pytest.fixture(scope="module")
+def module_skein(tmp_path_factory):
+    """For a file that leaves dead catalogs, which would slow the shared server's listings."""
+    flags = ["--allow-path", tmp_path_factory.getbasetemp(), "--listing-timeout", "60s"]
+    with Skein(tmp_path_factory.mktemp("skein"), flags) as server:
+        yield server
+
+
+@pytest.fixture
+def space(reference):
+    """An empty namespace of the reference catalog."""
+    return reference.space()
+
+
+@pytest.fixture
+def door(reference):
+    with CatalogDoor(reference.url) as door:
+        yield door
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,21 @@ class Authority:
         )
         return identity
 
+    def revocation_list(self, *revoked: Identity) -> Path:
+        now = datetime.now(UTC)
+        builder = x509.CertificateRevocationListBuilder(
+            issuer_name=_common_name(self._name),
+            last_update=now - timedelta(days=1),
+            next_update=now + timedelta(days=1),
+        ).add_extension(x509.CRLNumber(1), critical=False)
+        for identity in revoked:
+            serial = x509.load_pem_x509_certificate(identity.certificate.read_bytes()).serial_number
+            entry = x509.RevokedCertificateBuilder(serial, now - timedelta(days=1))
+            builder = builder.add_revoked_certificate(entry.build())
+        path = self._directory / f"{self._name}-{len(revoked)}.crl"
+        path.write_bytes(builder.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM))
+        return path
+
     def _sign(
         self, subject: str, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
     ) -> bytes:

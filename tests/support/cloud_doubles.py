@@ -36,7 +36,7 @@ AZURE_METADATA = "/metadata/identity/oauth2/token"
 AZURE_LOGIN = "/tenant/oauth2/v2.0/token"
 STS = "/sts"
 
-_GOOGLE_INSTANCE_TOKEN = "token-of-the-instance"
+GOOGLE_INSTANCE_TOKEN = "token-of-the-instance"
 _HOUR = 3600
 
 
@@ -60,17 +60,21 @@ class Request:
 
 
 @dataclass(frozen=True)
-class _Reply:
+class Reply:
     status: int
     body: bytes = b""
     headers: Mapping[str, str] | None = None
 
 
-class _Double(ThreadingHTTPServer):
-    def __init__(self) -> None:
+class Double(ThreadingHTTPServer):
+    def __init__(self, tls: Identity | None = None) -> None:
         super().__init__((HOST, 0), _Handler)
         self.address = f"{HOST}:{self.server_port}"
-        self.url = f"http://{self.address}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}"
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.certificate, tls.key)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
 
     def __enter__(self) -> Self:
         Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -80,12 +84,12 @@ class _Double(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def answer(self, request: Request) -> _Reply:
+    def answer(self, request: Request) -> Reply:
         raise NotImplementedError
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Double
+    server: Double
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -102,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_PUT = do_POST = do_DELETE = do_CONNECT = do_GET  # noqa: N815 (the base class's names)
 
 
-class Identities(_Double):
+class Identities(Double):
     """The three metadata services, AWS's STS, Azure's login, and a proxy that forwards nothing.
 
     AWS credentials are temporary ones of MinIO's, which refuses them without their token.
@@ -140,33 +144,35 @@ class Identities(_Double):
         (keys,) = ElementTree.fromstring(reply).iterfind(".//{*}Credentials")
         return {key.tag.partition("}")[2]: key.text or "" for key in keys}
 
-    def answer(self, request: Request) -> _Reply:
+    def answer(self, request: Request) -> Reply:
         self.requests.append(request)
-        routes: dict[str, Callable[[], _Reply]] = {
-            "/latest/api/token": lambda: _Reply(HTTPStatus.OK, b"session"),
-            AWS_METADATA: lambda: _Reply(HTTPStatus.OK, b"instance"),
+        routes: dict[str, Callable[[], Reply]] = {
+            "/latest/api/token": lambda: Reply(HTTPStatus.OK, b"session"),
+            AWS_METADATA: lambda: Reply(HTTPStatus.OK, b"instance"),
             f"{AWS_METADATA}instance": self._instance_keys,
             STS: lambda: self._assume_role(request.fields),
-            GOOGLE_METADATA: lambda: _json(access_token=_GOOGLE_INSTANCE_TOKEN, expires_in=_HOUR),
-            AZURE_METADATA: lambda: _json(
+            GOOGLE_METADATA: lambda: json_reply(
+                access_token=GOOGLE_INSTANCE_TOKEN, expires_in=_HOUR
+            ),
+            AZURE_METADATA: lambda: json_reply(
                 access_token=_azure_token(), expires_on=str(int(time.time()) + _HOUR)
             ),
             AZURE_LOGIN: lambda: _log_in_to_azure(request.fields),
         }
-        return routes.get(request.path, lambda: _Reply(HTTPStatus.FORBIDDEN))()
+        return routes.get(request.path, lambda: Reply(HTTPStatus.FORBIDDEN))()
 
-    def _instance_keys(self) -> _Reply:
+    def _instance_keys(self) -> Reply:
         keys = self.temporary_keys()
-        return _json(Code="Success", Token=keys.pop("SessionToken"), **keys)
+        return json_reply(Code="Success", Token=keys.pop("SessionToken"), **keys)
 
-    def _assume_role(self, fields: Mapping[str, str]) -> _Reply:
+    def _assume_role(self, fields: Mapping[str, str]) -> Reply:
         if fields["RoleArn"] != ROLE:
             refusal = b"<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>"
-            return _Reply(HTTPStatus.FORBIDDEN, refusal)
+            return Reply(HTTPStatus.FORBIDDEN, refusal)
         xml = "".join(f"<{name}>{value}</{name}>" for name, value in self.temporary_keys().items())
         for tag in ("Credentials", f"{fields['Action']}Result", f"{fields['Action']}Response"):
             xml = f"<{tag}>{xml}</{tag}>"
-        return _Reply(HTTPStatus.OK, xml.encode())
+        return Reply(HTTPStatus.OK, xml.encode())
 
 
 class ServiceAccount:
@@ -194,7 +200,7 @@ class ServiceAccount:
         return True
 
 
-class GoogleDoor(_Double):
+class GoogleDoor(Double):
     """Checks tokens as GCS does, and passes what it admits to MinIO's public bucket."""
 
     def __init__(self, minio_url: str) -> None:
@@ -202,59 +208,54 @@ class GoogleDoor(_Double):
         self.account = ServiceAccount()
         self._minio = urlsplit(minio_url).netloc
 
-    def answer(self, request: Request) -> _Reply:
+    def answer(self, request: Request) -> Reply:
         headers = dict(request.headers)
         token = headers.pop("authorization", "").removeprefix("Bearer ")
-        if token != _GOOGLE_INSTANCE_TOKEN and not self.account.signed(token):
+        if token != GOOGLE_INSTANCE_TOKEN and not self.account.signed(token):
             refusal = b"<Error><Code>AuthenticationRequired</Code></Error>"
-            return _Reply(HTTPStatus.UNAUTHORIZED, b"" if request.method == "HEAD" else refusal)
-        return _forward(self._minio, request, headers)
+            return Reply(HTTPStatus.UNAUTHORIZED, b"" if request.method == "HEAD" else refusal)
+        return forward(self._minio, request, headers)
 
 
-class RegistryDoor(_Double):
+class RegistryDoor(Double):
     """Stands before the Schema Registry, as a hosted one's login, TLS and load balancer do."""
 
     def __init__(self, registry_url: str, tls: Identity | None = None) -> None:
-        super().__init__()
+        super().__init__(tls)
         self.login: str | None = None
         """The `user:password` to insist on."""
         self.logins_seen: set[str | None] = set()
         self.is_down = False
         self._registry = urlsplit(registry_url).netloc
-        if tls:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(tls.certificate, tls.key)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-            self.url = f"https://{self.address}"
 
-    def answer(self, request: Request) -> _Reply:
+    def answer(self, request: Request) -> Reply:
         basic = request.headers.get("authorization", "").removeprefix("Basic ")
         login = base64.b64decode(basic).decode() or None
         self.logins_seen.add(login)
         if self.is_down:
-            return _Reply(HTTPStatus.SERVICE_UNAVAILABLE)
+            return Reply(HTTPStatus.SERVICE_UNAVAILABLE)
         if self.login not in (None, login):
             refusal = {"error_code": 401, "message": f"Unauthorized: {login} ({basic})"}
-            return _Reply(HTTPStatus.UNAUTHORIZED, json.dumps(refusal).encode())
-        return _forward(self._registry, request, {})
+            return Reply(HTTPStatus.UNAUTHORIZED, json.dumps(refusal).encode())
+        return forward(self._registry, request, {})
 
 
-def _forward(address: str, request: Request, headers: Mapping[str, str]) -> _Reply:
+def forward(address: str, request: Request, headers: Mapping[str, str]) -> Reply:
     connection = http.client.HTTPConnection(address)
     try:
         connection.request(request.method, request.target, request.body, headers)
         response = connection.getresponse()
         kept = {name.lower(): value for name, value in response.getheaders()}
         kept.pop("transfer-encoding", None)
-        return _Reply(response.status, response.read(), kept)
+        return Reply(response.status, response.read(), kept)
     finally:
         connection.close()
 
 
-def _log_in_to_azure(fields: Mapping[str, str]) -> _Reply:
+def _log_in_to_azure(fields: Mapping[str, str]) -> Reply:
     if any(fields[name] != APPLICATION[name] for name in ("client_id", "client_secret")):
-        return _Reply(HTTPStatus.UNAUTHORIZED, b'{"error": "invalid_client"}')
-    return _json(access_token=_azure_token(), expires_in=_HOUR)
+        return Reply(HTTPStatus.UNAUTHORIZED, b'{"error": "invalid_client"}')
+    return json_reply(access_token=_azure_token(), expires_in=_HOUR)
 
 
 def _azure_token() -> str:
@@ -271,5 +272,5 @@ def _azure_token() -> str:
     return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
-def _json(**fields: object) -> _Reply:
-    return _Reply(HTTPStatus.OK, json.dumps(fields).encode())
+def json_reply(**fields: object) -> Reply:
+    return Reply(HTTPStatus.OK, json.dumps(fields).encode())

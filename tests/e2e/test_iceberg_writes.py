@@ -1,0 +1,485 @@
+"""What Skein writes to Iceberg tables, read by pyiceberg and DuckDB."""
+
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import partial
+from uuid import UUID
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from pyiceberg import types
+from pyiceberg.exceptions import CommitFailedException
+from pyiceberg.expressions import EqualTo, GreaterThan, IsNull, LessThan
+from pyiceberg.partitioning import _to_partition_representation
+from pyiceberg.schema import Schema
+from pyiceberg.transforms import BucketTransform, IdentityTransform
+
+from support import duck
+from support.common import wait_until
+from support.rest_door import is_commit, refusal
+from support.skein import Skein
+
+# For each column, its type and a low and a high value.
+COLUMNS = {
+    "flag": (pa.bool_(), False, True),
+    "small": (pa.int32(), -7, 2**31 - 1),
+    "large": (pa.int64(), -(2**53) - 1, 2**62),
+    "single": (pa.float32(), -0.5, 1.25),
+    "double": (pa.float64(), -(2.0**100), 2.5),
+    "price": (pa.decimal128(9, 2), Decimal("-1.29"), Decimal("14.20")),
+    "debt": (pa.decimal128(38, 3), Decimal("-1234567890123456789012.345"), Decimal("0.128")),
+    "born": (pa.date32(), date(1969, 12, 31), date(2024, 2, 29)),
+    "alarm": (pa.time64("us"), time(0, 0, 0, 1), time(23, 59, 59)),
+    "local": (pa.timestamp("us"), datetime(1969, 12, 31, 23, 59, 59), datetime(2024, 3, 1, 9)),
+    "instant": (
+        pa.timestamp("us", "UTC"),
+        datetime(1901, 1, 1, tzinfo=UTC),
+        datetime(2024, 3, 1, 23, tzinfo=UTC),
+    ),
+    "label": (pa.string(), "a/b=c", "été" * 40),
+    "bytes": (pa.binary(), b"\x00\x01\x02", b"\xf0\x9f"),
+}
+ROWS = pa.table(
+    {
+        "id": [0, 1, 2],
+        **{name: pa.array([*values, None], kind) for name, (kind, *values) in COLUMNS.items()},
+    }
+)
+TIMES = ["local", "instant"]
+SOURCES = {
+    "{}": list(COLUMNS),
+    "bucket(97, {})": [name for name in COLUMNS if name not in ("flag", "single", "double")],
+    "truncate(2, {})": ["small", "large", "price", "debt", "label", "bytes"],
+    "year({})": ["born", *TIMES],
+    "month({})": ["born", *TIMES],
+    "day({})": ["born", *TIMES],
+    "hour({})": TIMES,
+}
+
+
+@pytest.fixture(scope="module")
+def skein(module_skein):
+    return module_skein
+
+
+@pytest.fixture
+def catalog(db, reference):
+    return reference.attach(db)
+
+
+@pytest.fixture
+def t(catalog, space):
+    return f"{catalog}=>{space.name}.t"
+
+
+@pytest.fixture
+def guarded(db, reference, door, space):
+    """The same table, behind the door."""
+    return f"{reference.attach(db, uri=door.url)}=>{space.name}.t"
+
+
+@pytest.fixture(scope="module")
+def duckdb_rows(reference):
+    with duck.connect("iceberg", s3=reference.s3_url) as connection:
+
+        def read(table, where="true"):
+            query = f"FROM iceberg_scan('{table.metadata_location}') WHERE {where} ORDER BY id"
+            return connection.sql(query).to_arrow_table().to_pylist()
+
+        yield read
+
+
+@pytest.fixture
+def source(db, name):
+    """A native table that holds ROWS."""
+    db.ingest(name, ROWS)
+    return name
+
+
+def pyiceberg_rows(table):
+    return table.scan().to_arrow().sort_by("id").to_pylist()
+
+
+def files_for(table, condition):
+    return len(list(table.scan(row_filter=condition).plan_files()))
+
+
+@pytest.mark.parametrize("term", SOURCES)
+def test_others_read_every_type_under_every_transform(db, space, t, source, duckdb_rows, term):
+    terms = ", ".join(map(term.format, SOURCES[term]))
+    db.run("SET timezone = 'Asia/Tokyo'")
+    assert db.count(f"CREATE TABLE {t} PARTITION BY ({terms}) AS SELECT * FROM {source}") == 3
+
+    table = space.load("t")
+    assert pyiceberg_rows(table) == duckdb_rows(table) == ROWS.to_pylist()
+    assert len(table.snapshots()) == 1
+    for row in ROWS.to_pylist():
+        (task,) = table.scan(row_filter=EqualTo("id", row["id"])).plan_files()
+        for position, field in enumerate(table.spec().fields):
+            column = table.schema().find_field(field.source_id)
+            value = row[column.name]
+            plain = (
+                value if value is None else _to_partition_representation(column.field_type, value)
+            )
+            assert task.file.partition[position] == field.transform.transform(column.field_type)(
+                plain
+            )
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_others_prune_by_our_statistics(db, space, t, source, duckdb_rows, version):
+    first = f"SELECT * FROM {source} WHERE id = 0"
+    db.run(f"CREATE TABLE {t} WITH ('format-version' = '{version}') AS {first}")
+    db.run(*(f"INSERT INTO {t} SELECT * FROM {source} WHERE id = {row}" for row in (1, 2)))
+
+    table = space.load("t")
+    assert table.format_version == version
+    assert pyiceberg_rows(table) == duckdb_rows(table) == ROWS.to_pylist()
+    assert table.current_snapshot().summary["total-records"] == "3"
+    for column, (_, low, high) in COLUMNS.items():
+        conditions = [EqualTo(column, low), EqualTo(column, high), IsNull(column)]
+        conditions += [LessThan(column, low), GreaterThan(column, low)]
+        assert [files_for(table, condition) for condition in conditions] == [1, 1, 1, 0, 1], column
+    assert [row["id"] for row in duckdb_rows(table, "price > 0 AND born > '2000-01-01'")] == [1]
+
+
+def test_a_file_with_nan_is_not_said_to_lack_it(db, t):
+    db.run(f"CREATE TABLE {t} AS SELECT 1.0::DOUBLE AS x")
+    db.run(f"INSERT INTO {t} VALUES (2.0::DOUBLE), ('NaN'::DOUBLE)")
+
+    (scan,) = db.scans(query := f"SELECT count(*) FROM {t} WHERE x > 5")
+    assert (scan.files, db.value(query)) == ("1/2", 1)
+
+
+def test_a_table_can_keep_values_out_of_its_manifests(db, space, t):
+    modes = (
+        "'write.metadata.metrics.default' = 'counts', 'write.metadata.metrics.column.b' = 'full'"
+    )
+    db.run(f"CREATE TABLE {t} WITH ({modes}) AS SELECT 1 AS a, 2 AS b")
+
+    (task,) = space.load("t").scan().plan_files()
+    assert (list(task.file.lower_bounds), list(task.file.value_counts)) == ([2], [1, 2])
+
+
+def test_ingest_casts_to_icebergs_types(db, space, catalog, duckdb_rows):
+    pair = pa.struct([pa.field("n", pa.int8(), nullable=False), ("s", pa.large_string())])
+    noon = datetime(2024, 1, 1, 12, tzinfo=UTC)
+    rows = pa.table(
+        {
+            "id": pa.array([1, 2], pa.int16()),
+            "huge": pa.array([2**64 - 1, None], pa.uint64()),
+            "at": pa.array([noon, None], pa.timestamp("ms", "Asia/Tokyo")),
+            "clock": pa.array([time(1, 2, 3), None], pa.time32("s")),
+            "kind": pa.array(["goose", "goose"]).dictionary_encode(),
+            "code": pa.array([b"ab", None], pa.binary(2)),
+            "pairs": pa.array([[{"n": 1, "s": "x"}, None], None], pa.large_list(pair)),
+            "by_name": pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.uint8())),
+            "nothing": pa.nulls(2),
+        }
+    )
+    where = {"catalog_name": catalog, "db_schema_name": space.name}
+    assert db.ingest("t", rows[:1], "create", **where) == 1
+    assert db.ingest("t", rows[1:], "append", **where) == 1
+
+    table = space.load("t")
+    assert duckdb_rows(table) == rows.to_pylist()
+    # pyiceberg reads a NULL list of structs as an empty one.
+    assert pyiceberg_rows(table)[:1] == rows[:1].to_pylist()
+    assert len(table.snapshots()) == 2
+
+
+class TestUuidAndFixed:
+    KEY = UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
+
+    @pytest.fixture
+    def table(self, reference, space):
+        inner = types.StructType(types.NestedField(5, "key", types.UUIDType(), required=True))
+        schema = Schema(
+            types.NestedField(1, "id", types.LongType()),
+            types.NestedField(2, "key", types.UUIDType()),
+            types.NestedField(3, "code", types.FixedType(2)),
+            types.NestedField(4, "owner", inner),
+            types.NestedField(6, "codes", types.ListType(7, types.FixedType(2), False)),
+        )
+        return reference.client.create_table(f"{space.name}.t", schema)
+
+    @pytest.mark.parametrize("transform", [BucketTransform(97), IdentityTransform()], ids=str)
+    def test_they_are_stored_as_bytes_of_one_length(
+        self, db, reference, table, t, duckdb_rows, transform
+    ):
+        with table.update_spec() as spec:
+            spec.add_field("key", transform).add_field("code", transform)
+        key = f"'{str(self.KEY).upper()}'"
+        db.run(
+            f"""INSERT INTO {t} VALUES (1, {key}, X'0102', named_struct('key', {key}), [X'0304']),
+                (2, NULL, NULL, NULL, NULL)"""
+        )
+
+        table.refresh()
+        row = {
+            "id": 1,
+            "key": self.KEY,
+            "code": b"\1\2",
+            "owner": {"key": self.KEY},
+            "codes": [b"\3\4"],
+        }
+        assert pyiceberg_rows(table) == [row, {**dict.fromkeys(row), "id": 2}]
+        assert [its["codes"] for its in duckdb_rows(table, f"key = '{self.KEY}'")] == [row["codes"]]
+        assert db.value(f"SELECT id FROM {t} WHERE key = '{self.KEY}' AND code = X'0102'") == 1
+        (task,) = table.scan(row_filter=EqualTo("code", b"\1\2")).plan_files()
+        with table.io.new_input(task.file.file_path).open() as file:
+            assert str(parquet.read_metadata(file).schema.column(1).logical_type) == "UUID"
+
+    @pytest.mark.parametrize(("column", "value"), [("key", "'goose'"), ("code", "X'01'")])
+    def test_another_value_is_refused(self, db, table, t, column, value):
+        failure = db.failure(f"INSERT INTO {t} ({column}) VALUES ({value})")
+
+        assert (failure.code, failure.lacks(f'"{column}"')) == ("INVALID_ARGUMENT", [])
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_appends_follow_an_evolved_schema_and_spec(db, reference, space, t, duckdb_rows, version):
+    rows = pa.table({"id": pa.array([1], pa.int32()), "old": ["a"], "gone": ["b"]})
+    properties = {"format-version": version}
+    table = reference.client.create_table(f"{space.name}.t", rows.schema, properties=properties)
+    table.update_spec().add_identity("old").commit()
+    table.append(rows)
+    table.update_spec().remove_field("old").add_field("id", BucketTransform(4)).commit()
+    with table.update_schema() as schema:
+        schema.update_column("id", types.LongType()).rename_column("old", "new")
+        schema.delete_column("gone")
+    table.update_schema().add_column("gone", types.LongType()).commit()
+    db.run(f"INSERT INTO {t} VALUES (5000000000, 'c', 7)")
+
+    table.refresh()
+    expected = [{"id": 1, "new": "a", "gone": None}, {"id": 5_000_000_000, "new": "c", "gone": 7}]
+    assert pyiceberg_rows(table) == duckdb_rows(table) == expected
+    assert table.scan(row_filter=EqualTo("id", 5_000_000_000)).count() == 1
+
+
+def test_an_append_keeps_a_tables_deletes(db, reference, space, t):
+    space.write("t", 1, 2, 3, **{"write.delete.mode": "merge-on-read"})
+    with duck.connect("iceberg", s3=reference.s3_url) as other:
+        other.execute(
+            f"""ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{reference.url}',
+                AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')"""
+        )
+        other.execute(f"DELETE FROM lake.{space.name}.t WHERE id = 2")
+    db.run(f"INSERT INTO {t} VALUES (4)")
+
+    assert len(space.load("t").inspect.delete_files()) == 1
+    assert space.ids("t") == db.column(f"SELECT id FROM {t} ORDER BY id") == [1, 3, 4]
+
+
+def test_a_column_left_out_takes_its_write_default(db, space, t):
+    defaults = [
+        (types.StringType(), "it's"),
+        (types.DecimalType(9, 2), Decimal("-1.50")),
+        (types.DateType(), date(1969, 12, 31)),
+        (types.TimestamptzType(), datetime(2024, 1, 1, tzinfo=UTC)),
+        (types.BooleanType(), True),
+        (types.BinaryType(), b"\x00\xff"),
+    ]
+    with space.write("t", **{"format-version": "3"}).update_schema() as schema:
+        for number, (kind, value) in enumerate(defaults):
+            schema.add_column(f"c{number}", kind, default_value=value)
+    db.run("SET timezone = 'Asia/Tokyo'", f"INSERT INTO {t} (id) VALUES (1)")
+
+    (row,) = pyiceberg_rows(space.load("t"))
+    assert list(row.values()) == [1, *(value for _, value in defaults)]
+
+
+class TestCreateTableAs:
+    FAILING = "SELECT n AS id, 1 / (90000 - n) AS x FROM generate_series(1, 100000) n"
+    SMALL_FILES = "WITH ('write.target-file-size-bytes' = '1')"
+
+    @pytest.fixture(params=["stages", "cannot stage", "ignores staging"])
+    def any_catalog(self, request, door):
+        def meddle(sent):
+            if b'"stage-create":true' not in sent.body or request.param == "stages":
+                return None
+            if request.param == "cannot stage":
+                return refusal(400, "Stage create is not supported")
+            return door.pass_on(
+                replace(sent, body=sent.body.replace(b'create":true', b'create":false'))
+            )
+
+        door.meddle = meddle
+
+    def test_it_makes_one_snapshot(self, db, space, guarded, any_catalog):
+        assert (
+            db.count(
+                f"CREATE TABLE {guarded} PARTITION BY (id) AS SELECT * FROM (VALUES (1), (2)) v(id)"
+            )
+            == 2
+        )
+        assert (space.ids("t"), len(space.load("t").snapshots())) == ([1, 2], 1)
+
+    def test_a_failed_query_leaves_no_table_and_no_file(self, db, space, guarded, any_catalog):
+        failure = db.failure(f"CREATE TABLE {guarded} {self.SMALL_FILES} AS {self.FAILING}")
+
+        assert failure.lacks("division by zero") == []
+        assert (space.tables(), space.files()) == ([], set())
+
+    def test_no_rows_make_an_empty_table(self, db, space, t):
+        assert db.count(f"CREATE TABLE {t} AS SELECT 1 AS id WHERE false") == 0
+        assert (space.ids("t"), space.load("t").snapshots()) == ([], [])
+
+    def test_a_name_taken_meanwhile_is_left_alone(self, db, space, door, guarded):
+        theirs = set()
+
+        def take_it(request):
+            if is_commit(request):
+                ours = space.files()
+                space.write("t", 9)
+                theirs.update(space.files() - ours)
+
+        door.meddle = take_it
+        assert db.failure(f"CREATE TABLE {guarded} AS SELECT 1 AS id").code == "ALREADY_EXISTS"
+        assert (space.ids("t"), space.files()) == ([9], theirs)
+
+    def test_it_needs_a_writable_catalog(self, db, reference, space):
+        table = f"{reference.attach(db, writable='false')}=>{space.name}.t"
+
+        assert db.failure(f"CREATE TABLE {table} AS SELECT 1 AS id").lacks("writable") == []
+        assert space.tables() == []
+
+    def test_in_seaweedfs(self, db, lake, name):
+        ns = name
+        options = f"WITH (uri = '{lake.catalog_url}', writable = 'true')"
+        db.run(lake.storage_sql(name), f"CREATE ICEBERG CATALOG {name} STORAGE {name} {options}")
+        db.run(f"CREATE NAMESPACE {name}=>{ns}")
+        db.failure(f"CREATE TABLE {name}=>{ns}.t AS {self.FAILING}")
+        assert lake.catalog.list_tables(ns) == []
+
+        db.run(f"CREATE TABLE {name}=>{ns}.t PARTITION BY (bucket(2, id)) AS SELECT 1 AS id")
+        db.run(f"INSERT INTO {name}=>{ns}.t VALUES (2)")
+        assert pyiceberg_rows(lake.catalog.load_table(f"{ns}.t")) == [{"id": 1}, {"id": 2}]
+        db.run(f"DROP TABLE {name}=>{ns}.t PURGE", f"DROP NAMESPACE {name}=>{ns}")
+        assert (ns,) not in lake.catalog.list_namespaces()
+
+    def test_in_the_embedded_catalog(self, own_skein, disk_catalog):
+        with own_skein.connect() as db:
+            db.run("CREATE NAMESPACE disk=>a")
+            db.failure(f"CREATE TABLE disk=>a.t {self.SMALL_FILES} AS {self.FAILING}")
+
+            assert db.failure("SELECT * FROM disk=>a.t").code == "NOT_FOUND"
+            assert [path for path in disk_catalog.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    "statement", ["INSERT INTO {} VALUES (1)", "CREATE TABLE {} AS SELECT 1 AS id"]
+)
+class TestACommitsFate:
+    @pytest.fixture
+    def write(self, space, guarded, statement):
+        if statement.startswith("INSERT"):
+            space.write("t")
+        return statement.format(guarded)
+
+    @pytest.mark.parametrize("fate", ["lost", "502", "sent twice"])
+    def test_one_that_was_applied_is_found(self, db, space, door, write, fate):
+        def meddle(request):
+            if not is_commit(request):
+                return None
+            door.pass_on(request)
+            if fate == "lost":
+                raise ConnectionAbortedError
+            return refusal(502) if fate == "502" else door.pass_on(request)
+
+        door.meddle = meddle
+        assert db.count(write) == 1
+        assert (space.ids("t"), sum(map(is_commit, door.requests))) == ([1], 1)
+
+    def test_one_that_arrives_late_finds_its_files(self, db, space, door, write):
+        door.meddle = lambda request: is_commit(request) and refusal(504)
+        assert db.failure(write).lacks("not known whether") == []
+
+        (late,) = filter(is_commit, door.requests)
+        door.pass_on(late)
+        assert space.ids("t") == [1]
+
+    def test_one_that_is_refused_leaves_no_file(self, db, space, door, write):
+        before = space.files()
+        door.meddle = lambda request: is_commit(request) and refusal(403)
+
+        assert db.failure(write).code == "PERMISSION_DENIED"
+        assert space.files() == before
+
+
+@pytest.mark.parametrize("branch", ["main", "audit"])
+def test_an_overtaken_append_is_tried_again(db, space, door, guarded, branch):
+    table, commits = space.write("t", 1), itertools.count()
+
+    def overtake(request):
+        if is_commit(request) and next(commits) < 2:
+            table.append(pa.table({"id": [2]}), branch=branch)
+
+    door.meddle = overtake
+    db.run(f"INSERT INTO {guarded} VALUES (3)")
+
+    assert space.ids("t") == ([1, 2, 2, 3] if branch == "main" else [1, 3])
+    assert sum("/snap-" in file for file in space.files()) == 4
+
+
+def test_four_concurrent_writers_lose_no_row(tmp_path_factory, skein, reference, space):
+    space.write("t")
+    rounds = 6
+
+    def through(server, first):
+        with server.connect() as db:
+            table = f"{reference.attach(db)}=>{space.name}.t"
+            db.run(*(f"INSERT INTO {table} VALUES ({first + step})" for step in range(rounds)))
+
+    def through_pyiceberg(first):
+        pending = list(range(first, first + rounds))
+        while pending:
+            with suppress(CommitFailedException):
+                space.load("t").append(pa.table({"id": pending[-1:]}))
+                pending.pop()
+
+    with Skein(tmp_path_factory.mktemp("second")) as second, ThreadPoolExecutor(4) as pool:
+        writers = [partial(through, server) for server in (skein, skein, second)]
+        writers.append(through_pyiceberg)
+        for done in [pool.submit(write, rounds * turn) for turn, write in enumerate(writers)]:
+            done.result()
+
+    assert space.ids("t") == list(range(4 * rounds))
+    assert len(space.load("t").snapshots()) == 4 * rounds
+
+
+def test_many_partitions_take_bounded_memory(own_skein, disk_catalog):
+    count, width = 200_000, 4000
+    rows = f"""SELECT n AS id, n % 40 AS part, repeat('x', {width}) AS text
+               FROM generate_series(1, {count}) n"""
+    with own_skein.connect() as db:
+        db.run("CREATE NAMESPACE disk=>a")
+        before = own_skein.peak_resident_bytes()
+        db.run(f"CREATE TABLE disk=>a.t PARTITION BY (part) AS {rows}")
+
+        assert own_skein.peak_resident_bytes() - before < 0.75 * count * width
+        assert db.value("SELECT count(DISTINCT id) FROM disk=>a.t WHERE id % 40 = part") == count
+
+
+def test_a_cancelled_append_leaves_no_file(own_skein, disk_catalog):
+    def files():
+        return list(disk_catalog.rglob("*.parquet"))
+
+    endless = "SELECT n % 2, repeat('x', 4000) || n FROM generate_series(1, 10000000000) n"
+    with own_skein.connect() as db, db.connection.cursor() as cursor, ThreadPoolExecutor() as pool:
+        db.run(
+            "CREATE NAMESPACE disk=>a",
+            "CREATE TABLE disk=>a.t (part BIGINT, text TEXT) PARTITION BY (part)",
+        )
+        running = pool.submit(cursor.execute, f"INSERT INTO disk=>a.t {endless}")
+        try:
+            wait_until(lambda: len(files()) > 1, "files are written", 60)
+        finally:
+            cursor.adbc_cancel()
+        assert running.exception()
+        wait_until(lambda: not files(), "the files are removed")
