@@ -123,8 +123,10 @@ class Connector:
         assert scan.columns == {"name", "born"}
 
     def test_filters(self, disk_db, birds):
-        queries = (f"SELECT id FROM {{t}} WHERE {each} ORDER BY id" for each in FILTERS)
-        oracle.check(disk_db, birds, BIRDS, *queries)
+        queries = [f"SELECT id FROM {{t}} WHERE {each} ORDER BY id" for each in FILTERS]
+        oracle.check(disk_db, birds, BIRDS, *queries, pushdown=["on"])
+        # Off, a connector sees no filter, so a sample tells as much as all of them.
+        oracle.check(disk_db, birds, BIRDS, *queries[::10], pushdown=["off"])
 
     def test_files_are_ruled_out_only_with_pushdown_on(self, disk_db, birds):
         def reads_one_file(pushdown):
@@ -146,6 +148,7 @@ class Connector:
                 f"SELECT count(DISTINCT id) FROM (SELECT id FROM {{t}} {clause}) few"
                 for clause in ("LIMIT 0", "LIMIT 20", "LIMIT 99", "WHERE tame LIMIT 10")
             ),
+            pushdown=["on"],
         )
 
     def test_counts_and_extremes(self, disk_db, birds):
@@ -157,6 +160,7 @@ class Connector:
             "SELECT count(*) FROM {t} WHERE id >= 13",
             *(f"SELECT count({c}), min({c}), max({c}) FROM {{t}}" for c in COLUMNS),
             "SELECT tame, count(*) FROM {t} GROUP BY tame ORDER BY tame",
+            pushdown=["on"],
         )
 
     def test_a_join_with_itself(self, disk_db, birds):

@@ -5,6 +5,7 @@ import pytest
 
 from support import duck
 from support.common import unique
+from support.stores import write_birds
 
 
 @pytest.fixture
@@ -107,21 +108,21 @@ def test_a_path_on_s3_needs_a_grant_on_a_storage_that_covers_it(team, lake, ns):
     team.admin.run(lake.storage_sql("pond", url=table.location()))
     reader, stranger = team.member("SELECT ON EXTERNAL SOURCE pond"), team.member()
 
-    for options in ("", ", storage => 'pond'"):
-        scan = f"iceberg_scan('{table.metadata_location}'{options})"
+    for arguments in (f"'{table.metadata_location}'", f"'{table.location()}', storage => 'pond'"):
+        scan = f"iceberg_scan({arguments})"
         assert ids(reader, scan) == [1, 2]
         assert stranger.is_denied(f"SELECT * FROM {scan}")
 
 
-def test_the_folder_of_a_catalogs_table_is_refused_since_only_the_catalog_knows_its_version(
-    db, lake, ns
-):
-    table = lake.catalog.create_table(f"{ns}.t", pa.schema({"id": pa.int64()}))
-    table.append(pa.table({"id": [1]}))
+def test_a_folder_is_refused_if_only_a_catalog_knows_its_current_file(db, s3, name):
+    # The embedded catalog names its files as most do: SeaweedFS's are `vN.metadata.json`.
+    db.run(s3.storage_sql(name))
+    write_birds(db, name)
+    folder, newest = max(path for path in s3.files() if path.endswith(".json")).split("/metadata/")
 
-    failure = db.failure(f"SELECT * FROM iceberg_scan('{table.location()}', storage => 's3')")
+    failure = db.failure(f"SELECT * FROM iceberg_scan('{s3.url}/{folder}', storage => '{name}')")
 
-    assert table.metadata_location.rpartition("/")[2] in failure.message
+    assert newest in failure.message
 
 
 def test_metadata_leads_to_no_file_outside_the_allowed_folders(own_skein, table, tmp_path):

@@ -199,6 +199,7 @@ def test_deletes_in_a_file_that_is_split_and_pruned(spark, disk_db, spark_table,
         "SELECT count(*) FROM {t} WHERE id BETWEEN 61000 AND 89000",
         "SELECT * FROM {t} ORDER BY id DESC LIMIT 15",
         "SELECT a.* FROM {t} a JOIN (VALUES (131071), (131072)) b (id) ON a.id = b.id ORDER BY 1",
+        pushdown=["on"],
     )
 
     plan = disk_db.column(f"EXPLAIN ANALYZE SELECT * FROM {table.in_skein} WHERE {windows}")

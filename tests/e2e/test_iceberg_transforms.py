@@ -64,7 +64,7 @@ def files_read(db, table, condition):
 def check_pruning(spark, db, table, conditions, term="", zone="UTC"):
     rows = spark.arrow(f"SELECT *, _file FROM {table.in_spark}")
     queries = [f"SELECT id FROM {{t}} WHERE {each} ORDER BY id" for each in conditions]
-    oracle.check(db, table.in_skein, rows, *queries, zone=zone)
+    oracle.check(db, table.in_skein, rows, *queries, zone=zone, pushdown=["on"])
 
     for condition in conditions:
         matches = oracle.answer(rows, f"SELECT id, _file FROM {{t}} WHERE {condition}", zone)

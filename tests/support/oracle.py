@@ -1,5 +1,6 @@
 """Compares Skein's answers with DuckDB's over the rows that a table is known to hold."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -22,16 +23,28 @@ def answer(rows: pa.Table, query: str, zone: str = "UTC") -> list[dict[str, Any]
     return list(result.to_pylist(maps_as_pydicts="strict"))
 
 
-def check(db: Client, table: str, rows: pa.Table, *queries: str, zone: str = "UTC") -> None:
-    """Runs each query, where `{t}` stands for `table`, with pushdown off and then on."""
+def check(
+    db: Client,
+    table: str,
+    rows: pa.Table,
+    *queries: str,
+    zone: str = "UTC",
+    pushdown: Sequence[str] = ("off", "on"),
+) -> None:
+    """Runs each query, where `{t}` stands for `table`, under each setting of `pushdown`."""
+    answers = {query: _values(answer(rows, query, zone)) for query in queries}
     db.run(f"SET timezone = '{zone}'")
-    for query in queries:
-        expected = [list(row.values()) for row in answer(rows, query, zone)]
-        for pushdown in ("off", "on"):
-            db.run(f"SET pushdown = {pushdown}")
-            found = [list(row.values()) for row in db.records(query.replace("{t}", table))]
+    for setting in pushdown:
+        db.run(f"SET pushdown = {setting}")
+        for query, expected in answers.items():
+            found = _values(db.records(query.replace("{t}", table)))
             # NaN differs from itself, but its spelling does not.
             assert found == expected or repr(found) == repr(expected), (
-                f"{query}\nwith pushdown {pushdown} gave {len(found)} rows, {found[:20]}"
+                f"{query}\nwith pushdown {setting} gave {len(found)} rows, {found[:20]}"
                 f"\nbut should give {len(expected)}, {expected[:20]}"
             )
+
+
+def _values(records: list[dict[str, Any]]) -> list[list[Any]]:
+    """The two name the columns of expressions differently."""
+    return [list(record.values()) for record in records]
