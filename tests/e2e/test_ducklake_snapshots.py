@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
+import pytest
+
 from support.client import Failure
 from support.common import wait_until
 from support.ducklake import DuckLake
@@ -91,18 +93,19 @@ def test_deletes_in_a_file_that_is_split_across_threads(disk_db, sqlite_ducks):
     )
 
 
-def test_deletion_vectors_and_the_snapshots_that_they_erase(disk_db, ducks):
+@pytest.mark.parametrize(
+    "erased", [["DELETE FROM t WHERE id < 20"], ["DELETE FROM t WHERE id = 1", FLUSH]]
+)
+def test_deletion_vectors_and_the_snapshots_that_they_erase(disk_db, ducks, erased):
     ducks.set_option("write_deletion_vectors", "true")
-    seen = play(ducks, f"CREATE TABLE t AS {numbers(0, 100)}", "DELETE FROM t WHERE id < 20")
+    seen, lost = play(ducks, f"CREATE TABLE t AS {numbers(0, 100)}"), play(ducks, *erased)
+    seen |= play(ducks, "DELETE FROM t WHERE id > 80")
     assert any(name.endswith(".puffin") for name in ducks.store.files())
-    assert_all_snapshots(disk_db, ducks, seen)
-
-    erased = max(seen)
-    del seen[erased]
-    seen |= play(ducks, "DELETE FROM t WHERE id > 80", "DELETE FROM t WHERE id = 50")
-    assert_all_snapshots(disk_db, ducks, seen)
-    failure = disk_db.failure(f"SELECT * FROM {ducks['t']} AT (VERSION => {erased})")
-    assert not failure.lacks("deletion vectors", f"snapshot {erased}")
+    for later in ("DELETE FROM t WHERE id = 50", FLUSH):
+        seen |= play(ducks, later)
+        assert_all_snapshots(disk_db, ducks, seen)
+        failure = disk_db.failure(f"SELECT * FROM {ducks['t']} AT (VERSION => {min(lost)})")
+        assert not failure.lacks("deletion vectors", f"snapshot {min(lost)}")
 
 
 def test_columns_change_at_any_depth_over_files_and_inlined_rows(disk_db, sqlite_ducks):

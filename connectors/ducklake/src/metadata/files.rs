@@ -67,10 +67,12 @@ async fn add_delete_files(
 ) -> Result<()> {
     type Row = (i64, i64, i64, String, bool, u64, Option<String>, Option<i64>, bool);
     let (id, snapshot) = (table.entry.id, table.snapshot);
+    // A flush turns a vector into a Parquet file, which knows no more of the past than the vector did.
+    let may_be_from_vector = "(format = 'puffin' OR EXISTS (SELECT 1 FROM ducklake_metadata WHERE key = 'write_deletion_vectors'))";
     let sql = format!(
         "SELECT delete_file_id, data_file_id, begin_snapshot, path, path_is_relative, file_size_bytes, format, \
          footer_size, encryption_key IS NOT NULL FROM ducklake_delete_file d \
-         WHERE table_id = {id} AND ({} OR format = 'puffin' AND begin_snapshot > {snapshot})",
+         WHERE table_id = {id} AND ({} OR begin_snapshot > {snapshot} AND {may_be_from_vector})",
         snapshot.sees("d")
     );
     let mut with_later_vectors = Vec::new();
@@ -110,7 +112,8 @@ async fn refuse_lost_deletes(
         "SELECT f.data_file_id FROM ducklake_data_file f WHERE f.data_file_id IN ({}) \
          AND {snapshot} - f.begin_snapshot > (SELECT count(*) FROM ducklake_snapshot_changes c \
          WHERE c.snapshot_id > f.begin_snapshot AND c.snapshot_id <= {snapshot} \
-         AND c.changes_made || ',' NOT LIKE '%deleted_from_table:{id},%') LIMIT 1",
+         AND c.changes_made || ',' NOT LIKE '%deleted_from_table:{id},%' \
+         AND c.changes_made || ',' NOT LIKE '%inlined_delete:{id},%') LIMIT 1",
         super::id_list(files)
     );
     match transaction.first::<(i64,)>(&sql, &[]).await? {
