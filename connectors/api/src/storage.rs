@@ -28,6 +28,10 @@ pub trait Storage: Debug + Send + Sync {
     /// plain character. A location out of scope is `PermissionDenied`. No network I/O.
     fn locate(&self, location: &str) -> Result<Located>;
 
+    /// Refuses a location that this handle may not write or delete, for one who has another do so.
+    /// No network I/O.
+    fn check_writable(&self, location: &str) -> Result<()>;
+
     /// Where a location leads, on a disk that has links.
     fn real_path(&self, _location: &str) -> Option<PathBuf> {
         None

@@ -41,7 +41,7 @@ impl Catalog for IcebergCatalog {
         if namespace.is_empty() {
             return Ok(Vec::new());
         }
-        self.0.namespaces.check_lookup(&self.0.name, namespace)?;
+        self.0.namespaces.check(&self.0.name, namespace)?;
         let mut tables = self.0.service.list_tables(namespace).await?;
         tables.sort();
         Ok(tables)
@@ -52,7 +52,7 @@ impl Catalog for IcebergCatalog {
         if path.namespace.is_empty() {
             return Err(no_table(&path).with_hint(NAMESPACE_HINT));
         }
-        self.0.namespaces.check_lookup(&self.0.name, &path.namespace)?;
+        self.0.namespaces.check(&self.0.name, &path.namespace)?;
         let loaded = self.0.service.load_table(&path).await?;
         Ok(Arc::new(self.0.table(path, loaded, version.as_ref())?))
     }

@@ -2,8 +2,6 @@
 
 use skein_api::{Error, Options, Result};
 
-use crate::service::no_namespace;
-
 const ALLOWED: &str = "allowed_namespaces";
 
 #[derive(Clone, Debug, Default)]
@@ -36,17 +34,6 @@ impl Namespaces {
         let name = namespace.join(".");
         Err(Error::permission_denied(format!("namespace {name:?} of catalog {catalog:?} is not allowed"))
             .with_detail(format!("It is not in the catalog's option {ALLOWED}.")))
-    }
-
-    /// As [`Namespaces::check`]. An allowed name in another case is merely not found, which has the
-    /// engine look for its spelling.
-    pub(crate) fn check_lookup(&self, catalog: &str, namespace: &[String]) -> Result<()> {
-        let folded = |levels: &[String]| levels.iter().map(|level| level.to_lowercase()).collect::<Vec<_>>();
-        self.check(catalog, namespace).map_err(|refusal| {
-            let mut roots = self.allowed.iter().flatten();
-            let is_misspelt = roots.any(|root| folded(namespace).starts_with(&folded(root)));
-            if is_misspelt { no_namespace(namespace) } else { refusal }
-        })
     }
 }
 

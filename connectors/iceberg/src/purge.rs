@@ -47,7 +47,7 @@ pub(crate) async fn run(lake: &Lake, path: &TablePath, table: Loaded) -> Result<
         .map_err(|error| error.context(format!("table {name:?} was dropped, but some of its files remain")))
 }
 
-/// Fails if any file lies outside the storage.
+/// Fails if any file lies outside the storage, or one of these may not be deleted.
 fn own_files(storage: &dyn Storage, table: &TableMetadata, named: &BTreeSet<String>) -> Result<Vec<String>> {
     let folders = [table.location().to_owned(), metadata::folder(table), metadata::data_folder(table)];
     let folders: Vec<_> = folders.iter().filter_map(|folder| place(storage, folder).ok()).collect();
@@ -55,6 +55,7 @@ fn own_files(storage: &dyn Storage, table: &TableMetadata, named: &BTreeSet<Stri
     for file in named {
         let (bucket, path) = place(storage, file)?;
         if folders.iter().any(|(its_bucket, folder)| *its_bucket == bucket && path.prefix_matches(folder)) {
+            storage.check_writable(file)?;
             own.push(file.clone());
         }
     }

@@ -108,6 +108,10 @@ impl Storage for LocalStorage {
         Ok(Located { store: Arc::clone(&self.store), path })
     }
 
+    fn check_writable(&self, location: &str) -> Result<()> {
+        self.folder.check(&self.locate(location)?.path, Intent::Write).inspect_err(count_denial)
+    }
+
     fn real_path(&self, location: &str) -> Option<PathBuf> {
         follow_links(&on_disk(&parse(location, &self.base)?))
     }

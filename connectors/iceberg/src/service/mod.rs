@@ -92,7 +92,7 @@ pub(crate) fn table_exists(path: &TablePath) -> Error {
     Error::already_exists(format!("table {:?} already exists", path.to_string()))
 }
 
-pub(crate) fn no_namespace(namespace: &[String]) -> Error {
+fn no_namespace(namespace: &[String]) -> Error {
     Error::not_found(format!("namespace {:?} does not exist", namespace.join(".")))
 }
 

@@ -144,9 +144,9 @@ async fn version_3_counts_row_ids_and_the_branch_keeps_its_retention() {
 #[tokio::test]
 async fn a_type_that_would_be_stored_wrongly_is_refused() {
     let lake = Lake::with_customers(&[]).await;
-    lake.edit_metadata(|metadata| metadata["schemas"][0]["fields"][1]["type"] = json!("uuid"));
+    lake.edit_metadata(|metadata| metadata["schemas"][0]["fields"][1]["type"] = json!("geometry"));
     assert_eq!(
         failure(lake.table().await.writer()),
-        r#"Unsupported: table "crm.customers" uses the type uuid in column "name", which Skein cannot write"#
+        r#"Unsupported: table "crm.customers" uses the type geometry, which Skein cannot write"#
     );
 }

@@ -151,6 +151,7 @@ pub(crate) fn open(
         options,
         storage: Some(storage.clone()),
         state: state.clone(),
+        server_files: Arc::new(Policy::default()),
     })
 }
 

@@ -116,7 +116,7 @@ fn open(
 }
 
 impl CloudStorage {
-    fn resolve(&self, location: &str) -> Result<Located> {
+    fn resolve(&self, location: &str, intent: Intent) -> Result<Located> {
         let (name, path) =
             parse(self.provider.as_ref(), location).ok_or_else(|| self.bounds.refuse(location))?;
         let origin = self.provider.origin(name);
@@ -127,7 +127,7 @@ impl CloudStorage {
             None => Keys::Missing,
         };
         let bucket = Bucket { name: name.to_owned(), origin, bounds: Arc::clone(&self.bounds), keys };
-        bucket.check(&path, Intent::Locate)?;
+        bucket.check(&path, intent)?;
 
         let (mut stores, id) = (self.stores.lock(), (name.to_owned(), index));
         if let Some(store) = stores.get(&id) {
@@ -176,7 +176,11 @@ impl Storage for CloudStorage {
     }
 
     fn locate(&self, location: &str) -> Result<Located> {
-        self.resolve(location).inspect_err(count_denial)
+        self.resolve(location, Intent::Locate).inspect_err(count_denial)
+    }
+
+    fn check_writable(&self, location: &str) -> Result<()> {
+        self.resolve(location, Intent::Write).map(drop).inspect_err(count_denial)
     }
 
     fn with_keys(&self, keys: Vec<VendedKey>) -> Option<Arc<dyn Storage>> {

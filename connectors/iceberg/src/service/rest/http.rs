@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use skein_api::counters::CATALOG_RETRIES;
 use skein_api::{Error, MASK, Result, is_loopback, root_cause};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::tls::Tls;
 
@@ -69,6 +69,10 @@ impl Http {
         let client = tls.configure(client).build().map_err(|error| {
             Error::invalid(format!("could not set up TLS for {service}")).with_detail(cause(&error))
         })?;
+        let in_a_form = |secret: &SecretString| {
+            form_urlencoded::byte_serialize(secret.expose_secret().as_bytes()).collect::<String>().into()
+        };
+        let secrets = secrets.iter().flat_map(|secret| [in_a_form(secret), secret.clone()]).collect();
         Ok(Self { client, service, secrets })
     }
 

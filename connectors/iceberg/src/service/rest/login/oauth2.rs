@@ -71,8 +71,7 @@ impl OAuth2 {
         let (http, endpoint) = match optional(options, ENDPOINT) {
             Some(address) => {
                 let url = parse_address(ENDPOINT, address.trim())?;
-                let as_sent: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-                let secrets = vec![secret.into(), as_sent.into()];
+                let secrets = vec![secret.into()];
                 // A stored secret may have supplied the address, so errors leave it out.
                 let http = Http::new("the catalog's token endpoint".to_owned(), &url, catalog.tls, secrets)?;
                 (Arc::new(http), Endpoint::Known(url.into()))
