@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.common import wait_until
+from support.common import unique, wait_until
 from support.flight import FlightSql
 from support.skein import ADMIN_PASSWORD
 
@@ -153,3 +153,19 @@ def test_both_sides_of_a_self_join_see_one_version_while_a_writer_commits(
         finally:
             finished.set()
         writer.result()
+
+
+def test_a_path_has_one_version_within_a_view_and_outside_it(disk_db, delta):
+    delta.append({"id": [0]})
+    view, scan = unique("view"), f"delta_scan('{delta.path}')"
+    disk_db.run(f"CREATE VIEW {view} AS SELECT * FROM {scan}")
+
+    with ThreadPoolExecutor(1) as writer:
+        commits = writer.submit(lambda: [delta.append({"id": [n]}) for n in range(30)])
+        while not commits.done():
+            [(inside, outside)] = disk_db.rows(
+                f"SELECT (SELECT count(*) FROM {view}), (SELECT count(*) FROM {scan})"
+            )
+            assert inside == outside
+
+    assert disk_db.value(f"SELECT count(*) FROM {view}") == 31

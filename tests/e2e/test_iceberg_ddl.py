@@ -150,7 +150,7 @@ def test_a_plain_drop_leaves_the_files(db, space, at):
 
 
 class TestPurge:
-    @pytest.mark.parametrize("answer", [None, 400, 403], ids=["purges", "cannot", "may not"])
+    @pytest.mark.parametrize("answer", [None, 400], ids=["purges", "cannot"])
     def test_every_snapshots_files_go_whatever_the_catalog_does(
         self, db, reference, door, space, answer
     ):
@@ -163,6 +163,14 @@ class TestPurge:
         db.run(f"DROP TABLE {reference.attach(db, uri=door.url)}=>{space.name}.t PURGE")
 
         assert (space.tables(), space.files()) == ([], set())
+
+    def test_a_catalog_that_forbids_it_is_obeyed(self, db, reference, door, space):
+        space.write("t", 1, 2)
+        door.meddle = lambda request: "purgeRequested=true" in request.target and refusal(403)
+        drop = f"DROP TABLE {reference.attach(db, uri=door.url)}=>{space.name}.t PURGE"
+
+        assert db.failure(drop).lacks("without PURGE") == []
+        assert space.ids("t") == [1, 2]
 
     def test_another_tables_files_stay(self, db, reference, space, at):
         lender = space.write("lender", 1)

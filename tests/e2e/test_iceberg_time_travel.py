@@ -163,6 +163,17 @@ def test_an_expired_snapshot_is_an_error_though_it_was_read_before(disk_db, spar
     assert "snapshot" in by_time.message
 
 
+def test_the_time_of_an_expired_snapshot_does_not_mean_the_one_before(db, table, t, ids):
+    first, second, _ = snapshots_of(table)
+    table.maintenance.expire_snapshots().by_id(second.snapshot_id).commit()
+
+    assert (
+        "expired"
+        in db.failure(f"SELECT * FROM {t} TIMESTAMP AS OF '{committed_at(second)}'").message
+    )
+    assert ids(f"TIMESTAMP AS OF '{committed_at(first)}'") == IDS[0]
+
+
 def test_history_is_newest_first(db, table, t):
     first, second, third = snapshots_of(table)
     table.manage_snapshots().create_tag(first.snapshot_id, "start").commit()

@@ -166,6 +166,35 @@ def test_a_table_can_keep_values_out_of_its_manifests(db, space, t):
     assert (list(task.file.lower_bounds), list(task.file.value_counts)) == ([2], [1, 2])
 
 
+def test_bounds_are_cut_to_the_width_that_the_table_asks_for(db, space, t):
+    db.run(
+        f"""CREATE TABLE {t} WITH ('write.metadata.metrics.default' = 'truncate(2)')
+            AS SELECT 'été' AS word, X'01ff07' AS bytes, 'no' AS short"""
+    )
+
+    (task,) = space.load("t").scan().plan_files()
+    assert dict(task.file.lower_bounds) == {1: "ét".encode(), 2: b"\x01\xff", 3: b"no"}
+    assert dict(task.file.upper_bounds) == {1: "éu".encode(), 2: b"\x02", 3: b"no"}
+    assert db.value(f"SELECT count(*) FROM {t} WHERE word = 'été' AND bytes = X'01ff07'") == 1
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_table_outlives_the_column_of_a_retired_partition(db, reference, space, t, upgraded):
+    rows = pa.table({"id": [1], "p": ["old"]})
+    name, version = f"{space.name}.t", {"format-version": "1"}
+    table = reference.client.create_table(name, rows.schema, properties=version)
+    table.update_spec().add_identity("p").commit()
+    table.append(rows)
+    table.update_spec().remove_field("p").commit()
+    if upgraded:
+        table.transaction().upgrade_table_version(2).commit_transaction()
+    table.update_schema().delete_column("p").commit()
+
+    db.run(f"INSERT INTO {t} VALUES (2)")
+
+    assert db.rows(f"SELECT * FROM {t} WHERE id > 0 ORDER BY id") == [(1,), (2,)]
+
+
 def test_ingest_casts_to_icebergs_types(db, space, catalog, duckdb_rows):
     pair = pa.struct([pa.field("n", pa.int8(), nullable=False), ("s", pa.large_string())])
     noon = datetime(2024, 1, 1, 12, tzinfo=UTC)
@@ -229,9 +258,12 @@ class TestUuidAndFixed:
             "codes": [b"\3\4"],
         }
         assert pyiceberg_rows(table) == [row, {**dict.fromkeys(row), "id": 2}]
-        assert [its["codes"] for its in duckdb_rows(table, f"key = '{self.KEY}'")] == [row["codes"]]
+        # With a filter on a bucketed UUID, DuckDB finds no row, whoever wrote the table.
+        assert [its["key"] for its in duckdb_rows(table)] == [str(self.KEY), None]
         assert db.value(f"SELECT id FROM {t} WHERE key = '{self.KEY}' AND code = X'0102'") == 1
         (task,) = table.scan(row_filter=EqualTo("code", b"\1\2")).plan_files()
+        partition = transform.transform(types.UUIDType())(self.KEY)
+        assert task.file.partition[0] in (partition, self.KEY.bytes)
         with table.io.new_input(task.file.file_path).open() as file:
             assert str(parquet.read_metadata(file).schema.column(1).logical_type) == "UUID"
 

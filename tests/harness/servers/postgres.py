@@ -23,12 +23,20 @@ def program(name: str) -> str:
 def _unprivileged(name: str) -> list[str]:
     """PostgreSQL refuses to run as root, and another user could not enter root's cache.
 
-    In a user namespace of its own, it has no privileges and still owns the caller's files.
+    In a user namespace of its own, it has no privileges and still owns the caller's files. Where
+    those are forbidden, as in many containers, it keeps only the right to ignore files' modes.
     """
     if os.geteuid() != 0:
         return [program(name)]
-    unshare = install.require("unshare", "install util-linux, or run the tests as another user")
-    return [unshare, "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}", program(name)]
+    hint = "install util-linux, or run the tests as another user"
+    unshare = [install.require("unshare", hint), "--user"]
+    unshare += [f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"]
+    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode == 0:
+        return [*unshare, program(name)]
+    user = [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+    rights = ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+    rights.append("--securebits=+no_setuid_fixup")  # Or access(2) would leave that right out.
+    return [install.require("setpriv", hint), *user, *rights, program(name)]
 
 
 def _create_cluster(directory: Path) -> None:

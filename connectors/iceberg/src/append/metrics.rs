@@ -64,9 +64,40 @@ impl Recorder {
         match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
             Some("none") => None,
             Some("counts") => Some(Metrics { lower: None, upper: None, ..all }),
-            _ => Some(all),
+            mode => Some(match mode.and_then(width) {
+                Some(width) => truncated(all, kind, width),
+                None => all,
+            }),
         }
     }
+}
+
+fn width(mode: &str) -> Option<usize> {
+    mode.strip_prefix("truncate(")?.strip_suffix(')')?.parse().ok()
+}
+
+/// A cut upper bound has its last character or byte raised, so that it still bounds.
+fn truncated(all: Metrics, kind: &PrimitiveType, width: usize) -> Metrics {
+    fn cut<T: Copy>(units: &[T], width: usize, next: Option<fn(T) -> Option<T>>) -> Option<Vec<T>> {
+        let kept = units.get(..width).unwrap_or(units);
+        let Some(next) = next.filter(|_| kept.len() < units.len()) else { return Some(kept.to_vec()) };
+        let (position, raised) =
+            kept.iter().enumerate().rev().find_map(|(at, unit)| Some((at, next(*unit)?)))?;
+        Some([&kept[..position], &[raised]].concat())
+    }
+    let bound = |bound: Option<Vec<u8>>, is_upper: bool| match kind {
+        PrimitiveType::String => {
+            let text = Vec::from_iter(str::from_utf8(&bound?).ok()?.chars());
+            let next: fn(char) -> Option<char> = |last| (last..=char::MAX).nth(1);
+            Some(String::from_iter(cut(&text, width, is_upper.then_some(next))?).into_bytes())
+        }
+        PrimitiveType::Binary => {
+            let next: fn(u8) -> Option<u8> = |last| last.checked_add(1);
+            cut(&bound?, width, is_upper.then_some(next))
+        }
+        _ => bound,
+    };
+    Metrics { lower: bound(all.lower, false), upper: bound(all.upper, true), ..all }
 }
 
 fn find_nans(columns: &[ArrayRef], fields: &[NestedFieldRef], found: &mut BTreeSet<i32>) {

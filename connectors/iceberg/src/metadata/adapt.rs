@@ -34,7 +34,9 @@ pub(super) fn adapt(metadata: &mut Json) -> Result<Extras, String> {
             return Err("snapshots with no manifest list".to_owned());
         }
         // These are optional in version 1, whose snapshots outlive an upgrade.
-        snapshot.entry("summary").or_insert_with(|| json!({ "operation": "append" }));
+        if let Some(summary) = snapshot.entry("summary").or_insert(json!({})).as_object_mut() {
+            summary.entry("operation").or_insert("overwrite".into());
+        }
         snapshot.entry("sequence-number").or_insert(0.into());
     }
     sign_snapshot_ids(metadata);
@@ -43,6 +45,7 @@ pub(super) fn adapt(metadata: &mut Json) -> Result<Extras, String> {
         members(metadata, list).flat_map(|spec| members(spec, "fields")).for_each(adapt_transform);
     }
     members(metadata, "partition-spec").for_each(adapt_transform);
+    _ = adapt_dropped_sources(metadata);
 
     let mut extras = Extras::default();
     members(metadata, "schemas").try_for_each(|schema| extras.adapt_schema(schema))?;
@@ -84,6 +87,26 @@ fn adapt_transform(field: &mut Json) {
     if let Some(first) = sources.into_iter().next() {
         field.entry("source-id").or_insert(first);
     }
+}
+
+/// Version 1 retires a partition field by making it `void`, and its column may then be dropped. The
+/// parser wants a column for each field of the default spec, and for `void` any will do.
+fn adapt_dropped_sources(metadata: &mut Json) -> Option<()> {
+    fn ids_in(declared: &Json) -> Vec<i32> {
+        let fields = declared["fields"].as_array().into_iter().flatten();
+        fields.flat_map(|field| ids_in(&field["type"]).into_iter().chain(id(&field["id"]))).collect()
+    }
+    let mut schemas = metadata["schemas"].as_array()?.iter();
+    let columns = ids_in(schemas.find(|schema| schema["schema-id"] == metadata["current-schema-id"])?);
+    let default = metadata["default-spec-id"].clone();
+    let spec = members(metadata, "partition-specs").find(|spec| spec["spec-id"] == default)?;
+    for field in members(spec, "fields").filter(|field| field["transform"] == "void") {
+        let source = field.get_mut("source-id")?;
+        if !columns.contains(&id(source)?) {
+            *source = (*columns.first()?).into();
+        }
+    }
+    Some(())
 }
 
 impl Extras {

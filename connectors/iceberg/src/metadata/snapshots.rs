@@ -16,15 +16,9 @@ impl Metadata {
                 (self.snapshot_for_ref(name), format!("branch or tag {name:?}"))
             }
             VersionSelector::Timestamp(micros) => {
-                // The log says what was current when. A snapshot's own time would also find other branches.
-                let entry =
-                    self.history().iter().rfind(|entry| entry.timestamp_ms <= micros.div_euclid(1000));
                 let time = DateTime::from_timestamp_micros(*micros)
                     .map_or("that time".to_owned(), |t| t.to_string());
-                (
-                    entry.and_then(|entry| self.snapshot_by_id(entry.snapshot_id)),
-                    format!("snapshot as of {time}"),
-                )
+                (self.current_at(micros.div_euclid(1000)), format!("snapshot as of {time}"))
             }
             VersionSelector::Version(_) => {
                 return Err(Error::unsupported("an Iceberg table cannot be read AT a VERSION")
@@ -36,6 +30,22 @@ impl Metadata {
                 .with_detail("It never existed, or it has expired.")
                 .with_hint("SHOW HISTORY lists those that it has.")
         })
+    }
+
+    /// The log says what was current when. A snapshot's own time would also find other branches.
+    fn current_at(&self, millis: i64) -> Option<&SnapshotRef> {
+        let log = self.history();
+        let position = log.iter().rposition(|entry| entry.timestamp_ms <= millis)?;
+        let (entry, next) = (log.get(position)?, log.get(position + 1));
+        let found = self.snapshot_by_id(entry.snapshot_id)?;
+        // Some writers drop just the entry of a snapshot that expires, as if the one before had lasted.
+        let follows_a_gap = |next: &SnapshotRef| {
+            next.timestamp_ms() > found.timestamp_ms()
+                && next.sequence_number().checked_sub(1) != Some(found.sequence_number())
+                && next.parent_snapshot_id().and_then(|parent| self.snapshot_by_id(parent)).is_none()
+        };
+        let has_gap = next.and_then(|next| self.snapshot_by_id(next.snapshot_id)).is_some_and(follows_a_gap);
+        (!has_gap || entry.timestamp_ms == millis).then_some(found)
     }
 
     /// Of every branch, newest first.

@@ -71,6 +71,13 @@ pub(super) fn file_request(
     Ok(Some((request, version)))
 }
 
+pub(super) fn is_lake_table(request: &FileRequest) -> bool {
+    request
+        .options
+        .iter()
+        .any(|(key, format)| key == "format" && matches!(format.as_str(), "delta" | "iceberg"))
+}
+
 /// `name => value`, or `name = value`
 fn named(argument: &FunctionArg) -> Option<(String, &Expr)> {
     let (name, value) = match argument {

@@ -11,7 +11,7 @@ use skein_dialect::TableName;
 use skein_dialect::ast::{self, Visit, Visitor};
 
 use super::context::Context;
-use super::files::{constant, file_request, key};
+use super::files::{constant, file_request, is_lake_table, key};
 use super::version::{At, version_selector};
 use crate::composite::named_parts;
 use crate::resolve::{OpenTable, OpenView, Opened, Reading, open, open_files};
@@ -34,6 +34,8 @@ pub(crate) struct Tables {
     opened: HashMap<(Within, Mention), Result<Opened>>,
     /// For the queries that name a type.
     types: HashMap<Within, CompositeTypes>,
+    /// Whose rights each query's tables are opened with.
+    users: HashMap<Within, String>,
 }
 
 impl Tables {
@@ -63,11 +65,17 @@ impl Tables {
         }
         // Two spellings of one table share a handle, and so a pin.
         let mut distinct = HashMap::new();
-        for opened in self.opened.values_mut() {
-            if let Ok(Opened::Table(table)) = opened
-                && !table.id.is_files()
-            {
-                let key = (table.id.clone(), table.reading.clone());
+        for ((within, mention), opened) in &mut self.opened {
+            // A path is reached through its user's storages, and plain files are read in its session's zone.
+            let route = match mention {
+                Mention::Named(..) => None,
+                Mention::Files(request, _) if is_lake_table(request) => {
+                    Some((request, self.users.get(within)))
+                }
+                Mention::Files(..) => continue,
+            };
+            if let Ok(Opened::Table(table)) = opened {
+                let key = (table.id.clone(), table.reading.clone(), route);
                 *table = Arc::clone(distinct.entry(key).or_insert_with(|| Arc::clone(table)));
             }
         }
@@ -86,6 +94,7 @@ impl Tables {
         if let ControlFlow::Break(error) = query.visit(&mut mentions) {
             return Err(error);
         }
+        self.users.insert(within.cloned(), environment.user().to_owned());
         if mentions.names_a_type {
             self.types.insert(within.cloned(), environment.composite_types().await?);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder};
 use skein_api::{Error, Result, from_datafusion};
@@ -108,5 +108,28 @@ pub(super) fn assign(value: Expr, column: &Field, input: &DFSchema) -> Result<Ex
             "column {name:?} is of type {wanted}, but the value is of type {given}"
         )));
     }
-    Ok(written_cast(value, column.data_type().clone()))
+    Ok(written_cast(value, admitting_nulls(column.data_type())))
+}
+
+/// DataFusion refuses to cast to a required member. Each row is held to those as it is written.
+fn admitting_nulls(column: &DataType) -> DataType {
+    let part = |field: &FieldRef, nullable| {
+        Arc::new(
+            Field::clone(field).with_data_type(admitting_nulls(field.data_type())).with_nullable(nullable),
+        )
+    };
+    match column {
+        DataType::Struct(members) => {
+            DataType::Struct(members.iter().map(|member| part(member, true)).collect())
+        }
+        DataType::List(element) => DataType::List(part(element, true)),
+        DataType::Map(entry, sorted) => match entry.data_type() {
+            DataType::Struct(pair) if pair.len() == 2 => {
+                let pair = DataType::Struct([part(&pair[0], false), part(&pair[1], true)].into());
+                DataType::Map(Field::clone(entry).with_data_type(pair).into(), *sorted)
+            }
+            _ => column.clone(),
+        },
+        _ => column.clone(),
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use skein_api::{Declaration, Error, Result, from_datafusion};
-use skein_dialect::{Column, ast};
+use skein_dialect::{Column, Name, ast};
 use skein_planner::{CompositeTypes, Environment, TableKind, column_type};
 
 use crate::environment::StatementEnvironment;
@@ -86,7 +86,29 @@ fn typed(types: &CompositeTypes, column: &Column, kind: TableKind) -> Result<(Fi
     refuse_reserved_column(&column.name.text)?;
     let mut sql = column.data_type.clone();
     let data_type = types.expand(&mut sql).and_then(|()| column_type(&sql, kind));
-    let data_type =
-        data_type.map_err(|error| error.context(format!("cannot create column {:?}", column.name.text)))?;
+    let data_type = data_type.map_err(|error| {
+        error
+            .context(format!("cannot create column {:?}", refused_path(column.name.text.clone(), &sql, kind)))
+    })?;
     Ok((Field::new(&column.name.text, data_type, column.nullable), sql))
+}
+
+/// Follows a type that was refused down to the field that is the cause.
+fn refused_path(path: String, sql: &ast::DataType, kind: TableKind) -> String {
+    use ast::ArrayElemTypeDef::{AngleBracket, Parenthesis, SquareBracket};
+    match sql {
+        ast::DataType::Array(SquareBracket(element, _) | AngleBracket(element) | Parenthesis(element)) => {
+            refused_path(path, element, kind)
+        }
+        ast::DataType::Struct(members, _) => {
+            let refused = members.iter().find(|member| column_type(&member.field_type, kind).is_err());
+            match refused
+                .and_then(|member| Some((Name::from(member.field_name.as_ref()?), &member.field_type)))
+            {
+                Some((name, inner)) => refused_path(format!("{path}.{}", name.text), inner, kind),
+                None => path,
+            }
+        }
+        _ => path,
+    }
 }

@@ -180,9 +180,11 @@ impl Service for Rest {
     }
 
     async fn purge_table(&self, path: &TablePath) -> Result<bool> {
-        use ErrorKind::{Invalid, PermissionDenied, Unsupported};
         match self.delete(path, true).await {
-            Err(error) if matches!(error.kind(), Invalid | PermissionDenied | Unsupported) => Ok(false),
+            Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Unsupported) => Ok(false),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Err(error.with_hint("Allow purging in the catalog, or drop the table without PURGE."))
+            }
             outcome => outcome.map(|()| true),
         }
     }
