@@ -28,7 +28,7 @@ WAYS_OUT = {
     "local path": "{disk}",
     "file url": "file://{disk}",
 }
-DATA, POSITION_DELETES, EQUALITY_DELETES = range(3)
+POSITION_DELETES, EQUALITY_DELETES = 1, 2
 
 
 @pytest.fixture
@@ -77,30 +77,47 @@ class Forgery:
         location = self.copy(self.manifest_key, folder)
         self.edit(self.list_key, lambda manifest: manifest.update(manifest_path=location))
 
-    def data_file(self, folder, content=DATA):
-        def repoint(entry):
-            file = entry["data_file"]
-            file.update(file_path=self.copy(self.key(file["file_path"]), folder), content=content)
+    def data_file(self, folder):
+        self.edit(self.manifest_key, lambda entry: self.repoint(entry["data_file"], folder))
 
-        self.edit(self.manifest_key, repoint)
-
-    def position_delete_file(self, folder, content=POSITION_DELETES):
-        self.data_file(folder, content)
-        self.edit(self.list_key, lambda manifest: manifest.update(content=1))
+    def position_delete_file(self, folder):
+        self.add_deletes(folder, content=POSITION_DELETES)
 
     def equality_delete_file(self, folder):
-        self.position_delete_file(folder, EQUALITY_DELETES)
+        self.add_deletes(folder, content=EQUALITY_DELETES, equality_ids=[1])
+
+    def add_deletes(self, folder, **fields):
+        """A second manifest, whose one file applies to the data file."""
+        key = f"{self.manifest_key}.deletes"
+        self.edit(
+            self.manifest_key, lambda entry: self.repoint(entry["data_file"], folder, **fields), key
+        )
+        location = f"{self.store.origin}/{key}"
+        self.edit(
+            self.list_key,
+            lambda manifest: manifest.update(manifest_path=location, content=1, sequence_number=2),
+            keeps_original=True,
+        )
+
+    def repoint(self, file, folder, **fields):
+        file.update(file_path=self.copy(self.key(file["file_path"]), folder), **fields)
 
     def save(self, **fields):
         self.store.bucket.put(self.metadata_key, json.dumps({**self.metadata, **fields}).encode())
 
-    def edit(self, key, change):
+    def edit(self, key, change, new_key=None, *, keeps_original=False):
         reader, output = fastavro.reader(io.BytesIO(self.files[key])), io.BytesIO()
         (record,) = reader
+        originals = [dict(record)] if keeps_original else []
         change(record)
         schema = json.loads(reader.metadata["avro.schema"])
-        fastavro.writer(output, schema, [record], metadata=reader.metadata)
-        self.store.bucket.put(key, output.getvalue())
+        if "equality_ids" in record.get("data_file", {}):
+            (file,) = (field["type"] for field in schema["fields"] if field["name"] == "data_file")
+            file["fields"].append(
+                {"name": "equality_ids", "type": {"type": "array", "items": "int"}}
+            )
+        fastavro.writer(output, schema, [*originals, record], metadata=reader.metadata)
+        self.store.bucket.put(new_key or key, output.getvalue())
 
     def copy(self, key, folder):
         """Puts a sound copy wherever `folder` could lead, so that only a check can fail a query."""

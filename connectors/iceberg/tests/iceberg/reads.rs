@@ -210,7 +210,10 @@ async fn metadata_cannot_lead_a_scan_out_of_the_storage() {
 async fn a_manifest_or_list_cut_short_is_an_error_and_not_an_empty_table() {
     let lake = Lake::with_customers(&[]).await;
     lake.insert(&["1||"]).await.unwrap();
-    for manifest in lake.files_ending(".avro") {
+    // The list goes first, since it is cached once it has been read whole.
+    let mut files = lake.files_ending(".avro");
+    files.sort_by_key(|file| file.to_string_lossy().ends_with("-m0.avro"));
+    for manifest in files {
         let whole = std::fs::read(&manifest).unwrap();
         let header = whole.windows(16).position(|bytes| whole.ends_with(bytes)).unwrap() + 16;
         for length in [0, header / 2, header, header + 1, header + 9, whole.len() - 1] {
