@@ -69,6 +69,9 @@ def run(arguments: argparse.Namespace) -> None:
         table = lake.catalog.create_table(name, _SCHEMA, partition_spec=_BY_DAY)
         stack.callback(lake.catalog.drop_table, name)
         _fill(table, arguments.files)
+        empty = f"{namespace}.empty"
+        lake.catalog.create_table(empty, _SCHEMA, partition_spec=_BY_DAY)
+        stack.callback(lake.catalog.drop_table, empty)
 
         cold, warm = (_start_server(stack, lake) for _ in range(2))
         db = stack.enter_context(warm.connect())
@@ -78,6 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
                 "pyiceberg": partial(_plan_files, lake, query),
                 "skein, cold": partial(_explain_after_restart, cold, query),
                 "skein, repeated": partial(_explain, db, query),
+                "skein, no files": partial(_explain, db, _Query(empty, query.condition, 0)),
             }
             _report(title, query, measure.alternate(contenders, arguments.rounds))
 
