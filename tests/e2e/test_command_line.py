@@ -307,6 +307,11 @@ def test_the_demo_prints_its_join_the_result_and_how_to_connect():
     assert "adbc_driver_flightsql" in output
     assert "DBeaver" in output
 
+    counts = re.findall(r"\d+", output.split("ARCHIVE bus=>orders")[1].split("AS whole;")[1])
+    in_iceberg, only_in_kafka, orders, distinct_orders = map(int, counts[:4])
+    assert in_iceberg >= 5000
+    assert in_iceberg + only_in_kafka == orders == distinct_orders
+
 
 def test_the_demo_serves_a_growing_topic_to_its_own_example_until_ctrl_c(tmp_path):
     screen, scratch = tmp_path / "screen", tmp_path / "scratch"

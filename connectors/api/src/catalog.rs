@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{BatchStream, Check, Error, Options, Result, SplitReader, Table};
+use crate::{ArchiveRequest, Archives, BatchStream, Check, Error, Options, Result, SplitReader, Table};
 
 /// One configured source.
 ///
@@ -81,6 +81,31 @@ pub trait Catalog: Send + Sync {
     async fn drop_table(&self, _path: &TablePath, _purge: bool) -> Result<()> {
         Err(Error::unsupported("this catalog cannot drop tables"))
     }
+
+    /// For a lake that other catalogs can be linked to. No I/O.
+    fn archives(&self) -> Option<Arc<dyn Archives>> {
+        None
+    }
+
+    /// For a source with [`ConnectorSpec::links_to`](crate::ConnectorSpec::links_to): a handle, for one
+    /// statement, whose tables have their past in `archives`. No I/O.
+    fn linked_to(&self, _archives: Arc<dyn Archives>) -> Option<Arc<dyn Catalog>> {
+        None
+    }
+
+    /// Copies the rows of a table that its archive lacks, each once, and returns their number.
+    async fn archive(&self, _request: ArchiveRequest) -> Result<u64> {
+        Err(cannot_archive())
+    }
+
+    /// At most how many rows [`Catalog::archive`] would copy now.
+    async fn archive_lag(&self, _table: TableRequest) -> Result<u64> {
+        Err(cannot_archive())
+    }
+}
+
+fn cannot_archive() -> Error {
+    Error::unsupported("only a table of a Kafka catalog can be archived")
 }
 
 /// A table's name within its catalog.

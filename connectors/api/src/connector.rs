@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -36,6 +37,11 @@ pub trait Connector: Send + Sync {
         Err(Error::unsupported("this kind of table cannot be opened by its location"))
     }
 
+    /// How often the server is to archive a table that is registered with these options.
+    fn archive_interval(&self, _table: &Options) -> Option<Duration> {
+        None
+    }
+
     /// What it adds to `system.counters`.
     fn gauges(&self) -> Vec<&'static Gauge> {
         Vec::new()
@@ -53,6 +59,8 @@ pub struct ConnectorSpec {
     pub keywords: &'static [&'static str],
     /// Whether the statement takes a `STORAGE` clause, which is then required.
     pub needs_storage: bool,
+    /// The kind of catalog that its `USING CATALOG` clause names, if it takes one.
+    pub links_to: Option<&'static str>,
     pub catalog_options: &'static [OptionSpec],
     pub tables: TableHome,
     pub external_options: &'static [OptionSpec],

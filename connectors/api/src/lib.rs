@@ -13,6 +13,7 @@
 //! source is right first and fast later.
 
 mod address;
+mod archive;
 pub mod cache;
 mod catalog;
 mod check;
@@ -29,6 +30,7 @@ mod storage;
 mod table;
 
 pub use address::{is_loopback, refuse_metadata_address};
+pub use archive::{Archive, ArchiveRequest, Archives, Bookmark, ShapeStore, Standing};
 pub use catalog::{
     Catalog, NewTable, PartitionTerm, Registered, Registration, Shape, TablePath, TableRequest, Transform,
     VersionSelector,

@@ -13,6 +13,7 @@ pub(crate) const LOCATION: &str = "location";
 static SPEC: ConnectorSpec = ConnectorSpec {
     keywords: &["DELTA"],
     needs_storage: true,
+    links_to: None,
     catalog_options: &[],
     tables: TableHome::Engine(&[
         OptionSpec::text(LOCATION, "The folder that holds the table's _delta_log.").required()

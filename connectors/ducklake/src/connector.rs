@@ -25,6 +25,7 @@ const DATA_PATH: OptionSpec =
 static SPEC: ConnectorSpec = ConnectorSpec {
     keywords: &["DUCKLAKE"],
     needs_storage: true,
+    links_to: None,
     catalog_options: &[
         SECRET,
         DEFAULT_DATABASE,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    BatchStream, Catalog, Check, Error, NewTable, Result, SplitReader, Table, TablePath, TableRequest,
+    Archives, BatchStream, Catalog, Check, Error, NewTable, Result, SplitReader, Table, TablePath,
+    TableRequest,
 };
 
 use crate::definition::Definition;
@@ -97,5 +98,9 @@ impl Catalog for IcebergCatalog {
         } else {
             self.0.service.drop_table(path).await
         }
+    }
+
+    fn archives(&self) -> Option<Arc<dyn Archives>> {
+        Some(Arc::new(Self(Arc::clone(&self.0))))
     }
 }

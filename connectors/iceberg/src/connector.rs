@@ -16,6 +16,7 @@ const EMBEDDED_URI: &str = "local:";
 static SPEC: ConnectorSpec = ConnectorSpec {
     keywords: &["ICEBERG"],
     needs_storage: true,
+    links_to: None,
     catalog_options: OPTIONS,
     tables: TableHome::Source,
     external_options: &[],

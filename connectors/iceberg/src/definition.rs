@@ -34,7 +34,7 @@ impl Definition {
 
 /// Gives ids as catalogs do: to all the fields of a struct, and then to what lies within each.
 #[derive(Default)]
-struct Numbering {
+pub(crate) struct Numbering {
     last_id: i32,
 }
 
@@ -44,7 +44,7 @@ impl Numbering {
         self.last_id
     }
 
-    fn members(&mut self, fields: &Fields, parent: Option<&str>) -> Result<Vec<NestedFieldRef>> {
+    pub(crate) fn members(&mut self, fields: &Fields, parent: Option<&str>) -> Result<Vec<NestedFieldRef>> {
         let ids: Vec<_> = fields.iter().map(|_| self.next()).collect();
         let member = |(id, field): (i32, &Arc<Field>)| {
             let path =

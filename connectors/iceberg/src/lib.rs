@@ -12,10 +12,12 @@
 
 mod access_test;
 mod append;
+mod archive;
 mod catalog;
 mod catalog_table;
 mod connector;
 mod definition;
+mod evolve;
 mod lake;
 mod located;
 mod manifest;

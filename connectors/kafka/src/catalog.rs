@@ -3,27 +3,66 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use prost::Message;
 use skein_api::{
-    Catalog, Check, Error, ErrorKind, Registered, Registration, Result, Shape, SplitReader, Table, TablePath,
-    TableRequest,
+    ArchiveRequest, Archives, Catalog, Check, Error, ErrorKind, Registered, Registration, Result, Shape,
+    SplitReader, Table, TablePath, TableRequest,
 };
+use skein_proto::kafka::Recipe;
 
+use crate::archive::archive;
 use crate::connector::Services;
+use crate::history::{Link, LinkedReader, OnGap, Seam};
 use crate::learn::Learner;
+use crate::narrow::total_span;
 use crate::options::{TableOptions, topic_name};
-use crate::scan::TopicReader;
+use crate::scan::{Plan, TopicReader, malformed};
 use crate::shape::TopicShape;
 use crate::table::TopicTable;
 
 /// The brokers' own bookkeeping, which is read only through a defined table.
 const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 
+#[derive(Clone)]
 pub(crate) struct KafkaCatalog {
     pub(crate) services: Arc<Services>,
+    /// Present if it is linked.
+    pub(crate) archives: Option<Arc<dyn Archives>>,
     pub(crate) discovers_topics: bool,
 }
 
 impl KafkaCatalog {
+    pub(crate) async fn resolve(&self, request: &TableRequest) -> Result<(TableOptions, TopicShape)> {
+        if let Some(registered) = &request.registered {
+            return self.defined(registered, &request.options).await;
+        }
+        let options = self.discovered(&request.path, &request.options).await?;
+        let shape = self.learner(&options).shape().await?;
+        Ok((options, shape))
+    }
+
+    fn learner<'a>(&'a self, options: &'a TableOptions) -> Learner<'a> {
+        Learner::new(&self.services, options, self.link(options))
+    }
+
+    fn link(&self, options: &TableOptions) -> Option<Link> {
+        self.archives.as_ref().map(|archives| Link::new(&self.services, archives, options))
+    }
+
+    /// A table whose history is needed, before its shape is.
+    async fn linked(&self, request: &TableRequest) -> Result<(Link, TableOptions)> {
+        let options = match &request.registered {
+            Some(registered) => TableOptions::of(&registered.registration)?,
+            None => self.discovered(&request.path, &[]).await?,
+        };
+        let name = &self.services.name;
+        let link = self.link(&options).ok_or_else(|| {
+            Error::invalid(format!("catalog {name:?} is not linked to an Iceberg catalog"))
+                .with_hint(format!("Link it with ALTER KAFKA CATALOG {} USING CATALOG ...", identifier(name)))
+        })?;
+        Ok((link, options))
+    }
+
     /// What an override changes is learnt now. The rest stays as it was stored.
     async fn defined(
         &self,
@@ -36,7 +75,7 @@ impl KafkaCatalog {
             return Ok((stored, shape));
         }
         let options = TableOptions::overridden(&table.registration, overrides)?;
-        let mut learner = Learner::new(&self.services, &options);
+        let mut learner = self.learner(&options);
         let is_remapped = options.structs != stored.structs;
         if is_remapped || options.value != stored.value {
             shape.value = learner.value().await?;
@@ -47,11 +86,7 @@ impl KafkaCatalog {
         Ok((options, shape))
     }
 
-    async fn discovered(
-        &self,
-        path: &TablePath,
-        overrides: &[(String, String)],
-    ) -> Result<(TableOptions, TopicShape)> {
+    async fn discovered(&self, path: &TablePath, overrides: &[(String, String)]) -> Result<TableOptions> {
         let (catalog, topic) = (&self.services.name, path.name.as_str());
         let missing = Error::not_found(format!("table \"{catalog}=>{path}\" does not exist"));
         if !path.namespace.is_empty() {
@@ -68,11 +103,9 @@ impl KafkaCatalog {
         let options = TableOptions::discovered(topic, overrides)?;
         match self.services.cluster.check_exists(topic).await {
             // The engine suggests other names, and knows which of them the user may see.
-            Err(error) if error.kind() == ErrorKind::NotFound => return Err(missing),
-            exists => exists?,
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(missing),
+            exists => exists.map(|()| options),
         }
-        let shape = Learner::new(&self.services, &options).shape().await?;
-        Ok((options, shape))
     }
 }
 
@@ -88,11 +121,7 @@ impl Catalog for KafkaCatalog {
     }
 
     async fn open_table(&self, request: TableRequest) -> Result<Arc<dyn Table>> {
-        let TableRequest { path, registered, version, options } = request;
-        let (options, shape) = match &registered {
-            Some(registered) => self.defined(registered, &options).await?,
-            None => self.discovered(&path, &options).await?,
-        };
+        let ((options, shape), TableRequest { path, version, .. }) = (self.resolve(&request).await?, request);
         if version.is_some() {
             let catalog = &self.services.name;
             return Err(Error::unsupported(format!(
@@ -100,11 +129,24 @@ impl Catalog for KafkaCatalog {
             ))
             .with_hint("Filter on (redpanda).timestamp or (redpanda).\"offset\" instead."));
         }
-        Ok(Arc::new(TopicTable::new(Arc::clone(&self.services), options, &shape)?))
+        Ok(Arc::new(TopicTable::new(
+            Arc::clone(&self.services),
+            path.name,
+            &options,
+            shape,
+            self.link(&options),
+        )?))
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
-        Ok(Arc::new(TopicReader::new(Arc::clone(&self.services), recipe)?))
+        let recipe = Recipe::decode(recipe).map_err(malformed)?;
+        let plan = Plan::new(Arc::clone(&self.services), &recipe)?;
+        let live = TopicReader { newest: recipe.newest, ..TopicReader::of(plan) };
+        match (recipe.history, &self.archives) {
+            (None, _) => Ok(Arc::new(live)),
+            (Some(history), Some(archives)) => Ok(Arc::new(LinkedReader::new(live, &**archives, history)?)),
+            (Some(_), None) => Err(malformed("The catalog is not linked.")),
+        }
     }
 
     async fn test(&self) -> Vec<Check> {
@@ -116,8 +158,12 @@ impl Catalog for KafkaCatalog {
             let answered = self.services.registry.as_ref()?.ping().await;
             Some(Check::of("schema_registry", answered.map(|()| "The registry answers.".to_owned())))
         };
-        let (brokers, registry) = tokio::join!(brokers, registry);
-        [brokers].into_iter().chain(registry).collect()
+        let proxy = async {
+            let answered = self.services.lake.proxy.as_ref()?.state("skein-access-test").await;
+            Some(Check::of("pandaproxy", answered.map(|_| "The proxy reports translation state.".to_owned())))
+        };
+        let (brokers, registry, proxy) = tokio::join!(brokers, registry, proxy);
+        [brokers].into_iter().chain(registry).chain(proxy).collect()
     }
 
     async fn shape(&self, path: &TablePath, registration: &Registration) -> Result<Shape> {
@@ -128,7 +174,21 @@ impl Catalog for KafkaCatalog {
         let options = TableOptions::of(registration)?;
         // A mistyped topic would otherwise be reported as a missing subject.
         self.services.cluster.check_exists(&options.topic).await?;
-        Learner::new(&self.services, &options).shape().await?.encode().map(Shape)
+        self.learner(&options).shape().await?.encode().map(Shape)
+    }
+
+    fn linked_to(&self, archives: Arc<dyn Archives>) -> Option<Arc<dyn Catalog>> {
+        Some(Arc::new(Self { archives: Some(archives), ..self.clone() }))
+    }
+
+    async fn archive(&self, request: ArchiveRequest) -> Result<u64> {
+        let (link, options) = self.linked(&request.table).await?;
+        archive(self, &link, options, &request).await
+    }
+
+    async fn archive_lag(&self, table: TableRequest) -> Result<u64> {
+        let (link, _) = self.linked(&table).await?;
+        Ok(total_span(&Seam::pin(&link, &table.path.name, OnGap::Skip).await?.live))
     }
 }
 
@@ -137,7 +197,7 @@ fn quote_dots(path: &TablePath) -> String {
 }
 
 /// A name as it must be written in SQL.
-fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
     if is_plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }

@@ -1,6 +1,7 @@
 //! The connector, and the services that a catalog or an external table reaches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use skein_api::{
     Catalog, CatalogConfig, Connector, ConnectorSpec, Error, ExternalConfig, Gauge, Options, Result,
@@ -11,6 +12,7 @@ use skein_records::Registry;
 use crate::broker::{CONSUMERS, Cluster};
 use crate::catalog::KafkaCatalog;
 use crate::external::{self, EXTERNAL_OPTIONS};
+use crate::history::LakeSettings;
 use crate::options::{self, CATALOG_OPTIONS, TABLE_OPTIONS};
 
 /// `CREATE KAFKA CATALOG` and `ENGINE = KAFKA`, for Apache Kafka and the brokers that speak its
@@ -23,6 +25,7 @@ impl Connector for KafkaConnector {
         &ConnectorSpec {
             keywords: &["KAFKA", "REDPANDA"],
             needs_storage: false,
+            links_to: Some("ICEBERG"),
             catalog_options: CATALOG_OPTIONS,
             tables: TableHome::Engine(TABLE_OPTIONS),
             external_options: EXTERNAL_OPTIONS,
@@ -35,8 +38,13 @@ impl Connector for KafkaConnector {
         connection.debug = options.text("rd_kafka_debug").map(str::to_owned);
         connection.check()?;
         let registry = options::registry(&options, connection.timeout)?;
-        let services = Arc::new(Services { name, cluster: Cluster::new(connection), registry });
-        Ok(Arc::new(KafkaCatalog { services, discovers_topics: options.flag("discover_topics") }))
+        let lake = options::lake(&options, connection.timeout)?;
+        let services = Arc::new(Services { name, cluster: Cluster::new(connection), registry, lake });
+        Ok(Arc::new(KafkaCatalog {
+            services,
+            archives: None,
+            discovers_topics: options.flag("discover_topics"),
+        }))
     }
 
     fn define_external(&self, table: &TablePath, options: &[(&str, &str)]) -> Result<Options> {
@@ -45,6 +53,10 @@ impl Connector for KafkaConnector {
 
     fn open_external(&self, config: ExternalConfig) -> Result<Arc<dyn Catalog>> {
         external::open(&config)
+    }
+
+    fn archive_interval(&self, table: &Options) -> Option<Duration> {
+        options::archive_interval(table).ok().flatten()
     }
 
     fn gauges(&self) -> Vec<&'static Gauge> {
@@ -57,6 +69,7 @@ pub(crate) struct Services {
     pub(crate) name: String,
     pub(crate) cluster: Cluster,
     pub(crate) registry: Option<Registry>,
+    pub(crate) lake: LakeSettings,
 }
 
 impl Services {

@@ -7,6 +7,7 @@ use skein_records::{
 };
 
 use crate::connector::Services;
+use crate::history::{Link, Past};
 use crate::metadata::is_reserved;
 use crate::options::{Decoding, SubjectChoice, TableOptions};
 use crate::sample::{self, Sampled};
@@ -25,13 +26,16 @@ enum Side {
 pub(crate) struct Learner<'a> {
     services: &'a Services,
     options: &'a TableOptions,
+    /// Until its history is first needed.
+    link: Option<Link>,
+    past: Option<Past>,
     /// Read once, for both sides, if either needs it.
     sample: Option<Vec<Sampled>>,
 }
 
 impl<'a> Learner<'a> {
-    pub(crate) fn new(services: &'a Services, options: &'a TableOptions) -> Self {
-        Self { services, options, sample: None }
+    pub(crate) fn new(services: &'a Services, options: &'a TableOptions, link: Option<Link>) -> Self {
+        Self { services, options, link, past: None, sample: None }
     }
 
     pub(crate) async fn shape(mut self) -> Result<TopicShape> {
@@ -40,15 +44,7 @@ impl<'a> Learner<'a> {
 
     pub(crate) async fn value(&mut self) -> Result<Format> {
         let format = self.format(&self.options.value, Side::Value).await?;
-        match format.columns()?.fields().iter().find(|field| is_reserved(field.name())) {
-            Some(field) => {
-                let (topic, name) = (&self.options.topic, field.name());
-                Err(Error::invalid(format!("values of topic {topic:?} have a field named {name:?}"))
-                    .with_detail("That name belongs to a metadata column of every topic table.")
-                    .with_hint("Read them whole, with value_decode_mode = 'string' or 'binary'."))
-            }
-            None => Ok(format),
-        }
+        refuse_reserved(&self.options.topic, format)
     }
 
     pub(crate) async fn key(&mut self) -> Result<Format> {
@@ -68,22 +64,39 @@ impl<'a> Learner<'a> {
             Decoding::Json { declared: Some(columns) } => Ok(Format::Json(columns.clone())),
             Decoding::Json { declared: None } => {
                 let (_, inferred) = infer(&self.sampled(side).await?, structs);
-                inferred.ok_or_else(|| no_json(&self.options.topic, side))
+                let with_past = self.past(side).await?.and_then(|past| past.json(inferred.as_ref()));
+                with_past.or(inferred).ok_or_else(|| no_json(&self.options.topic, side))
             }
             Decoding::Subject(choice) => {
                 let versions = versions(self.services.registry()?, choice).await;
                 self.subject(choice, versions.map_err(|error| with_subject_hint(error, side))?, side).await
             }
             Decoding::Detected(choice) => {
+                if self.past(side).await?.is_some_and(Past::has_whole_values) {
+                    return Ok(undecoded(&self.sampled(side).await?));
+                }
                 if let Some(registry) = &self.services.registry {
                     match versions(registry, choice).await {
                         Err(error) if error.kind() == ErrorKind::NotFound => {}
                         versions => return self.subject(choice, versions?, side).await,
                     }
                 }
-                Ok(detect(&self.sampled(side).await?, structs, side))
+                let detected = detect(&self.sampled(side).await?, structs, side);
+                let inferred = Some(&detected).filter(|its| !matches!(its, Format::String | Format::Binary));
+                Ok(self.past(side).await?.and_then(|past| past.json(inferred)).unwrap_or(detected))
             }
         }
+    }
+
+    /// The topic's history, which has a say in the columns of values only.
+    async fn past(&mut self, side: Side) -> Result<Option<&Past>> {
+        if side == Side::Key {
+            return Ok(None);
+        }
+        if let Some(link) = self.link.take() {
+            self.past = Past::find(&link).await?;
+        }
+        Ok(self.past.as_ref())
     }
 
     async fn subject(
@@ -159,6 +172,11 @@ impl<'a> Learner<'a> {
                     break;
                 }
             }
+            if self.sample.as_ref().is_some_and(Vec::is_empty)
+                && let Some(past) = self.past(Side::Value).await?
+            {
+                self.sample = Some(past.sample().await?);
+            }
         }
         let records = self.sample.iter().flatten();
         Ok(records
@@ -194,15 +212,29 @@ fn infer(messages: &[&[u8]], structs: StructPolicy) -> (usize, Option<Format>) {
 
 /// A few odd values among JSON are bad records, to be found. An odd key is as good as any other.
 fn detect(messages: &[&[u8]], structs: StructPolicy, side: Side) -> Format {
+    let needed = if side == Side::Key { messages.len() } else { messages.len() / 2 + 1 };
+    match infer(messages, structs) {
+        (objects, Some(format)) if objects >= needed => format,
+        _ => undecoded(messages),
+    }
+}
+
+fn undecoded(messages: &[&[u8]]) -> Format {
     let is_text = |message: &&[u8]| {
         let is_printed = |c: char| !c.is_control() || matches!(c, '\t' | '\n' | '\r' | '\x1b');
         std::str::from_utf8(message).is_ok_and(|text| text.chars().all(is_printed))
     };
-    let needed = if side == Side::Key { messages.len() } else { messages.len() / 2 + 1 };
-    match infer(messages, structs) {
-        (objects, Some(format)) if objects >= needed => format,
-        _ if !messages.is_empty() && messages.iter().all(is_text) => Format::String,
-        _ => Format::Binary,
+    if !messages.is_empty() && messages.iter().all(is_text) { Format::String } else { Format::Binary }
+}
+
+pub(crate) fn refuse_reserved(topic: &str, values: Format) -> Result<Format> {
+    match values.columns()?.fields().iter().find(|field| is_reserved(field.name())) {
+        Some(field) => {
+            Err(Error::invalid(format!("values of topic {topic:?} have a field named {:?}", field.name()))
+                .with_detail("That name belongs to a metadata column of every topic table.")
+                .with_hint("Read them whole, with value_decode_mode = 'string' or 'binary'."))
+        }
+        None => Ok(values),
     }
 }
 

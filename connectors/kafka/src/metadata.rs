@@ -7,9 +7,11 @@ use skein_records::Format;
 use crate::narrow::Coordinate;
 
 /// Where a record lies, and what it carries besides its value.
-const METADATA: &str = "redpanda";
+pub(crate) const METADATA: &str = "redpanda";
 /// The bytes of a record that could not be decoded. NULL for every other.
 const RAW: &str = "redpanda_raw";
+/// A field of [`METADATA`] that only an Iceberg table may have.
+pub(crate) const IS_TOMBSTONE: &str = "is_tombstone";
 pub(crate) const KEY: &str = "_key";
 
 /// What a column, or a field of one, tells of a record.
@@ -22,6 +24,7 @@ pub(crate) enum Part {
     Headers,
     /// As the table decodes it.
     Key,
+    KeyBytes,
     IsTombstone,
     /// The value's bytes, or its text.
     Value,
@@ -51,16 +54,7 @@ pub(crate) fn columns(key: &Format, header_value: DataType) -> Result<[Field; 8]
         Some(only) if key.is_scalar()? => only.data_type().clone(),
         _ => DataType::Struct(fields),
     };
-    let header = vec![Field::new("key", DataType::Utf8, true), Field::new("value", header_value, true)];
-    let headers = DataType::new_list(DataType::Struct(header.into()), true);
-    let metadata = vec![
-        Field::new("partition", DataType::Int32, false),
-        Field::new("offset", DataType::Int64, false),
-        Field::new("timestamp", time_type(), true),
-        Field::new("headers", headers.clone(), true),
-        Field::new("key", key.clone(), true),
-        Field::new("timestamp_type", DataType::Int32, true),
-    ];
+    let (metadata, headers) = (record_parts(key.clone(), header_value.clone()), headers(header_value));
     let raw = vec![Field::new("key", DataType::Binary, true), Field::new("value", DataType::Binary, true)];
     Ok([
         Field::new_struct(METADATA, metadata, false),
@@ -72,6 +66,23 @@ pub(crate) fn columns(key: &Format, header_value: DataType) -> Result<[Field; 8]
         Field::new("_headers", headers, true),
         Field::new("_tombstone", DataType::Boolean, false),
     ])
+}
+
+/// The fields of [`METADATA`].
+pub(crate) fn record_parts(key: DataType, header_value: DataType) -> Vec<Field> {
+    vec![
+        Field::new("partition", DataType::Int32, false),
+        Field::new("offset", DataType::Int64, false),
+        Field::new("timestamp", time_type(), true),
+        Field::new("headers", headers(header_value), true),
+        Field::new("key", key, true),
+        Field::new("timestamp_type", DataType::Int32, true),
+    ]
+}
+
+fn headers(value: DataType) -> DataType {
+    let header = vec![Field::new("key", DataType::Utf8, true), Field::new("value", value, true)];
+    DataType::new_list(DataType::Struct(header.into()), true)
 }
 
 /// What lies at a path that begins with none of the value's columns.

@@ -1,4 +1,6 @@
-//! Reading a few of a topic's records while planning.
+//! Reading some of a topic's records while planning.
+
+use std::sync::Arc;
 
 use skein_api::Result;
 use skein_proto::kafka::OffsetRange;
@@ -8,6 +10,7 @@ use crate::narrow::{last, total_span};
 
 const SAMPLE_BYTES: usize = 16 << 20;
 
+#[derive(Default)]
 pub(crate) struct Sampled {
     pub(crate) partition: i32,
     pub(crate) offset: i64,
@@ -35,6 +38,30 @@ pub(crate) async fn read(cluster: &Cluster, topic: &str, ranges: Vec<OffsetRange
         let mut source = Consumer::open(&connection, &topic, Prefetch { bytes: SAMPLE_BYTES, records })?;
         source.start(&ranges)?;
         gather(&mut source)
+    })
+    .await
+}
+
+/// Shows `see` every value in `ranges`, and keeps none.
+pub(crate) async fn fold_values<T: Default + Send + 'static>(
+    cluster: &Cluster,
+    topic: &str,
+    ranges: Vec<OffsetRange>,
+    see: fn(&mut T, &[u8]),
+) -> Result<T> {
+    let (connection, topic, waiting) = (cluster.connection().clone(), topic.to_owned(), Arc::new(()));
+    let asker = Arc::downgrade(&waiting);
+    unblock(move || {
+        let prefetch = Prefetch { bytes: SAMPLE_BYTES, records: usize::MAX };
+        let (mut source, mut seen) = (Consumer::open(&connection, &topic, prefetch)?, T::default());
+        source.start(&ranges)?;
+        while !source.is_finished() && asker.strong_count() > 0 {
+            source.poll(|record| {
+                record.value().into_iter().for_each(|value| see(&mut seen, value));
+                Ok(())
+            })?;
+        }
+        Ok(seen)
     })
     .await
 }

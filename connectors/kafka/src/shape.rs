@@ -9,7 +9,7 @@ use crate::options::{Decoding, TableOptions};
 const VERSION: u32 = 1;
 
 /// Stored as JSON. A field that is added needs a default; any other change, a new version.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TopicShape {
     version: u32,
     pub(crate) value: Format,

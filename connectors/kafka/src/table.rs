@@ -17,12 +17,13 @@ use skein_proto::kafka::{Newest, OffsetRange, Recipe};
 use skein_records::{Format, VALUE_COLUMN};
 
 use crate::connector::Services;
+use crate::history::{self, Link};
 use crate::metadata;
 use crate::narrow::{
     Condition, Coordinate, TimeSpan, are_timed_by_broker, cut, narrow, narrow_by_time, span, total_span,
 };
 use crate::options::{Decoding, TableOptions};
-use crate::scan::encode_split;
+use crate::scan::{Plan, encode_split};
 use crate::shape::TopicShape;
 
 /// How many partitions EXPLAIN shows the offsets of.
@@ -31,6 +32,10 @@ const PARTITIONS_SHOWN: usize = 8;
 #[derive(Clone)]
 pub(crate) struct TopicTable {
     services: Arc<Services>,
+    pub(crate) name: String,
+    pub(crate) shape: Arc<TopicShape>,
+    pub(crate) has_json_structs: bool,
+    link: Option<Link>,
     schema: SchemaRef,
     /// The first columns of `schema`.
     of_values: Fields,
@@ -41,10 +46,16 @@ pub(crate) struct TopicTable {
 }
 
 impl TopicTable {
-    pub(crate) fn new(services: Arc<Services>, options: TableOptions, shape: &TopicShape) -> Result<Self> {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        name: String,
+        options: &TableOptions,
+        shape: TopicShape,
+        link: Option<Link>,
+    ) -> Result<Self> {
         let of_values = shape.value.columns()?.fields;
         let is_free = |name: &str| of_values.find(name).is_none();
-        let others = metadata::columns(&shape.key, options.header_value_type)?;
+        let others = metadata::columns(&shape.key, options.header_value_type.clone())?;
         let others = others.into_iter().filter(|column| is_free(column.name())).map(Arc::new);
         let schema = Arc::new(Schema::new(of_values.iter().cloned().chain(others).collect::<Fields>()));
         let mut sql_types = shape.value.sql_types()?;
@@ -55,26 +66,41 @@ impl TopicTable {
         }
         let keys_are_guessed =
             matches!(options.key, Decoding::Detected(_)) && !matches!(shape.key, Format::Registered(_));
-        let TableOptions { topic, error_policy, is_discovered, max_time_disorder, .. } = options;
         let recipe = Recipe {
-            topic,
+            topic: options.topic.clone(),
             shape: shape.encode()?.into(),
-            error_policy: error_policy.into(),
-            newest: None,
+            error_policy: options.error_policy.into(),
             keys_are_guessed,
+            ..Recipe::default()
         };
-        Ok(Self { services, schema, of_values, sql_types, is_discovered, max_time_disorder, recipe })
+        Ok(Self {
+            services,
+            name,
+            shape: Arc::new(shape),
+            has_json_structs: options.has_json_structs(),
+            link,
+            schema,
+            of_values,
+            sql_types,
+            is_discovered: options.is_discovered,
+            max_time_disorder: options.max_time_disorder,
+            recipe,
+        })
+    }
+
+    pub(crate) fn plan(&self) -> Result<Plan> {
+        Plan::new(Arc::clone(&self.services), &self.recipe)
     }
 
     fn is_of_values(&self, column: &str) -> bool {
         self.of_values.find(column).is_some()
     }
 
-    fn coordinate(&self, path: &FieldPath) -> Option<Coordinate> {
+    pub(crate) fn coordinate(&self, path: &FieldPath) -> Option<Coordinate> {
         metadata::coordinate(path).filter(|_| !path.0.first().is_some_and(|column| self.is_of_values(column)))
     }
 
-    fn condition(&self, filter: &Expr) -> Condition {
+    pub(crate) fn condition(&self, filter: &Expr) -> Condition {
         let read = |predicate| Condition::of(&predicate, &|path| self.coordinate(path));
         Predicate::of(filter).map_or(Condition::Unknown, read)
     }
@@ -114,21 +140,26 @@ impl Table for TopicTable {
     }
 
     async fn pin(&self) -> Result<Arc<dyn PinnedTable>> {
+        if let Some(link) = &self.link {
+            return history::pin(self, link).await;
+        }
         let partitions = self.services.cluster.committed_ranges(&self.recipe.topic).await?;
         Ok(Arc::new(PinnedTopic { table: self.clone(), partitions }))
     }
 
     fn pin_like(&self, other: &dyn PinnedTable) -> Option<Arc<dyn PinnedTable>> {
-        let other = (other as &dyn Any).downcast_ref::<PinnedTopic>()?;
+        let Some(other) = (other as &dyn Any).downcast_ref::<PinnedTopic>() else {
+            return history::pin_like(self, self.link.as_ref()?, other);
+        };
         let partitions = (other.table.recipe.topic == self.recipe.topic).then(|| other.partitions.clone())?;
         Some(Arc::new(PinnedTopic { table: self.clone(), partitions }))
     }
 }
 
-struct PinnedTopic {
-    table: TopicTable,
-    /// From each log start to its last stable offset.
-    partitions: Vec<OffsetRange>,
+pub(crate) struct PinnedTopic {
+    pub(crate) table: TopicTable,
+    /// From each log start, or the end of its history, to its last stable offset.
+    pub(crate) partitions: Vec<OffsetRange>,
 }
 
 #[async_trait]

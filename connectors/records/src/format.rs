@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use skein_error::{Error, Result};
 
 use crate::shape::{Row, Scalar, Shape};
-use crate::{Subject, csv};
+use crate::{Meaning, SchemaKind, Subject, avro, csv, protobuf};
 
 /// The only column of a format whose messages have no fields.
 pub const VALUE_COLUMN: &str = "value";
@@ -54,6 +54,20 @@ impl Format {
     /// The top-level `Utf8` columns that are "JSON" or "UUID" in SQL.
     pub fn sql_types(&self) -> Result<HashMap<String, &'static str>> {
         self.row().map(|row| row.sql_types())
+    }
+
+    /// Of a whole message, so that of its one column if it [is a scalar](Self::is_scalar).
+    pub fn meaning(&self) -> Result<Meaning> {
+        let mut meaning = Meaning::of(self.row()?.message());
+        let Self::Registered(subject) = self else { return Ok(meaning) };
+        for version in subject.shaping_versions() {
+            match version.kind {
+                SchemaKind::Avro => avro::add_symbols(version, &mut meaning)?,
+                SchemaKind::Protobuf => protobuf::add_symbols(version, subject, &mut meaning)?,
+                SchemaKind::Json => {}
+            }
+        }
+        Ok(meaning)
     }
 
     pub(crate) fn row(&self) -> Result<Row> {

@@ -34,6 +34,7 @@ impl Statement {
             Self::DropCatalog { .. } => "DROP CATALOG",
             Self::AlterOwner { .. } => "ALTER OWNER",
             Self::Refresh { .. } => "REFRESH",
+            Self::Archive { .. } => "ARCHIVE",
             Self::CreateNamespace { .. } => "CREATE NAMESPACE",
             Self::DropNamespace { .. } => "DROP NAMESPACE",
             Self::CreateUser { .. } => "CREATE USER",

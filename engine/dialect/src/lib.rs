@@ -47,7 +47,7 @@ pub use crate::report::Report;
 pub use crate::script::{Piece, QueryText, split};
 pub use crate::statement::{
     AlterCatalog, AlterStorage, Column, ColumnChange, CreateCatalog, CreateStorage, CreateTable, CreateView,
-    Edit, NamespaceName, OptionChange, PartitionTerm, Statement, StorageType, TableChange, Transform,
+    Edit, Link, NamespaceName, OptionChange, PartitionTerm, Statement, StorageType, TableChange, Transform,
     WhenTaken, WithOption,
 };
 

@@ -89,6 +89,10 @@ pub enum Statement {
     Refresh {
         table: TableName,
     },
+    Archive {
+        table: TableName,
+        skips_missing: bool,
+    },
     CreateNamespace {
         namespace: NamespaceName,
         if_not_exists: bool,
@@ -223,7 +227,15 @@ pub struct AlterCatalog {
     pub name: QualifiedName,
     pub if_exists: bool,
     pub storage: Option<QualifiedName>,
+    pub link: Option<Link>,
     pub change: OptionChange,
+}
+
+/// What follows `USING CATALOG`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    To(QualifiedName),
+    Null,
 }
 
 /// The `WITH` clause of an `ALTER`.
@@ -313,6 +325,7 @@ pub struct CreateCatalog {
     pub name: QualifiedName,
     pub when_taken: WhenTaken,
     pub storage: Option<QualifiedName>,
+    pub link: Option<Link>,
     pub options: Vec<WithOption>,
 }
 

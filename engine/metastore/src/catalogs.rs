@@ -31,6 +31,8 @@ pub struct CatalogDefinition {
     /// The connector's keyword.
     pub kind: String,
     pub storage: Option<StorageId>,
+    /// The catalog that keeps the past of its tables.
+    pub link: Option<CatalogId>,
     pub options: Vec<StoredOption>,
 }
 
@@ -42,13 +44,14 @@ impl CatalogDefinition {
 
 impl Metastore {
     pub fn create_catalog(&self, definition: &CatalogDefinition) -> Result<CatalogId> {
-        let CatalogDefinition { schema, name, owner, kind, storage, options } = definition;
+        let CatalogDefinition { schema, name, owner, kind, storage, link, options } = definition;
         self.write(|db| {
             schemas::require(db, schema)?;
             users::require(db, owner)?;
             if let Some(storage) = storage {
                 storages::require(db, *storage)?;
             }
+            link.map(|link| require(db, link)).transpose()?;
             if let Some(home) = db.value::<String>("SELECT schema FROM catalogs WHERE name = ?", [name])? {
                 let mut error = Error::already_exists(format!("catalog {name:?} already exists"));
                 if home != *schema {
@@ -56,9 +59,11 @@ impl Metastore {
                 }
                 return Err(error.into());
             }
+            let (storage, link) = (storage.map(|id| id.0), link.map(|id| id.0));
             db.execute(
-                "INSERT INTO catalogs (schema, name, owner, kind, storage, options) VALUES (?, ?, ?, ?, ?, ?)",
-                (schema, name, owner, kind, storage.map(|id| id.0), options::encode(options, &self.cipher)?),
+                "INSERT INTO catalogs (schema, name, owner, kind, storage, link, options)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (schema, name, owner, kind, storage, link, options::encode(options, &self.cipher)?),
             )?;
             Ok(CatalogId(db.last_insert_rowid()))
         })
@@ -73,20 +78,23 @@ impl Metastore {
         self.read(|db| db.all("SELECT * FROM catalogs ORDER BY name", [], |row| self.read_catalog(row)))
     }
 
-    /// Stores its storage and its options, unless it has changed since it was read.
+    /// Stores its storage, its link and its options, unless it has changed since it was read.
     pub fn alter_catalog(&self, catalog: &Catalog) -> Result<()> {
-        let Catalog { id, revision, definition: CatalogDefinition { storage, options, .. } } = catalog;
+        let Catalog { id, revision, definition: CatalogDefinition { storage, link, options, .. } } = catalog;
         self.write(|db| {
             storage.map(|storage| storages::require(db, storage)).transpose()?;
+            link.map(|link| require(db, link)).transpose()?;
+            let (storage, link) = (storage.map(|id| id.0), link.map(|id| id.0));
             let changed = db.execute(
-                "UPDATE catalogs SET storage = ?, options = ?, revision = revision + 1 WHERE id = ? AND revision = ?",
-                (storage.map(|id| id.0), options::encode(options, &self.cipher)?, id.0, revision),
+                "UPDATE catalogs SET storage = ?, link = ?, options = ?, revision = revision + 1
+                 WHERE id = ? AND revision = ?",
+                (storage, link, options::encode(options, &self.cipher)?, id.0, revision),
             )?;
             require_unchanged("catalog", changed)
         })
     }
 
-    /// Drops a catalog that has no registered table, and its state with it.
+    /// Drops a catalog that has no registered table and that none is linked to, and its state with it.
     pub fn drop_catalog(&self, id: CatalogId) -> Result<()> {
         self.write(|db| {
             let name = require(db, id)?;
@@ -95,6 +103,10 @@ impl Metastore {
                 .map(|(namespace, name)| ("table".to_owned(), registered_tables::dotted(namespace, name)))
                 .collect();
             refuse_dependants(&format!("catalog {name:?}"), &tables)?;
+            let linked =
+                db.pairs("SELECT 'catalog', name FROM catalogs WHERE link = ? ORDER BY name", [id.0])?;
+            refuse_dependants(&format!("catalog {name:?}"), &linked)
+                .map_err(|error| error.with_hint("Unlink those first, with USING CATALOG NULL."))?;
             db.execute("DELETE FROM catalogs WHERE id = ?", [id.0])?;
             Ok(())
         })
@@ -110,6 +122,7 @@ impl Metastore {
                 owner: row.get("owner")?,
                 kind: row.get("kind")?,
                 storage: row.get::<_, Option<i64>>("storage")?.map(StorageId),
+                link: row.get::<_, Option<i64>>("link")?.map(CatalogId),
                 options: options::decode(&row.get::<_, String>("options")?, &self.cipher)?,
             },
         })

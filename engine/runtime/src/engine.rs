@@ -14,9 +14,11 @@ use skein_api::{Connector, Result, from_datafusion};
 use skein_metastore::{MasterKey, Metastore};
 use skein_planner::Planner;
 use skein_storage::Policy;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin};
 use crate::activity::Activity;
+use crate::archive::{Archiver, keep_schedule};
 use crate::native::NativeTables;
 use crate::pool::QueryPool;
 use crate::session::Session;
@@ -63,6 +65,7 @@ pub(crate) struct Shared {
     pub(crate) listing_timeout: Duration,
     pub(crate) data_dir: PathBuf,
     pub(crate) activity: Activity,
+    pub(crate) archiver: Archiver,
     pub(crate) started: DateTime<Utc>,
     /// Counts the statements that may have taken a right away.
     pub(crate) revocations: AtomicU64,
@@ -103,6 +106,7 @@ impl Engine {
             native,
             data_dir: config.data_dir,
             activity: Activity::default(),
+            archiver: Archiver::default(),
             started: Utc::now(),
             revocations: AtomicU64::new(0),
             anonymous_user: config.anonymous_user,
@@ -143,6 +147,11 @@ impl Engine {
                 "Name a user who has CONNECT and is not a superuser. An --init file can create one.",
             )
         })
+    }
+
+    /// Archives each table that has an `archive_interval`, until the result is dropped.
+    pub fn archive_on_schedule(&self) -> impl Sized + use<> {
+        AbortOnDropHandle::new(self.0.pool.handle().spawn(keep_schedule(Arc::clone(&self.0))))
     }
 
     /// A session for the process that opened the data directory, which needs no password.

@@ -99,7 +99,7 @@ impl StatementEnvironment {
     pub(crate) async fn owned_source(&self, name: &QualifiedName) -> Result<Arc<Source>> {
         let catalog = self.home.find_catalog(name).await?;
         self.rights().require_owner(&catalog.definition.object())?;
-        self.engine().sources.open(catalog).await
+        self.home.open_linked(&catalog, &[Privilege::Select]).await
     }
 
     /// The exact name of a user or a role. Its errors tell which exist, so it is for superusers.

@@ -52,6 +52,21 @@ fn part(namespace: &[String]) -> Part<'_> {
 }
 
 impl Home {
+    /// For work that belongs to no session.
+    pub(crate) fn new(engine: Arc<Shared>, rights: Rights) -> Self {
+        let rights = Arc::new(rights);
+        Self {
+            temporary: Arc::new(engine.native.temporary_tables()),
+            engine,
+            caller: Arc::clone(&rights),
+            rights,
+            aliases: Arc::default(),
+            needs: Arc::default(),
+            advance: Arc::default(),
+            catalogs: Arc::default(),
+        }
+    }
+
     /// This catalog or any other.
     pub(crate) async fn catalog(&self, name: &QualifiedName) -> Result<NamedCatalog> {
         if name.schema.is_none() && name.name.text == NATIVE_CATALOG {

@@ -5,6 +5,7 @@
 
 mod access;
 mod activity;
+mod archive;
 mod browse;
 mod ddl;
 mod engine;

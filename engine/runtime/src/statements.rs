@@ -9,6 +9,7 @@ use skein_dialect::{CopyTo, CreateTable, Name, QualifiedName, Statement};
 use skein_planner::{Environment, NATIVE_CATALOG, Parameters, find_namespace, pick, schema_name};
 
 use crate::access::tokens;
+use crate::archive;
 use crate::ddl::{self, no_such_namespace};
 use crate::environment::StatementEnvironment;
 use crate::files::copy::{self, STDOUT_COLUMN};
@@ -117,6 +118,9 @@ pub(crate) async fn run(
         }
         Statement::CopyTo(to) if to.path.is_none() => copy::export(environment, to, parameters).await,
         Statement::CopyTo(to) => session.write(copy::export(environment, to, parameters)).await,
+        Statement::Archive { table, skips_missing } => {
+            session.write(archive::statement(environment, table, *skips_missing)).await.map(Outcome::Done)
+        }
         Statement::CreateToken { name, user, valid_until } => {
             let token =
                 session.write(tokens::create(environment, name, user, valid_until.as_deref())).await?;

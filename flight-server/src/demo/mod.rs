@@ -19,6 +19,9 @@ use crate::{Client, Server, ServerConfig};
 
 const SETUP: &str = include_str!("setup.sql");
 const JOIN: &str = include_str!("join.sql");
+const ARCHIVE: &str = "ARCHIVE bus=>orders;";
+const HISTORY: &str = include_str!("history.sql");
+const SCHEDULE: &str = "ALTER TABLE bus=>orders WITH (archive_interval = '30 seconds');";
 
 pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
     if !listen.ip().is_loopback() {
@@ -51,6 +54,13 @@ pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
         client.run(&setup(orders.brokers(), &lake)).await?;
         println!("Joining a live Kafka topic, an Iceberg table and a native table:\n\n{JOIN}");
         print(client.run(JOIN).await?).await?;
+        client.run(ARCHIVE).await?;
+        tokio::time::sleep(3 * orders::INTERVAL).await;
+        println!("\nArchiving the topic, and reading its Iceberg history and newer orders as one table:");
+        println!("\n{ARCHIVE}\n{HISTORY}");
+        print(client.run(HISTORY).await?).await?;
+        client.run(SCHEDULE).await?;
+        println!("\nThe server keeps archiving it, as system.archives shows:\n\n{SCHEDULE}");
         println!("\n{}", how_to_connect(address, password.expose_secret()));
         if !exit {
             println!(

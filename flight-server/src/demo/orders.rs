@@ -13,7 +13,7 @@ pub(super) const CUSTOMERS: u64 = 200;
 const TOPIC: &str = "orders";
 const PARTITIONS: i32 = 4;
 const BACKLOG: u64 = 5_000;
-const INTERVAL: Duration = Duration::from_millis(200);
+pub(super) const INTERVAL: Duration = Duration::from_millis(200);
 
 /// The broker stops when this is dropped.
 pub(super) struct Orders {

@@ -103,6 +103,7 @@ impl Server {
     }
 
     pub async fn serve(self, engine: Engine, stop: impl Future<Output = ()>) -> Result<()> {
+        let _archiving = engine.archive_on_schedule();
         let service = Arc::new(Service::new(engine, self.session_timeout, self.tls.is_some())?);
         let flight =
             FlightServiceServer::from_arc(Arc::clone(&service)).max_decoding_message_size(MAX_REQUEST_BYTES);

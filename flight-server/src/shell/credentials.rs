@@ -63,7 +63,13 @@ fn is_harmless(statement: &Statement) -> bool {
         Update(_) | Delete(_) | Truncate { .. } | CreateType { .. } | DropType { .. } => true,
         CreateNamespace { options, .. } => options.is_empty(),
         Set { name, .. } => HARMLESS_SETTINGS.contains(&name.as_str()),
-        Query(_) | Explain { .. } | Insert { .. } | Refresh { .. } | Show { .. } | Use(_) => true,
+        Query(_)
+        | Explain { .. }
+        | Insert { .. }
+        | Refresh { .. }
+        | Archive { .. }
+        | Show { .. }
+        | Use(_) => true,
         CreateSchema { .. } | DropSchema { .. } | DropTable { .. } | DropNamespace { .. } => true,
         DropStorage { .. } | DropCatalog { .. } | Begin | Commit | Rollback => true,
         CreateView(_) | DropView { .. } | DropUser { .. } | AlterOwner { .. } | Report(_) => true,

@@ -13,6 +13,7 @@ use skein_api::{Error, ErrorKind, Result};
 use skein_files::{Provisional, remove_files};
 
 use super::snapshot::{Addition, random};
+use crate::archive::has_same_rows;
 use crate::catalog_table::CatalogTable;
 use crate::service::{Change, Outcome, table_exists};
 
@@ -55,6 +56,11 @@ impl Commit<'_> {
                     "table {name:?} was replaced while rows were being added"
                 ))
                 .into());
+            }
+            if self.addition.bookmark.is_some() && !has_same_rows(&self.table.metadata, &base) {
+                return Err(
+                    Error::conflict(format!("another writer changed the rows of table {name:?}")).into()
+                );
             }
             let requirements = vec![
                 TableRequirement::UuidMatch { uuid: base.uuid() },
@@ -138,11 +144,12 @@ impl Commit<'_> {
 
     fn in_doubt(&self, cause: Error) -> Failure {
         let (name, snapshot) = (self.table.path.to_string(), self.addition.snapshot_id);
-        Failure::MaybeApplied(
-            cause
-                .context(format!("it is not known whether the rows were added to table {name:?}"))
-                .with_hint(format!("Run the statement again only if the table has no snapshot {snapshot}.")),
-        )
+        let hint = match self.addition.bookmark {
+            Some(_) => "Run the statement again. It adds no row twice.".to_owned(),
+            None => format!("Run the statement again only if the table has no snapshot {snapshot}."),
+        };
+        let message = format!("it is not known whether the rows were added to table {name:?}");
+        Failure::MaybeApplied(cause.context(message).with_hint(hint))
     }
 }
 

@@ -15,6 +15,7 @@ mod stored;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::Type;
 use skein_api::{BatchStream, Error, Result, TableWriter};
@@ -43,9 +44,10 @@ pub(crate) struct Appender {
 }
 
 /// What a commit is made to.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Target {
     ExistingTable,
+    /// Only while it has the rows that it was opened with. The commit leaves this bookmark.
+    Archive(BoxFuture<'static, Result<String>>),
     /// The commit also creates it.
     StagedTable,
 }
@@ -77,6 +79,14 @@ impl Appender {
         Ok(Self { form: Arc::new(StoredForm::of(Arc::clone(&table.columns))?), table, partitioner })
     }
 
+    pub(crate) async fn extend(
+        &self,
+        rows: BatchStream,
+        bookmark: BoxFuture<'static, Result<String>>,
+    ) -> Result<u64> {
+        self.add(rows, Target::Archive(bookmark)).await
+    }
+
     async fn add(&self, rows: BatchStream, target: Target) -> Result<u64> {
         let mut output = Output {
             provisional: Provisional { storage: Arc::clone(&self.table.storage), locations: Vec::new() },
@@ -102,12 +112,17 @@ impl Appender {
     ) -> Result<u64, Failure> {
         self.write_files(rows, output).await?;
         let Output { provisional, entries, .. } = output;
-        let addition = Addition::write(&self.table, self.partitioner.types(), entries, provisional).await?;
+        let mut addition =
+            Addition::write(&self.table, self.partitioner.types(), entries, provisional).await?;
+        let creates = matches!(target, Target::StagedTable);
+        if let Target::Archive(bookmark) = target {
+            addition.bookmark = Some(bookmark.await?);
+        }
         let commit = Commit { table: &self.table, addition: &addition, provisional };
-        match target {
-            Target::StagedTable => commit.create().await?,
-            Target::ExistingTable if addition.is_empty() => {}
-            Target::ExistingTable => commit.append().await?,
+        if creates {
+            commit.create().await?;
+        } else if !addition.is_empty() {
+            commit.append().await?;
         }
         Ok(addition.rows)
     }

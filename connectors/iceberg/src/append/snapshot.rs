@@ -12,6 +12,7 @@ use skein_api::Result;
 use skein_files::Provisional;
 use uuid::Uuid;
 
+use crate::archive::BOOKMARK;
 use crate::manifest::{self, Entry};
 use crate::table::IcebergTable;
 use crate::{metadata, objects};
@@ -23,6 +24,7 @@ const FILES_PER_MANIFEST: usize = 8192;
 pub(super) struct Addition {
     pub snapshot_id: i64,
     pub rows: u64,
+    pub bookmark: Option<String>,
     files: u64,
     bytes: u64,
     manifests: Vec<ManifestFile>,
@@ -69,11 +71,18 @@ impl Addition {
             objects::write(&*provisional.storage, &location, bytes.into()).await?;
         }
         let bytes = files.iter().map(|file| file.size).sum();
-        Ok(Self { snapshot_id, rows: rows(files), files: files.len() as u64, bytes, manifests })
+        Ok(Self {
+            snapshot_id,
+            rows: rows(files),
+            bookmark: None,
+            files: files.len() as u64,
+            bytes,
+            manifests,
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.files == 0
+        self.files == 0 && self.bookmark.is_none()
     }
 
     /// Writes the manifest list of a snapshot that follows the current one of `base`, and returns the
@@ -107,10 +116,16 @@ impl Addition {
             None => snapshot.build(),
         };
         let reference = SnapshotReference::new(self.snapshot_id, main_retention(base));
-        Ok(vec![
+        let mut updates = vec![
             TableUpdate::AddSnapshot { snapshot },
             TableUpdate::SetSnapshotRef { ref_name: MAIN_BRANCH.into(), reference },
-        ])
+        ];
+        updates.extend(self.bookmarks().map(|entry| TableUpdate::SetProperties { updates: [entry].into() }));
+        Ok(updates)
+    }
+
+    fn bookmarks(&self) -> impl Iterator<Item = (String, String)> {
+        self.bookmark.iter().map(|text| (BOOKMARK.to_owned(), text.clone()))
     }
 
     fn summary(&self, base: &TableMetadata) -> Summary {
@@ -123,6 +138,7 @@ impl Addition {
             ("equality-deletes", 0),
         ];
         let mut properties = HashMap::from([("engine-name".to_owned(), "skein".to_owned())]);
+        properties.extend(self.bookmarks());
         for (name, amount) in added {
             if amount > 0 {
                 properties.insert(format!("added-{name}"), amount.to_string());

@@ -15,6 +15,9 @@ pub(crate) use self::rest::Rest;
 use crate::definition::Definition;
 use crate::metadata::Metadata;
 
+/// In an update, the schema, spec or order that the same commit added.
+pub(crate) const LAST_ADDED: i32 = -1;
+
 /// Every namespace given has at least one level.
 #[async_trait]
 pub(crate) trait Service: Send + Sync {
@@ -86,6 +89,11 @@ pub(crate) enum Outcome {
 
 pub(crate) fn no_table(path: &TablePath) -> Error {
     Error::not_found(format!("table {:?} does not exist", path.to_string()))
+}
+
+/// Whether a load failed for want of the table, and not of a file or a route that it needs.
+pub(crate) fn is_absence(error: &Error, path: &TablePath) -> bool {
+    [no_table(path), no_namespace(&path.namespace)].iter().any(|absence| absence.message() == error.message())
 }
 
 pub(crate) fn table_exists(path: &TablePath) -> Error {

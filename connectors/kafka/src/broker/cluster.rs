@@ -12,7 +12,7 @@ use skein_api::{Error, ErrorKind, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection};
-use super::unblock;
+use super::{identity, unblock};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -50,6 +50,12 @@ impl Cluster {
     /// Each partition's log start and last stable offset, in partition order. Two round trips.
     pub(crate) async fn committed_ranges(&self, topic: &str) -> Result<Vec<OffsetRange>> {
         self.ask(topic, Inquiry::committed_ranges).await
+    }
+
+    /// `None` where the brokers have no ids.
+    pub(crate) async fn topic_id(&self, topic: &str) -> Result<Option<String>> {
+        self.ask(topic, |inquiry| identity::topic_id(&inquiry.client, &inquiry.topic, inquiry.time_left()))
+            .await
     }
 
     /// For each partition and time, an offset before which no record is as late as that time.

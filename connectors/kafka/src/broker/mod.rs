@@ -4,6 +4,8 @@ mod client;
 mod cluster;
 mod consumer;
 mod group;
+#[allow(unsafe_code)]
+mod identity;
 mod msk;
 #[allow(unsafe_code)]
 mod queue;

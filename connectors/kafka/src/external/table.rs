@@ -35,7 +35,12 @@ pub(crate) fn open(config: &ExternalConfig) -> Result<Arc<dyn Catalog>> {
     let cluster = Cluster::new(connection(options, "brokers", config.allows_ambient_credentials)?);
     let topic = options.require("topic")?.to_owned();
     Ok(Arc::new(ExternalTable(Arc::new(Reading {
-        services: Arc::new(Services { name: topic.clone(), cluster, registry: None }),
+        services: Arc::new(Services {
+            name: topic.clone(),
+            cluster,
+            registry: None,
+            lake: Default::default(),
+        }),
         topic,
         partition: options.integer("partition").and_then(|number| number.try_into().ok()).unwrap_or_default(),
         group: options.require("group")?.to_owned(),

@@ -1,16 +1,17 @@
-//! How brokers and the registry are reached, and logged in to.
+//! How brokers, the registry and the proxy are reached, and logged in to.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Options, Result, is_loopback};
-use skein_records::{BasicLogin, Registry, RegistryConfig};
+use skein_records::{BasicLogin, EndpointConfig, Registry};
 use skein_storage::{AwsChain, AwsKeys};
 use url::Url;
 
 use super::is_name_byte;
 use crate::broker::{Connection, Login, MskSigner, Security, Tls};
+use crate::history::{LakeSettings, Proxy};
 
 const MSK: &str = "AWS_MSK_IAM";
 const PASSWORD_OPTIONS: [&str; 2] = ["sasl_user", "sasl_password"];
@@ -28,18 +29,28 @@ pub(crate) fn connection(options: &Options, list: &str, allows_ambient: bool) ->
 }
 
 pub(crate) fn registry(options: &Options, timeout: Duration) -> Result<Option<Registry>> {
-    let is_web = |url: Url| matches!(url.scheme(), "http" | "https") && url.authority().find('@').is_none();
-    if options.text("pandaproxy_url").is_some_and(|url| !Url::parse(url).is_ok_and(is_web)) {
-        return Err(Error::invalid("invalid value for option \"pandaproxy_url\"")
-            .with_hint("Use an http:// or https:// address, with no login in it."));
+    endpoint(options, "schema_registry_url", timeout)?.map(Registry::new).transpose()
+}
+
+pub(crate) fn lake(options: &Options, timeout: Duration) -> Result<LakeSettings> {
+    let namespace: Vec<_> = options.require("iceberg_namespace")?.split('.').map(str::to_owned).collect();
+    if namespace.iter().any(String::is_empty) {
+        return Err(Error::invalid("invalid value for option \"iceberg_namespace\"")
+            .with_hint("Name a namespace, with dots between its levels."));
     }
+    let proxy = endpoint(options, "pandaproxy_url", timeout)?.map(Proxy::new).transpose()?;
+    Ok(LakeSettings { namespace, proxy, ..LakeSettings::default() })
+}
+
+/// The service whose address is in the option `name`.
+fn endpoint(options: &Options, name: &str, timeout: Duration) -> Result<Option<EndpointConfig>> {
     let own = pair(options, "schema_registry_user", "schema_registry_password")?;
-    let Some(url) = options.text("schema_registry_url") else { return Ok(None) };
+    let Some(url) = options.text(name) else { return Ok(None) };
     let brokers = pair(options, "sasl_user", "sasl_password")?.filter(|_| keeps_secrets(url));
     let login = own.or(brokers).map(|(user, password)| BasicLogin { user, password });
     let ca_pem = options.text("truststore").map(str::to_owned);
     let is_loopback = Url::parse(url).is_ok_and(|url| is_loopback(&url));
-    Registry::new(RegistryConfig { url: url.to_owned(), is_loopback, login, ca_pem, timeout }).map(Some)
+    Ok(Some(EndpointConfig { url: url.to_owned(), is_loopback, login, ca_pem, timeout }))
 }
 
 /// Whether a password that is sent to `url` cannot be read on the way.

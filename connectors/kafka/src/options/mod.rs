@@ -6,8 +6,8 @@ mod table;
 use arrow::datatypes::{Field, FieldRef, Fields, Schema};
 use skein_api::{Error, OptionSpec, Result, SQL_TYPE_KEY};
 
-pub(crate) use self::connection::{broker_list, connection, registry};
-pub(crate) use self::table::{Decoding, SubjectChoice, TABLE_OPTIONS, TableOptions};
+pub(crate) use self::connection::{broker_list, connection, lake, registry};
+pub(crate) use self::table::{Decoding, SubjectChoice, TABLE_OPTIONS, TableOptions, archive_interval};
 
 /// The options given, and then those that say how to log in to brokers.
 macro_rules! with_login {
@@ -64,6 +64,8 @@ pub(crate) const CATALOG_OPTIONS: &[OptionSpec] = with_login![
     OptionSpec::secret("schema_registry_password", "The password to log in to the registry with.")
         .in_secret_as("schema_registry_password"),
     OptionSpec::text("pandaproxy_url", "The http:// or https:// address of Redpanda's HTTP Proxy.").address(),
+    OptionSpec::text("iceberg_namespace", "The namespace of the linked catalog that has the topics' tables.")
+        .default("redpanda"),
     OptionSpec::flag("discover_topics", "Whether every topic is a table with no CREATE TABLE.")
         .default("true"),
     OptionSpec::text("rd_kafka_debug", "The debug contexts of librdkafka to log, such as 'broker,security'."),

@@ -1,5 +1,7 @@
 //! The options of a topic table, as defined and as one query overrides them.
 
+use std::time::Duration;
+
 use arrow::datatypes::{DataType, Fields};
 use skein_api::{Error, OptionSpec, Options, Registration, Result};
 use skein_proto::kafka::ErrorPolicy;
@@ -53,7 +55,12 @@ pub(crate) const TABLE_OPTIONS: &[OptionSpec] = &[
         "max_time_disorder",
         "How much older a record can be than one before it in its partition.",
     ),
+    OptionSpec::text("iceberg_table", "The name of the table that has its history; by default, the topic's."),
+    OptionSpec::text("archive_interval", "How often the server runs ARCHIVE on it."),
 ];
+
+/// They say which rows a table has, which only its owner may.
+const NOT_IN_QUERIES: [&str; 3] = ["topic", "iceberg_table", "archive_interval"];
 
 /// The options that say how one half of a record is read.
 struct Side {
@@ -87,6 +94,7 @@ pub(crate) struct TableOptions {
     pub(crate) header_value_type: DataType,
     /// In milliseconds.
     pub(crate) max_time_disorder: Option<i64>,
+    pub(crate) iceberg_table: Option<String>,
     /// Whether the table has no definition.
     pub(crate) is_discovered: bool,
 }
@@ -142,8 +150,13 @@ impl TableOptions {
         Self::read(&with_topic(topic, overrides)?, None, true)
     }
 
+    pub(crate) fn has_json_structs(&self) -> bool {
+        self.structs == Some(StructPolicy::Json)
+    }
+
     fn read(options: &Options, declared: Option<Fields>, is_discovered: bool) -> Result<Self> {
         let topic = topic_name(options.require("topic")?)?;
+        archive_interval(options)?;
         let is_open = |name| is_discovered && !options.is_given(name);
         let detects = |side: &Side| is_open(side.mode) && side.of_subject.iter().all(|name| is_open(name));
         let (mut value, mut key) = (value(options, topic, declared)?, key(options, topic)?);
@@ -168,16 +181,22 @@ impl TableOptions {
                 "string" => DataType::Utf8,
                 _ => DataType::Binary,
             },
-            max_time_disorder: options.text("max_time_disorder").map(milliseconds).transpose()?,
+            max_time_disorder: milliseconds(options, "max_time_disorder")?,
+            iceberg_table: options.text("iceberg_table").filter(|name| !name.is_empty()).map(str::to_owned),
             is_discovered,
         })
     }
 }
 
 fn with_topic(topic: &str, overrides: &[(String, String)]) -> Result<Options> {
-    if overrides.iter().any(|(name, _)| name.eq_ignore_ascii_case("topic")) {
-        return Err(Error::invalid("option \"topic\" cannot be set in a query")
-            .with_hint("Name the other topic as the table."));
+    let is_given = |fixed: &&str| overrides.iter().any(|(name, _)| name.eq_ignore_ascii_case(fixed));
+    if let Some(name) = NOT_IN_QUERIES.into_iter().find(is_given) {
+        let hint = if name == "topic" {
+            "Name the other topic as the table."
+        } else {
+            "Set it with CREATE TABLE or ALTER TABLE."
+        };
+        return Err(Error::invalid(format!("option {name:?} cannot be set in a query")).with_hint(hint));
     }
     let overrides = overrides.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     Options::check(TABLE_OPTIONS, "a topic table", overrides.chain([("topic", topic)]))
@@ -248,14 +267,23 @@ fn structs(options: &Options) -> Result<StructPolicy> {
     }
 }
 
-fn milliseconds(interval: &str) -> Result<i64> {
+pub(crate) fn archive_interval(options: &Options) -> Result<Option<Duration>> {
+    match milliseconds(options, "archive_interval")? {
+        Some(..1000) => Err(Error::invalid("option \"archive_interval\" must be at least 1 second")
+            .with_hint("To stop archiving the table, set it to NULL.")),
+        interval => Ok(interval.map(|its| Duration::from_millis(its.unsigned_abs()))),
+    }
+}
+
+fn milliseconds(options: &Options, name: &str) -> Result<Option<i64>> {
     const DAY: i64 = 86_400_000;
+    let Some(interval) = options.text(name) else { return Ok(None) };
     let parts =
         parse_interval(interval).filter(|its| its.months >= 0 && its.days >= 0 && its.nanoseconds >= 0);
     let parts = parts.ok_or_else(|| {
-        Error::invalid(format!("invalid value {interval:?} for option \"max_time_disorder\""))
+        Error::invalid(format!("invalid value {interval:?} for option {name:?}"))
             .with_hint("Use an interval that is not negative, such as '5 minutes'.")
     })?;
     let days = i64::from(parts.months) * 31 + i64::from(parts.days);
-    Ok(days.saturating_mul(DAY).saturating_add(parts.nanoseconds / 1_000_000))
+    Ok(Some(days.saturating_mul(DAY).saturating_add(parts.nanoseconds / 1_000_000)))
 }

@@ -13,6 +13,7 @@ use prost::Message;
 use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader};
 use skein_proto::kafka::{ErrorPolicy, Newest, OffsetRange, Ranges, Recipe};
 
+pub(crate) use self::parts::decode_keys;
 pub(crate) use self::worker::{Worker, start};
 use crate::broker::{Consumer, RecordSource};
 use crate::connector::Services;
@@ -34,23 +35,27 @@ pub(crate) struct Plan {
 /// Says what lies at a path that begins with none of the value's columns.
 pub(crate) type Parts = Box<dyn Fn(&[&str]) -> Option<Part> + Send + Sync>;
 
-pub(crate) struct TopicReader {
-    plan: Arc<Plan>,
-    newest: Option<Newest>,
-}
-
-impl TopicReader {
-    pub(crate) fn new(services: Arc<Services>, recipe: &[u8]) -> Result<Self> {
-        let recipe = Recipe::decode(recipe).map_err(malformed)?;
-        let plan = Plan {
+impl Plan {
+    pub(crate) fn new(services: Arc<Services>, recipe: &Recipe) -> Result<Self> {
+        Ok(Self {
             services,
             shape: TopicShape::decode(&recipe.shape)?,
             error_policy: recipe.error_policy.try_into().map_err(malformed)?,
             keys_are_guessed: recipe.keys_are_guessed,
-            topic: recipe.topic,
+            topic: recipe.topic.clone(),
             parts: Box::new(metadata::part),
-        };
-        Ok(Self { plan: Arc::new(plan), newest: recipe.newest })
+        })
+    }
+}
+
+pub(crate) struct TopicReader {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) newest: Option<Newest>,
+}
+
+impl TopicReader {
+    pub(crate) fn of(plan: Plan) -> Self {
+        Self { plan: Arc::new(plan), newest: None }
     }
 }
 
@@ -100,6 +105,6 @@ pub(crate) fn decode_splits(splits: Vec<Split>) -> Result<Vec<OffsetRange>> {
     splits.into_iter().map(decode).collect::<Result<Vec<_>>>().map(|all| all.concat())
 }
 
-fn malformed(cause: impl std::fmt::Display) -> Error {
+pub(crate) fn malformed(cause: impl std::fmt::Display) -> Error {
     Error::internal("the plan of a topic scan is malformed").with_detail(cause)
 }

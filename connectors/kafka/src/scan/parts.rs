@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryBuilder, BooleanBuilder, Int32Builder, Int64Builder, ListArray, NullBufferBuilder,
-    StringBuilder, StructArray, TimestampMicrosecondBuilder,
+    ArrayRef, AsArray, BinaryBuilder, BooleanBuilder, Int32Builder, Int64Builder, ListArray,
+    NullBufferBuilder, StringBuilder, StructArray, TimestampMicrosecondBuilder,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use arrow::error::ArrowError;
 use skein_api::{Error, Result, UTC};
+use skein_proto::kafka::ErrorPolicy;
 use skein_records::{Format, VALUE_COLUMN};
 
 use super::Plan;
@@ -45,9 +46,12 @@ impl PartBuilder {
             Part::Key if !matches!(plan.shape.key, Format::Binary | Format::String) => {
                 Self::DecodedKey(Box::new(KeyBuilder::new(plan, field)?))
             }
-            part @ (Part::Key | Part::Value | Part::BadKey | Part::BadValue | Part::Fault) => {
-                Self::Bytes(part, BytesBuilder::new(field)?)
-            }
+            part @ (Part::Key
+            | Part::KeyBytes
+            | Part::Value
+            | Part::BadKey
+            | Part::BadValue
+            | Part::Fault) => Self::Bytes(part, BytesBuilder::new(field)?),
             Part::Struct { only_bad } => {
                 let fields = struct_fields(field)?.clone();
                 let children =
@@ -73,12 +77,12 @@ impl PartBuilder {
             Self::Headers(headers) => headers.append(record)?,
             Self::IsTombstone(values) => values.append_value(record.value().is_none()),
             Self::Constant(value, values) => values.append_option(*value),
-            Self::Bytes(Part::Key, values) => values.append(record.key()),
+            Self::Bytes(Part::Key | Part::KeyBytes, values) => values.append(record.key()),
             Self::Bytes(Part::Value, values) => values.append(record.value()),
             Self::Bytes(Part::BadKey, values) => values.append(fault.and(record.key())),
             Self::Bytes(Part::BadValue, values) => values.append(fault.and(record.value())),
             Self::Bytes(_, values) => values.append(fault.map(|fault| fault.message().as_bytes())),
-            Self::DecodedKey(keys) => keys.append(record.key())?,
+            Self::DecodedKey(keys) => _ = keys.append(record.key())?,
             Self::Struct { children, only_bad, validity, .. } => {
                 validity.append(fault.is_some() || !*only_bad);
                 children.iter_mut().try_for_each(|child| child.append(record, fault))?;
@@ -136,19 +140,19 @@ impl KeyBuilder {
         })
     }
 
-    fn append(&mut self, key: Option<&[u8]>) -> Result<()> {
-        let is_decoded = match key.map(|key| self.payloads.decode(key)).transpose()? {
-            Some(Some(fault)) if self.is_guessed => {
-                let hint = "Read the table WITH (key_decode_mode = 'string'), or 'binary'.";
-                return Err(fault.context("its key is unlike the newest ones").with_hint(hint));
-            }
-            outcome => matches!(outcome, Some(None)),
-        };
+    /// Returns what is wrong with the key.
+    fn append(&mut self, key: Option<&[u8]>) -> Result<Option<Error>> {
+        let fault = key.map(|key| self.payloads.decode(key)).transpose()?.flatten();
+        if let Some(fault) = fault.as_ref().filter(|_| self.is_guessed) {
+            let hint = "Read the table WITH (key_decode_mode = 'string'), or 'binary'.";
+            return Err(fault.clone().context("its key is unlike the newest ones").with_hint(hint));
+        }
+        let is_decoded = key.is_some() && fault.is_none();
         if !is_decoded {
             self.payloads.decoder.append_null();
         }
         self.validity.append(is_decoded);
-        Ok(())
+        Ok(fault)
     }
 
     fn finish(&mut self) -> Result<ArrayRef> {
@@ -159,6 +163,17 @@ impl KeyBuilder {
             None => arrays.pop().ok_or_else(|| Error::internal("keys have no column")),
         }
     }
+}
+
+/// For keys that a history has as bytes. It may block.
+pub(crate) fn decode_keys(plan: &Plan, bytes: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let mut keys = KeyBuilder::new(plan, &Field::new("key", to.clone(), true))?;
+    for key in bytes.as_binary::<i32>() {
+        if let Some(fault) = keys.append(key)?.filter(|_| plan.error_policy == ErrorPolicy::Fail) {
+            return Err(fault.with_hint("Check key_decode_mode and key_confluent_wire_protocol."));
+        }
+    }
+    keys.finish()
 }
 
 /// Builds lists of headers. A record with none has an empty list.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use skein_error::Result;
 
 use super::schema::{Field, Kind, Schema, unqualified};
-use crate::StructPolicy;
 use crate::shape::{Row, Scalar, Shape, recursion_error};
+use crate::{Meaning, Plain, StructPolicy};
 
 pub(super) fn row(schema: &Schema, structs: StructPolicy) -> Result<Row> {
     let mut mapper = Mapper { structs, path: Vec::new() };
@@ -47,22 +47,47 @@ pub(super) fn scalar(schema: &Schema) -> Option<Scalar> {
     })
 }
 
+/// Every type is taken for a union, if only of one branch, since another version may add more.
+fn branches(schema: &Schema) -> Vec<(&str, &Schema)> {
+    match &schema.kind {
+        Kind::Null => Vec::new(),
+        Kind::Union(all) => union_fields(all).into_iter().map(|(name, branch)| (name, &**branch)).collect(),
+        _ => vec![(unqualified(schema.type_name()), schema)],
+    }
+}
+
+/// Names the numbers of each enum that `meaning` has a place for.
+pub(super) fn add_symbols(schema: &Schema, meaning: &mut Meaning) {
+    for (name, branch) in branches(schema) {
+        let place = if meaning.plain == Plain::Union { meaning.part_mut(name) } else { Some(&mut *meaning) };
+        let Some(place) = place else { continue };
+        let parts = match &branch.kind {
+            Kind::Enum { symbols, .. } => {
+                place.add_symbols((0..).zip(symbols.iter().map(String::as_str)), false);
+                continue;
+            }
+            Kind::Record { fields, .. } => {
+                fields.iter().map(|field| (field.name.as_str(), &field.schema)).collect()
+            }
+            Kind::Array(item) => vec![("item", item)],
+            Kind::Map(value) => vec![("value", value)],
+            _ => continue,
+        };
+        for (name, part) in parts {
+            place.part_mut(name).into_iter().for_each(|its| add_symbols(part, its));
+        }
+    }
+}
+
 struct Mapper<'a> {
     structs: StructPolicy,
     path: Vec<&'a str>,
 }
 
 impl<'a> Mapper<'a> {
-    /// Every type is taken for a union, if only of one branch, since another version may add more.
     fn union(&mut self, schema: &'a Schema) -> Result<Shape> {
-        let branches = match &schema.kind {
-            Kind::Null => Vec::new(),
-            Kind::Union(all) => {
-                union_fields(all).into_iter().map(|(name, branch)| (name, &**branch)).collect()
-            }
-            _ => vec![(unqualified(schema.type_name()), schema)],
-        };
-        let branches = branches.into_iter().map(|(name, branch)| Ok((name.to_owned(), self.branch(branch)?)));
+        let branches =
+            branches(schema).into_iter().map(|(name, branch)| Ok((name.to_owned(), self.branch(branch)?)));
         branches.collect::<Result<_>>().map(Shape::Union)
     }
 

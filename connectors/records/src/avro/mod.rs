@@ -29,10 +29,14 @@ use crate::columns::Column;
 use crate::fault::Decoded;
 use crate::shape::{Row, Target};
 use crate::value::JsonText;
-use crate::{RegisteredSchema, StructPolicy, VALUE_COLUMN};
+use crate::{Meaning, RegisteredSchema, StructPolicy, VALUE_COLUMN};
 
 pub(crate) fn row(schema: &RegisteredSchema, structs: StructPolicy) -> Result<Row> {
     mapping::row(&parse::parse(schema)?.root, structs)
+}
+
+pub(crate) fn add_symbols(schema: &RegisteredSchema, meaning: &mut Meaning) -> Result<()> {
+    parse::parse(schema).map(|document| mapping::add_symbols(&document.root, meaning))
 }
 
 /// A decoder for one writer schema, reader schema and projection.

@@ -4,14 +4,34 @@ use skein_error::{Error, Result};
 
 use super::known::JsonForm;
 use super::model::{Count, Field, Kind, Model};
-use crate::StructPolicy;
 use crate::columns::MAX_DEPTH;
 use crate::shape::{MAX_SIZE, Row, Shape, recursion_error};
+use crate::{Meaning, StructPolicy};
 
 pub(super) fn row(model: &Model, structs: StructPolicy) -> Result<Row> {
     Mapper { model, structs, entered: Vec::new(), path: Vec::new(), size: 0 }
         .shape(model.root, 0)
         .map(Row::of)
+}
+
+/// Names the numbers of each enum that `meaning` has a place for.
+pub(super) fn add_symbols(model: &Model, kind: Kind, meaning: &mut Meaning) {
+    let fields = match kind {
+        Kind::Message(place) => &model.messages[place].fields,
+        Kind::Enum(place) => {
+            let names = model.enums[place].iter().map(|(number, name)| ((*number).into(), name.as_str()));
+            return meaning.add_symbols(names, true);
+        }
+        Kind::Primitive(_) | Kind::Known(..) => return,
+    };
+    for field in fields {
+        // The fields of a map's entry are named as the parts of a map are.
+        let place = match field.count {
+            Count::List => meaning.part_mut(&field.name).and_then(|list| list.part_mut("item")),
+            Count::One(_) | Count::Map => meaning.part_mut(&field.name),
+        };
+        place.into_iter().for_each(|place| add_symbols(model, field.kind, place));
+    }
 }
 
 struct Mapper<'a> {

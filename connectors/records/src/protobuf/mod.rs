@@ -32,7 +32,7 @@ use crate::columns::{Column, Sink, with_field};
 use crate::fault::Decoded;
 use crate::shape::{Row, Target};
 use crate::value::JsonText;
-use crate::{Lookup, RegisteredSchema, Subject, VALUE_COLUMN};
+use crate::{Lookup, Meaning, RegisteredSchema, Subject, VALUE_COLUMN};
 
 pub(crate) fn message_names(schema: &RegisteredSchema) -> Result<Vec<String>> {
     Ok(compile(schema)?.messages().map(|message| message.full_name().to_owned()).collect())
@@ -49,6 +49,18 @@ pub(crate) fn message_name(schema: &RegisteredSchema, payload: &[u8]) -> Option<
 pub(crate) fn row(version: &RegisteredSchema, subject: &Subject) -> Result<Option<Row>> {
     let message = counterpart(&compile(version)?, &table_message(subject)?, subject);
     message.map(|message| mapping::row(&Model::of(&message), subject.structs)).transpose()
+}
+
+pub(crate) fn add_symbols(
+    version: &RegisteredSchema,
+    subject: &Subject,
+    meaning: &mut Meaning,
+) -> Result<()> {
+    if let Some(message) = counterpart(&compile(version)?, &table_message(subject)?, subject) {
+        let model = Model::of(&message);
+        mapping::add_symbols(&model, model.root, meaning);
+    }
+    Ok(())
 }
 
 /// The message to read, as the newest version that has it defines it.

@@ -5,41 +5,19 @@ mod schema;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use secrecy::SecretString;
 use serde::Deserialize;
 use skein_error::{Error, Result};
 
-use self::http::Endpoint;
 pub use self::schema::{Reference, RegisteredSchema, SchemaKind};
+use crate::{Endpoint, EndpointConfig};
 
 const MAX_VERSIONS: usize = 1000;
 const MAX_REFERENCES: usize = 256;
 /// Of one schema's text and that of its references together.
 const MAX_SCHEMA_BYTES: usize = 16 << 20;
 const MAX_CACHE_BYTES: usize = 64 << 20;
-
-#[derive(Clone, Debug)]
-pub struct RegistryConfig {
-    /// `http://` or `https://`, with any base path and no login.
-    pub url: String,
-    /// Whether `url` is on this machine, so that no proxy is used.
-    pub is_loopback: bool,
-    /// Sent with every request. Whether the address is fit to receive it is for the caller to judge.
-    pub login: Option<BasicLogin>,
-    /// PEM text of authorities to trust besides the system's.
-    pub ca_pem: Option<String>,
-    /// The deadline of one call, its references included.
-    pub timeout: Duration,
-}
-
-#[derive(Clone, Debug)]
-pub struct BasicLogin {
-    pub user: String,
-    pub password: SecretString,
-}
 
 /// One registry. Share it, since it keeps connections and the schemas that it has fetched by id.
 ///
@@ -48,7 +26,6 @@ pub struct BasicLogin {
 /// fails, is late or does not answer as a registry does.
 pub struct Registry {
     endpoint: Endpoint,
-    timeout: Duration,
     cache: Mutex<Cache>,
 }
 
@@ -77,25 +54,27 @@ struct Link {
 
 impl Registry {
     /// Checks the configuration. Nothing is dialled until a schema is asked for.
-    pub fn new(config: RegistryConfig) -> Result<Self> {
-        Ok(Self { timeout: config.timeout, endpoint: Endpoint::new(config)?, cache: Mutex::default() })
+    pub fn new(config: EndpointConfig) -> Result<Self> {
+        let endpoint = Endpoint::new("schema registry", "schema_registry_url", config)?;
+        Ok(Self { endpoint, cache: Mutex::default() })
     }
 
     /// Whether it answers as a registry does, and admits us.
     pub async fn ping(&self) -> Result<()> {
         // A subject that is not there has a short answer, where the list of all may be huge.
-        self.within_deadline(self.version("skein-access-test", "latest")).await.map(drop)
+        self.endpoint.within_deadline(self.version("skein-access-test", "latest")).await.map(drop)
     }
 
     /// The newest version of a subject. Always asks the registry.
     pub async fn latest(&self, subject: &str) -> Result<RegisteredSchema> {
-        self.within_deadline(async {
-            let Some(answer) = self.version(subject, "latest").await? else {
-                return Err(no_subject(subject));
-            };
-            self.complete(answer).await
-        })
-        .await
+        self.endpoint
+            .within_deadline(async {
+                let Some(answer) = self.version(subject, "latest").await? else {
+                    return Err(no_subject(subject));
+                };
+                self.complete(answer).await
+            })
+            .await
     }
 
     /// Every version of a subject, oldest first. Always asks the registry, and each version has a
@@ -109,7 +88,7 @@ impl Registry {
             .with_hint("Use schema_lookup_policy = 'LATEST', or delete old versions.")
         };
         let path = ["subjects", subject, "versions"];
-        let numbers = self.within_deadline(self.endpoint.get::<BTreeSet<i32>>(&path)).await?;
+        let numbers = self.endpoint.within_deadline(self.get::<BTreeSet<i32>>(&path)).await?;
         let numbers = numbers.unwrap_or_default();
         if numbers.len() > MAX_VERSIONS {
             return Err(too_many());
@@ -123,7 +102,7 @@ impl Registry {
                     None => Ok(None),
                 }
             };
-            let version = self.within_deadline(fetch).await?;
+            let version = self.endpoint.within_deadline(fetch).await?;
             bytes += version.as_ref().map_or(0, RegisteredSchema::bytes);
             if bytes > MAX_CACHE_BYTES {
                 return Err(too_many());
@@ -134,7 +113,7 @@ impl Registry {
     }
 
     async fn complete(&self, version: Answer) -> Result<RegisteredSchema> {
-        let id = version.id.ok_or_else(|| self.endpoint.not_a_registry("The schema has no id."))?;
+        let id = version.id.ok_or_else(|| self.not_a_registry("The schema has no id."))?;
         self.follow_references(id, version).await
     }
 
@@ -144,19 +123,19 @@ impl Registry {
             return Ok(schema.clone());
         }
         let fetch = async {
-            let Some(answer) = self.endpoint.get(&["schemas", "ids", &id.to_string()]).await? else {
+            let Some(answer) = self.get(&["schemas", "ids", &id.to_string()]).await? else {
                 return Err(Error::not_found(format!("schema {id} was not found in the registry"))
                     .with_hint("Check that the catalog points at the registry the producer uses."));
             };
             self.follow_references(id, answer).await
         };
-        let schema = Arc::new(self.within_deadline(fetch).await?);
+        let schema = Arc::new(self.endpoint.within_deadline(fetch).await?);
         self.cache.lock().insert(schema.clone());
         Ok(schema)
     }
 
     async fn version(&self, subject: &str, version: &str) -> Result<Option<Answer>> {
-        self.endpoint.get(&["subjects", subject, "versions", version]).await
+        self.get(&["subjects", subject, "versions", version]).await
     }
 
     /// Walks the references depth first, so that each is listed after those that it needs.
@@ -199,12 +178,6 @@ impl Registry {
             kind: answer.schema_type.unwrap_or_default(),
             text: answer.schema,
             references,
-        })
-    }
-
-    async fn within_deadline<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.timeout, call).await.unwrap_or_else(|_| {
-            Err(self.endpoint.unreachable(format!("It did not answer within {:?}.", self.timeout)))
         })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use skein_error::ErrorKind;
-use skein_records::{BasicLogin, Registry, RegistryConfig, SchemaKind};
+use skein_records::{BasicLogin, EndpointConfig, Registry, SchemaKind};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -38,9 +38,9 @@ async fn serve(answer: impl Fn(&str) -> (u16, Value) + Send + 'static) -> Server
     server
 }
 
-fn config(url: &str) -> RegistryConfig {
+fn config(url: &str) -> EndpointConfig {
     let login = BasicLogin { user: "ann".into(), password: "hunter2".into() };
-    RegistryConfig {
+    EndpointConfig {
         url: url.into(),
         is_loopback: true,
         login: Some(login),
@@ -167,7 +167,7 @@ async fn a_dead_or_silent_registry_is_unavailable() {
     {
         let url = format!("http://{}", address.unwrap());
         let registry =
-            Registry::new(RegistryConfig { timeout: Duration::from_millis(timeout), ..config(&url) });
+            Registry::new(EndpointConfig { timeout: Duration::from_millis(timeout), ..config(&url) });
         let error = registry.unwrap().by_id(1).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unavailable);
         assert_eq!(error.message(), format!("schema registry at {url} is unavailable"));
@@ -177,7 +177,7 @@ async fn a_dead_or_silent_registry_is_unavailable() {
 
 #[test]
 fn a_bad_configuration_is_refused_without_quoting_a_password() {
-    let bad_authority = RegistryConfig { ca_pem: Some("not PEM".into()), ..config("http://127.0.0.1") };
+    let bad_authority = EndpointConfig { ca_pem: Some("not PEM".into()), ..config("http://127.0.0.1") };
     assert!(!format!("{bad_authority:?}").contains("hunter2"));
     for config in [config("ann:hunter2@127.0.0.1"), config("http://ann:hunter2@127.0.0.1"), bad_authority] {
         let error = Registry::new(config).err().unwrap();

@@ -35,6 +35,7 @@ const QUERY_WORDS: &[&str] = &["SELECT", "WITH", "VALUES"];
 const STATEMENTS: &[(&str, Rule)] = &[
     ("ABORT", transactions::rollback),
     ("ALTER", alter),
+    ("ARCHIVE", tables::archive),
     ("ATTACH", settings::attach),
     ("BEGIN", transactions::begin),
     ("COMMIT", transactions::commit),
@@ -64,7 +65,7 @@ const STATEMENTS: &[(&str, Rule)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ANALYZE", "ARCHIVE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "DEALLOCATE", "DECLARE", "DISCARD", "DO",
+    "ANALYZE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "DEALLOCATE", "DECLARE", "DISCARD", "DO",
     "EXECUTE", "FETCH", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX", "RELEASE",
     "REPLACE", "SAVEPOINT", "TABLE", "UNLISTEN", "VACUUM",
 ];

@@ -7,7 +7,7 @@ use super::options::{option_change, with_options};
 use super::{drop_behaviour, if_exists, new_owner, when_taken};
 use crate::cursor::Cursor;
 use crate::{
-    AlterCatalog, AlterStorage, CreateCatalog, CreateStorage, QualifiedName, SourceKind, Statement,
+    AlterCatalog, AlterStorage, CreateCatalog, CreateStorage, Link, QualifiedName, SourceKind, Statement,
     StorageType, Target, WhenTaken,
 };
 
@@ -51,9 +51,8 @@ pub(super) fn create_catalog(
 ) -> Result<Statement> {
     let when_taken = when_taken(cursor, so_far)?;
     let name = cursor.qualified_name("a catalog name")?;
-    let (storage, options) = (storage_clause(cursor)?, with_options(cursor)?);
-    cursor.refuse("", &["USING CATALOG"])?;
-    Ok(Statement::CreateCatalog(CreateCatalog { keyword, name, when_taken, storage, options }))
+    let (storage, (link, options)) = (storage_clause(cursor)?, link_beside(cursor, with_options)?);
+    Ok(Statement::CreateCatalog(CreateCatalog { keyword, name, when_taken, storage, link, options }))
 }
 
 pub(super) fn alter_catalog(cursor: &mut Cursor<'_>, keyword: String) -> Result<Statement> {
@@ -61,9 +60,8 @@ pub(super) fn alter_catalog(cursor: &mut Cursor<'_>, keyword: String) -> Result<
     if cursor.at("OWNER") {
         return new_owner(cursor, source(SourceKind::Catalog, name), if_exists);
     }
-    let (storage, change) = (storage_clause(cursor)?, option_change(cursor)?);
-    cursor.refuse("", &["USING CATALOG"])?;
-    Ok(Statement::AlterCatalog(AlterCatalog { keyword, name, if_exists, storage, change }))
+    let (storage, (link, change)) = (storage_clause(cursor)?, link_beside(cursor, option_change)?);
+    Ok(Statement::AlterCatalog(AlterCatalog { keyword, name, if_exists, storage, link, change }))
 }
 
 pub(super) fn drop_catalog(cursor: &mut Cursor<'_>, keyword: String) -> Result<Statement> {
@@ -83,6 +81,23 @@ fn storage_type(cursor: &mut Cursor<'_>) -> Result<StorageType> {
 
 fn storage_clause(cursor: &mut Cursor<'_>) -> Result<Option<QualifiedName>> {
     cursor.eat("STORAGE").then(|| cursor.qualified_name("a storage name")).transpose()
+}
+
+/// `USING CATALOG`, before or after the options.
+fn link_beside<T>(
+    cursor: &mut Cursor<'_>,
+    options: fn(&mut Cursor<'_>) -> Result<T>,
+) -> Result<(Option<Link>, T)> {
+    let (before, options) = (link_clause(cursor)?, options(cursor)?);
+    Ok((if before.is_some() { before } else { link_clause(cursor)? }, options))
+}
+
+fn link_clause(cursor: &mut Cursor<'_>) -> Result<Option<Link>> {
+    if !cursor.eat("USING") {
+        return Ok(None);
+    }
+    cursor.expect("CATALOG")?;
+    Ok(Some(if cursor.eat("NULL") { Link::Null } else { Link::To(cursor.qualified_name("a catalog name")?) }))
 }
 
 fn source(kind: SourceKind, QualifiedName { schema, name }: QualifiedName) -> Target {

@@ -1,4 +1,4 @@
-//! `CREATE TABLE`, `ALTER TABLE`, `DROP TABLE` and `REFRESH`.
+//! `CREATE TABLE`, `ALTER TABLE`, `DROP TABLE`, `REFRESH` and `ARCHIVE`.
 
 use skein_error::{Error, Result};
 use sqlparser::tokenizer::Token;
@@ -146,4 +146,12 @@ pub(super) fn drop(cursor: &mut Cursor<'_>) -> Result<Statement> {
 pub(super) fn refresh(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.refuse("REFRESH ", &["MATERIALIZED VIEW"])?;
     Ok(Statement::Refresh { table: cursor.table_name("a table name")? })
+}
+
+pub(super) fn archive(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    let (table, skips_missing) = (cursor.table_name("a table name")?, cursor.eat("SKIP"));
+    if skips_missing {
+        cursor.expect("MISSING")?;
+    }
+    Ok(Statement::Archive { table, skips_missing })
 }

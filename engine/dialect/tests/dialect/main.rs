@@ -112,17 +112,25 @@ fn render(statement: &Statement) -> String {
             format!("DROP STORAGE {}{name}", if_it_exists(if_exists))
         }
         Statement::CreateCatalog(catalog) => format!(
-            "CREATE {} CATALOG {}{}{}{}",
+            "CREATE {} CATALOG {}{}{}{}{}",
             catalog.keyword,
             taken(&catalog.when_taken),
             catalog.name,
             catalog.storage.as_ref().map(|storage| format!(" STORAGE {storage}")).unwrap_or_default(),
+            match &catalog.link {
+                Some(skein_dialect::Link::To(other)) => format!(" USING CATALOG {other}"),
+                Some(skein_dialect::Link::Null) => " USING CATALOG NULL".to_owned(),
+                None => String::new(),
+            },
             with(&catalog.options),
         ),
         Statement::DropCatalog { keyword, name, if_exists } => {
             format!("DROP {keyword} CATALOG {}{name}", if_it_exists(if_exists))
         }
         Statement::Refresh { table } => format!("REFRESH {table}"),
+        Statement::Archive { table, skips_missing } => {
+            format!("ARCHIVE {table}{}", if *skips_missing { " SKIP MISSING" } else { "" })
+        }
         Statement::CreateNamespace { namespace, if_not_exists, options } => {
             format!(
                 "CREATE NAMESPACE {}{}{}",

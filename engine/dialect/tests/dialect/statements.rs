@@ -75,6 +75,14 @@ fn nothing_may_be_given_twice() {
 }
 
 #[test]
+fn links_and_archives() {
+    check_same("CREATE KAFKA CATALOG c USING CATALOG s.lake WITH (a = '1')");
+    check_same("CREATE KAFKA CATALOG c USING CATALOG NULL; CREATE KAFKA CATALOG c USING CATALOG \"NULL\"");
+    check_same("ARCHIVE bus=>orders; ARCHIVE s.bus=>\"van.pings\" SKIP MISSING");
+    assert!(parse("ALTER KAFKA CATALOG c USING CATALOG a WITH (b = 1) USING CATALOG b").is_err());
+}
+
+#[test]
 fn debug_shows_no_option_value() {
     let statements = parse("CREATE KAFKA CATALOG c WITH (a = 'hunter2', b = hunter2)").unwrap();
     assert!(!format!("{statements:?}").contains("hunter2"));
@@ -110,7 +118,6 @@ fn what_is_not_supported_is_refused_by_name() {
         ("CREATE OR REPLACE SCHEMA s", "CREATE OR REPLACE SCHEMA"),
         ("DROP TABLE a, b", "DROP of several objects at once"),
         ("CREATE SCHEMA s AUTHORIZATION u", "CREATE SCHEMA with AUTHORIZATION"),
-        ("CREATE KAFKA CATALOG c USING CATALOG lake WITH (a = 1)", "USING CATALOG"),
         ("CREATE TABLE t (a INT NOT NULL PRIMARY KEY)", "a column with PRIMARY KEY"),
         ("CREATE TABLE t (a INT, UNIQUE (a))", "a table with UNIQUE"),
         ("CREATE TABLE t AS SELECT * FROM u WITH NO DATA", "CREATE TABLE ... WITH NO DATA"),

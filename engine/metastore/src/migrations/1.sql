@@ -74,6 +74,7 @@ CREATE TABLE catalogs (
     owner    TEXT NOT NULL REFERENCES users,
     kind     TEXT NOT NULL,
     storage  INTEGER REFERENCES storages,
+    link     INTEGER REFERENCES catalogs,
     options  TEXT NOT NULL
 ) STRICT;
 

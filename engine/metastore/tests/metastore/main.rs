@@ -67,6 +67,7 @@ fn catalog(schema: &str, name: &str, storage: Option<StorageId>) -> CatalogDefin
         owner: "admin".into(),
         kind: "KAFKA".into(),
         storage,
+        link: None,
         options: options(),
     }
 }

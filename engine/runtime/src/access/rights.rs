@@ -51,6 +51,11 @@ impl Rights {
         self.owns(object) || self.parts(privilege, object).any(|part| *part == Part::Whole)
     }
 
+    /// On the whole of the object, or on some of the tables in it.
+    pub(crate) fn holds_in_part(&self, privilege: Privilege, object: &Object) -> bool {
+        self.owns(object) || self.parts(privilege, object).next().is_some()
+    }
+
     /// Whether listings show it.
     pub(crate) fn sees(&self, object: &Object) -> bool {
         self.owns(object) || self.grants.iter().any(|grant| grant.object == *object) && self.reaches(object)

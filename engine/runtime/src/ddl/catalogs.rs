@@ -1,11 +1,12 @@
 //! `CREATE`, `ALTER` and `DROP ... CATALOG`, for every connector.
 
 use skein_api::{ConnectorSpec, Error, Options, Result};
-use skein_dialect::{AlterCatalog, CreateCatalog, Name, QualifiedName, WhenTaken};
-use skein_metastore::{Catalog, CatalogDefinition, StorageId};
+use skein_dialect::{AlterCatalog, CreateCatalog, Link, Name, Privilege, QualifiedName, WhenTaken};
+use skein_metastore::{Catalog, CatalogDefinition, CatalogId, StorageId};
 use skein_planner::NATIVE_CATALOG;
 
 use super::{optional, require_source_admin};
+use crate::access::denied;
 use crate::environment::StatementEnvironment;
 use crate::sources::{altered, check_options, load_options, refuse_fixed_changes, store_options};
 
@@ -18,13 +19,14 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCa
             .with_detail("It names Skein's own tables."));
     }
     let storage = storage(environment, keyword, spec, create.storage.as_ref()).await?;
+    let link = link(environment, keyword, spec, create.link.as_ref()).await?;
     let options = check_options(spec.catalog_options, &format!("{keyword} catalogs"), &create.options)?;
     let schema = environment.schema(create.name.schema.as_ref()).await?;
     if create.when_taken == WhenTaken::Redefine {
         let exact = QualifiedName { schema: Some(Name::exact(&schema)), name: Name::exact(name) };
         if let Some(old) = optional(owned(environment, keyword, &exact).await, true)? {
             refuse_fixed_changes(&load_options(spec.catalog_options, &old.definition.options)?, &options)?;
-            return redefine(environment, old, storage, &options).await;
+            return redefine(environment, old, storage, link, &options).await;
         }
     }
     environment.require_create(&schema)?;
@@ -34,6 +36,7 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCa
         owner: environment.rights().user.clone(),
         kind: spec.keywords.first().map_or(keyword.as_str(), |stored| stored).to_owned(),
         storage,
+        link,
         options: store_options(&options),
     };
     sources.check_catalog(&definition).await?;
@@ -50,8 +53,13 @@ pub(super) async fn alter(environment: &StatementEnvironment, alter: &AlterCatal
     let spec = environment.engine().sources.connector(keyword)?.spec();
     require_source_admin(environment, spec.catalog_options, &change.set)?;
     let storage = storage(environment, keyword, spec, alter.storage.as_ref()).await?;
+    let link = match &alter.link {
+        None => catalog.definition.link,
+        given => link(environment, keyword, spec, given.as_ref()).await?,
+    };
     let old = load_options(spec.catalog_options, &catalog.definition.options)?;
-    redefine(environment, catalog, storage, &altered(&old, &format!("{keyword} catalogs"), change)?).await
+    redefine(environment, catalog, storage, link, &altered(&old, &format!("{keyword} catalogs"), change)?)
+        .await
 }
 
 pub(super) async fn drop(
@@ -83,9 +91,11 @@ async fn redefine(
     environment: &StatementEnvironment,
     mut catalog: Catalog,
     storage: Option<StorageId>,
+    link: Option<CatalogId>,
     options: &Options,
 ) -> Result<()> {
-    (catalog.definition.storage, catalog.definition.options) = (storage, store_options(options));
+    catalog.definition =
+        CatalogDefinition { storage, link, options: store_options(options), ..catalog.definition };
     environment.engine().sources.check_catalog(&catalog.definition).await?;
     let object = catalog.definition.object();
     environment
@@ -114,4 +124,29 @@ async fn storage(
         (None, true) => Err(Error::invalid(format!("{keyword} catalogs need a STORAGE clause"))
             .with_hint("Define one with CREATE STORAGE, and name it before WITH.")),
     }
+}
+
+async fn link(
+    environment: &StatementEnvironment,
+    keyword: &str,
+    spec: &ConnectorSpec,
+    clause: Option<&Link>,
+) -> Result<Option<CatalogId>> {
+    let (name, wanted) = match (clause, spec.links_to) {
+        (Some(Link::To(name)), Some(wanted)) => (name, wanted),
+        (Some(_), None) => {
+            return Err(Error::invalid(format!("{keyword} catalogs take no USING CATALOG clause")));
+        }
+        (Some(Link::Null) | None, _) => return Ok(None),
+    };
+    let (Catalog { id, definition, .. }, rights) =
+        (environment.home.find_catalog(name).await?, environment.rights());
+    if !rights.holds_in_part(Privilege::Select, &definition.object()) {
+        return Err(denied(&rights.user, Privilege::Select, definition.object()));
+    }
+    if definition.kind != wanted {
+        return Err(Error::invalid(format!("catalog {:?} is not of kind {wanted}", definition.name))
+            .with_detail(format_args!("{keyword} catalogs can be linked to no other kind.")));
+    }
+    Ok(Some(id))
 }

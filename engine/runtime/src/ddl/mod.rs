@@ -44,6 +44,7 @@ pub(crate) async fn run(
         Statement::CreateTable(create) => tables::create(environment, create, parameters).await,
         _ => define(session, environment, statement).await.map(|()| 0),
     };
+    environment.engine().archiver.reschedule();
     if may_revoke(statement) {
         environment.engine().revocations.fetch_add(1, Ordering::SeqCst);
     }

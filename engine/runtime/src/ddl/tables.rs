@@ -120,7 +120,11 @@ pub(super) async fn drop(environment: &StatementEnvironment, name: &TableName, p
             Err(Error::unsupported(format!("table {:?} cannot be purged", table.to_string()))
                 .with_detail("Dropping it leaves its source alone."))
         }
-        Some((id, _)) => environment.store(move |store| store.drop_registered_table(id)).await,
+        Some((id, _)) => {
+            environment.store(move |store| store.drop_registered_table(id)).await?;
+            environment.engine().archiver.forget(source.id, &table.path);
+            Ok(())
+        }
         None => {
             source.remote.drop_table(&table.path, purge).await?;
             let (catalog, path) = (source.id, levels(table.path));

@@ -35,6 +35,7 @@ pub(super) async fn describe_catalog(home: &Home, catalog: &Catalog) -> Result<V
     let (definition, options) = (&catalog.definition, catalog_options(home, &catalog.definition)?);
     let mut rows = vec![row!["type", definition.kind], row!["owner", definition.owner]];
     rows.extend(storage_name(home, catalog).await?.map(|storage| row!["storage", storage]));
+    rows.extend(home.visible_lake_of(catalog).await?.map(|lake| row!["using_catalog", qualified(&lake)]));
     rows.extend(options.masked().map(|(key, value)| row![key, value]));
     let always: &[&str] = if definition.kind == ICEBERG { &["warehouse", "auth_type"] } else { &[] };
     rows.extend(
@@ -58,8 +59,10 @@ pub(super) async fn create_catalog(home: &Home, catalog: &Catalog) -> Result<Vec
     let definition = &catalog.definition;
     let storage =
         storage_name(home, catalog).await?.map(|name| format!(" STORAGE {name}")).unwrap_or_default();
+    let lake = home.visible_lake_of(catalog).await?;
+    let link = lake.map(|lake| format!(" USING CATALOG {}", qualified(&lake))).unwrap_or_default();
     let (name, with) = (qualified(&definition.object()), with_clause(&catalog_options(home, definition)?));
-    Ok(vec![row![definition.name, format!("CREATE {} CATALOG {name}{storage}{with}", definition.kind)]])
+    Ok(vec![row![definition.name, format!("CREATE {} CATALOG {name}{storage}{link}{with}", definition.kind)]])
 }
 
 /// Of a view too.

@@ -80,6 +80,18 @@ impl Home {
         Ok(storages.filter(|storage| self.rights.sees(&storage.definition.object())).collect())
     }
 
+    /// The catalog that another is linked to, whether or not the user may see it.
+    pub(crate) async fn lake_of(&self, catalog: &Catalog) -> Result<Option<&Catalog>> {
+        let Some(link) = catalog.definition.link else { return Ok(None) };
+        let lake = self.stored_catalogs().await?.iter().find(|lake| lake.id == link);
+        lake.map(Some).ok_or_else(|| Error::internal("a linked catalog is missing"))
+    }
+
+    pub(crate) async fn visible_lake_of(&self, catalog: &Catalog) -> Result<Option<Object>> {
+        let lake = self.lake_of(catalog).await?.map(|lake| lake.definition.object());
+        Ok(lake.filter(|lake| self.rights.sees(lake)))
+    }
+
     async fn stored_catalogs(&self) -> Result<&Vec<Catalog>> {
         self.catalogs.stored.get_or_try_init(|| self.engine.store.call(Metastore::catalogs)).await
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Catalog, Error, Result, SplitReader, Table, TablePath, TableRequest};
+use skein_dialect::Privilege;
 use skein_metastore::{self as stored, Object};
 use tokio::sync::OnceCell;
 
@@ -31,9 +32,7 @@ impl GrantedCatalog {
     }
 
     async fn source(&self) -> Result<&Arc<Source>> {
-        let open =
-            async || self.home.engine.sources.open(self.stored.clone()).await.map(Source::into_statement);
-        self.source.get_or_try_init(open).await
+        self.source.get_or_try_init(|| self.home.open_linked(&self.stored, &[Privilege::Select])).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod find;
 mod granted;
+mod link;
 mod options;
 mod paths;
 mod secret_types;

@@ -34,13 +34,9 @@ impl Source {
         Self { id, name, spec, remote, store }
     }
 
-    pub(super) fn into_statement(self: Arc<Self>) -> Arc<Self> {
-        match self.remote.for_statement() {
-            Some(remote) => {
-                Arc::new(Self::new(self.id, self.name.clone(), self.spec, remote, self.store.clone()))
-            }
-            None => self,
-        }
+    /// The same catalog, by a handle that is for one statement.
+    pub(super) fn through(&self, remote: Arc<dyn Catalog>) -> Arc<Self> {
+        Arc::new(Self::new(self.id, self.name.clone(), self.spec, remote, self.store.clone()))
     }
 
     /// Asks the source for the table's shape, and stores nothing if it cannot say.

@@ -1,6 +1,7 @@
 //! The tables in which Skein describes itself. Each is worked out as its scan is planned.
 
 pub(crate) mod access;
+mod archives;
 pub(crate) mod information_schema;
 mod server;
 pub(crate) mod sources;
@@ -41,6 +42,7 @@ const TABLES: &[Definition] = &[
     access::SECRETS,
     access::TOKENS,
     access::USERS,
+    archives::ARCHIVES,
     server::COUNTERS,
     server::EXECS,
     server::NODES,

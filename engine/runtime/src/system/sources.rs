@@ -135,12 +135,14 @@ async fn catalogs(home: Home) -> Result<Vec<Row>> {
 }
 
 async fn kafka_connections(home: Home) -> Result<Vec<Row>> {
-    let describe = |Catalog { definition, .. }| {
-        let options = catalog_options(&home, &definition)?;
+    let mut rows = Vec::new();
+    for catalog in of_kind(&home, KAFKA).await? {
+        let (definition, options) = (&catalog.definition, catalog_options(&home, &catalog.definition)?);
         let options: Vec<_> = options.masked().map(|(key, value)| format!("{key}: {value}")).collect();
-        Ok(row![NATIVE_CATALOG, definition.schema, definition.name, options.join(", "), None::<&str>])
-    };
-    of_kind(&home, KAFKA).await?.into_iter().map(describe).collect()
+        let lake = home.visible_lake_of(&catalog).await?.map(|lake| format!("{}.{}", lake.schema, lake.name));
+        rows.push(row![NATIVE_CATALOG, definition.schema, definition.name, options.join(", "), lake]);
+    }
+    Ok(rows)
 }
 
 pub(crate) async fn kafka_sources(home: &Home, catalogs: Vec<Catalog>) -> Result<Vec<Row>> {

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use crate::shell::{Format, command, keywords};
 
-const BEFORE_TABLES: [&str; 6] = ["\\D", "FROM", "INTO", "JOIN", "REFRESH", "TABLE"];
+const BEFORE_TABLES: [&str; 7] = ["\\D", "ARCHIVE", "FROM", "INTO", "JOIN", "REFRESH", "TABLE"];
 
 /// Where the last word of `typed` starts, and what could replace it.
 pub(super) fn complete(typed: &str, tables: impl FnOnce() -> Arc<[String]>) -> (usize, Vec<String>) {

@@ -32,15 +32,12 @@ use self::client::Client;
 use self::http::{Answer, Reply};
 use self::vended::{Settings, StorageCredential};
 use super::{
-    Change, Loaded, Outcome, Service, namespace_exists, namespace_not_empty, no_namespace, no_table,
-    table_exists,
+    Change, LAST_ADDED, Loaded, Outcome, Service, namespace_exists, namespace_not_empty, no_namespace,
+    no_table, table_exists,
 };
 use crate::definition::Definition;
 use crate::metadata;
 use crate::namespaces::Namespaces;
-
-/// Stands for the schema, spec or sort order that the same commit has just added.
-const LAST_ADDED: i32 = -1;
 
 pub(crate) struct Rest {
     client: Client,

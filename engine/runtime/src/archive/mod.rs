@@ -1,0 +1,112 @@
+//! `ARCHIVE`, as a statement and on a schedule, and how each table's last run went.
+
+mod schedule;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+use skein_api::{ArchiveRequest, Error, Result, Shape, ShapeStore, TablePath, TableRequest};
+use skein_dialect::{Name, Privilege, TableName};
+use skein_metastore::{Catalog, CatalogId, RegisteredTableId};
+use skein_planner::{Among, find_table};
+use tokio::sync::Notify;
+
+pub(crate) use self::schedule::keep_schedule;
+use crate::environment::StatementEnvironment;
+use crate::home::Home;
+use crate::store::Store;
+
+#[derive(Default)]
+pub(crate) struct Archiver {
+    statuses: Mutex<HashMap<(CatalogId, TablePath), Status>>,
+    definitions_changed: Arc<Notify>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Status {
+    /// When it ended.
+    pub(crate) last_attempt: Option<DateTime<Utc>>,
+    /// With the number of rows.
+    pub(crate) last_success: Option<(DateTime<Utc>, u64)>,
+    pub(crate) last_error: Option<String>,
+}
+
+impl Archiver {
+    pub(crate) fn reschedule(&self) {
+        self.definitions_changed.notify_one();
+    }
+
+    pub(crate) fn attempted(&self, catalog: CatalogId) -> Vec<TablePath> {
+        self.statuses.lock().keys().filter(|(its, _)| *its == catalog).map(|(_, path)| path.clone()).collect()
+    }
+
+    pub(crate) fn status(&self, catalog: CatalogId, path: &TablePath) -> Status {
+        self.statuses.lock().get(&(catalog, path.clone())).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn forget(&self, catalog: CatalogId, path: &TablePath) {
+        self.statuses.lock().remove(&(catalog, path.clone()));
+    }
+
+    /// Returns whether its error, or the lack of one, is news.
+    fn record(&self, catalog: CatalogId, path: TablePath, outcome: &Result<u64>) -> bool {
+        let (now, mut statuses) = (Utc::now(), self.statuses.lock());
+        let status = statuses.entry((catalog, path)).or_default();
+        status.last_attempt = Some(now);
+        if let Ok(rows) = outcome {
+            status.last_success = Some((now, *rows));
+        }
+        let error = outcome.as_ref().err().map(Error::paragraph);
+        std::mem::replace(&mut status.last_error, error) != status.last_error
+    }
+}
+
+pub(crate) async fn statement(
+    environment: &StatementEnvironment,
+    name: &TableName,
+    skips_missing: bool,
+) -> Result<u64> {
+    let (home, table) = (&environment.home, find_table(environment, name, Among::All).await?);
+    if table.is_native() {
+        return Err(Error::invalid(format!(
+            "table {:?} is native, and cannot be archived",
+            table.to_string()
+        ))
+        .with_hint("Name a topic, as catalog=>table."));
+    }
+    let catalog = home.find_catalog(&Name::exact(&table.catalog).into()).await?;
+    home.rights.require_owner(&catalog.definition.object())?;
+    let outcome = run(home, &catalog, table.path.clone(), skips_missing).await;
+    if catalog.definition.link.is_some() {
+        home.engine.archiver.record(catalog.id, table.path, &outcome);
+    }
+    outcome
+}
+
+async fn run(home: &Home, catalog: &Catalog, path: TablePath, skips_missing: bool) -> Result<u64> {
+    let source = home.open_linked(catalog, &[Privilege::Select, Privilege::Insert]).await?;
+    let (table, registered) = source.registered(&path).await?.unzip();
+    let request = ArchiveRequest {
+        table: TableRequest { registered, ..TableRequest::of(path) },
+        skips_missing,
+        shapes: table.map(|table| Arc::new(StoredShape { store: home.engine.store.clone(), table }) as _),
+        task: home.engine.planner.task(),
+    };
+    source.remote.archive(request).await
+}
+
+struct StoredShape {
+    store: Store,
+    table: RegisteredTableId,
+}
+
+#[async_trait]
+impl ShapeStore for StoredShape {
+    async fn replace(&self, shape: Shape) -> Result<()> {
+        let table = self.table;
+        self.store.call(move |store| store.set_shape(table, &shape.0)).await
+    }
+}
