@@ -4,9 +4,10 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import copy, inserts, kafka, planning, stream
+from suite import archive, copy, inserts, kafka, planning, stream
 
 BENCHMARKS = {
+    "archive": archive,
     "copy": copy,
     "inserts": inserts,
     "kafka": kafka,

@@ -4,6 +4,7 @@ import random
 import sys
 from dataclasses import dataclass
 from itertools import cycle, islice
+from typing import Any
 
 from support.kafka import Kafka, Topic, avro_record
 
@@ -13,7 +14,7 @@ PARTITIONS = 4
 # compressed, so a reader gains nothing from that.
 _DISTINCT_RECORDS = 10_000
 
-_SCHEMA = avro_record(
+SCHEMA = avro_record(
     "Order",
     order_id="long",
     customer_id="long",
@@ -45,8 +46,8 @@ def ensure(kafka: Kafka, records: int) -> Orders:
         print(f"producing {records:,} records", file=sys.stderr)
         kafka.delete_topic(name)
         topic = kafka.create_topic(name, PARTITIONS)
-        encode = topic.avro(_SCHEMA)
-        values = [encode(_order(generator, amount)) for amount in amounts]
+        encode = topic.avro(SCHEMA)
+        values = [encode(order(generator, amount)) for amount in amounts]
         for partition, size in enumerate(sizes):
             topic.send(islice(cycle(values), size), partition)
     return Orders(name, records, sum(sum(islice(cycle(amounts), size)) for size in sizes))
@@ -60,7 +61,7 @@ def _is_filled(kafka: Kafka, name: str, sizes: list[int]) -> bool:
     )
 
 
-def _order(generator: random.Random, amount: int) -> dict[str, object]:
+def order(generator: random.Random, amount: int) -> dict[str, Any]:
     return {
         "order_id": generator.randrange(2**40),
         "customer_id": generator.randrange(1_000_000),

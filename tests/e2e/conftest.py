@@ -12,6 +12,7 @@ from harness.errors import InstallError
 from harness.servers.minio import PUBLIC_BUCKET
 from harness.supervisor import variable
 from support import jdbc
+from support.archive import Link
 from support.bare_grpc import BareGrpc, basic
 from support.certificates import Authority
 from support.cloud_doubles import APPLICATION, GoogleDoor, Identities, RegistryDoor
@@ -420,6 +421,20 @@ def space(reference):
 def door(reference):
     with CatalogDoor(reference.url) as door:
         yield door
+
+
+@pytest.fixture
+def link(db, kafka, space):
+    """A Kafka catalog whose topics have their history in `space`."""
+    with Link(db, kafka, space) as link:
+        yield link
+
+
+@pytest.fixture
+def guarded_link(db, kafka, space, door):
+    """Another, which reaches the same history through the door."""
+    with Link(db, kafka, space, uri=door.url) as link:
+        yield link
 
 
 @pytest.fixture(scope="session")

@@ -35,6 +35,12 @@ CREATE TABLE {s}_lake=>ns.t (bird TEXT);
 CREATE KAFKA CATALOG {s}.{s}_bus WITH (initial_brokers = '{brokers}', discover_topics = 'false');
 CREATE TABLE {s}_bus=>t (bird TEXT) WITH (topic = '{topic}', value_decode_mode = 'json')
 """
+SCHEDULE = """
+CREATE KAFKA CATALOG {s}.{s}_linked USING CATALOG {s}_lake
+    WITH (initial_brokers = '{brokers}', discover_topics = 'false');
+CREATE TABLE {s}_linked=>kept
+    WITH (topic = '{topic}', value_decode_mode = 'string', archive_interval = '1 hour')
+"""
 GRANTS = """
 GRANT USAGE ON SCHEMA {s} TO {grantee}, {stranger};
 GRANT ALL ON {s}.t TO {grantee};
@@ -62,13 +68,14 @@ class Row:
 
     @property
     def changes(self):
-        verbs = "ALTER COPY CREATE DELETE DROP GRANT INSERT REFRESH REVOKE TRUNCATE UPDATE"
+        verbs = "ALTER ARCHIVE COPY CREATE DELETE DROP GRANT INSERT REFRESH REVOKE TRUNCATE UPDATE"
         return self.kind.startswith(tuple(verbs.split()))
 
 
 FILE = "'{folder}/birds.parquet' (STORAGE {s}.disk)"
 EXTERNAL = "(n INT) STORED AS CSV LOCATION '{folder}/../x.csv'"
 TOPIC = "WITH (topic = '{topic}', value_decode_mode = 'string')"
+LINK = "ALTER KAFKA CATALOG {s}_bus USING CATALOG {s}_lake"
 ROWS = [
     Row("SELECT", "SELECT * FROM {s}.t", GRANTEES),
     Row("EXPLAIN", "EXPLAIN ANALYZE SELECT * FROM {s}.t", GRANTEES),
@@ -117,6 +124,7 @@ ROWS = [
     Row("DROP TABLE", "DROP TABLE {s}_bus=>t", OWNERS),
     Row("REFRESH", "REFRESH {s}_bus=>t", OWNERS),
     Row("REFRESH", "REFRESH {s}_lake=>ns.t", OWNERS),
+    Row("ARCHIVE", "ARCHIVE {s}_bus=>t", OWNERS, after=LINK),
     Row("CREATE VIEW", "CREATE VIEW {s}.new AS SELECT 1", OWNERS),
     Row("CREATE VIEW", "CREATE OR REPLACE VIEW {s}.v AS SELECT 1", OWNERS),
     Row("DROP VIEW", "DROP VIEW {s}.v", OWNERS),
@@ -151,6 +159,7 @@ ROWS = [
         OWNERS,
     ),
     Row("ALTER CATALOG", "ALTER KAFKA CATALOG {s}_bus WITH (connection_timeout = 9)", OWNERS),
+    Row("ALTER CATALOG", LINK, OWNERS),
     Row("DROP CATALOG", "DROP ICEBERG CATALOG {s}_lake", OWNERS),
     Row("CREATE NAMESPACE", "CREATE NAMESPACE {s}_lake=>new", OWNERS),
     Row("DROP NAMESPACE", "DROP NAMESPACE {s}_lake=>empty", OWNERS),
@@ -366,6 +375,7 @@ def test_no_system_table_tells_an_outsider_of_anything(stage, fill):
     )
     assert len(tables) > len(SYSTEM_TABLES_OF_THE_SERVER)
     admin.run(fill("GRANT SELECT ON EXTERNAL SOURCE {s}_bus => 't*' TO {grantee}"))
+    stage.users["owner"].run(fill(SCHEDULE))
 
     for schema, table in tables:
         everything = f"SELECT * FROM {schema}.{table}"

@@ -295,6 +295,34 @@ class TestKafkaJson(Topics):
         return f"{declared(rows)} WITH (topic = '{topic.name}', value_decode_mode = 'json')"
 
 
+class TestKafkaWithHistory(TestKafkaJson):
+    """The first two parts are only in Iceberg, a file each, and the rest only in the topic."""
+
+    prunes_files = True
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def create(cls, admin, home, folder, kafka, create_shared_topic):
+        admin.run(
+            f"""CREATE ICEBERG CATALOG {home}_lake STORAGE {home}_files
+                WITH (uri = 'local:', writable = 'true')""",
+            kafka.catalog_sql(home),
+            f"ALTER KAFKA CATALOG {home} USING CATALOG {home}_lake",
+        )
+
+        def create(name, rows):
+            topic, table = create_shared_topic(partitions=2), f"{home}=>{quoted(name)}"
+            admin.run(f"CREATE TABLE {table} {cls.definition(topic, rows)}")
+            for n, part in enumerate(parts_of(rows) or [rows]):
+                topic.send(cls.encode(topic, part), partition=n % 2)
+                if n < 2:
+                    assert admin.count(f"ARCHIVE {table}") == part.num_rows
+                    topic.empty()
+            return table
+
+        return create
+
+
 class TestKafkaAvro(Topics):
     # Avro allows only letters, digits and underscores.
     column_names = ("MixedCase", "select", "_1st")

@@ -237,11 +237,19 @@ class Topic:
         with self.transaction(values, commit=commit):
             pass
 
-    def delete_records_before(self, offset: int) -> None:
-        (deletion,) = self._kafka.admin.delete_records(
-            [TopicPartition(self.name, 0, offset)]
-        ).values()
-        deletion.result()
+    def delete_records_before(self, *offsets: int) -> None:
+        """Takes an offset for each partition, from the first."""
+        starts = [TopicPartition(self.name, index, offset) for index, offset in enumerate(offsets)]
+        for deletion in self._kafka.admin.delete_records(starts).values():
+            deletion.result()
+
+    def empty(self) -> None:
+        self.delete_records_before(*self.end_offsets())
+
+    def recreated(self, partitions: int = 1) -> "Topic":
+        """Deletes the topic, and returns a new one of the same name."""
+        self._kafka.delete_topic(self.name)
+        return self._kafka.create_topic(self.name, partitions)
 
     def add_partition(self) -> None:
         self._partitions += 1
