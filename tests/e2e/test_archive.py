@@ -97,6 +97,14 @@ def test_records_with_no_time_or_a_wild_one(db, link, create_topic):
     assert db.column(f"SELECT id FROM {table} WHERE _timestamp IS NULL") == [0]
 
 
+def test_a_time_too_far_for_an_hour_partition(link, create_topic):
+    topic = create_topic(config={"message.timestamp.after.max.ms": str(2**63 - 1)})
+    topic.send(with_ids(1), timestamp=9 * 10**15)
+    table = link.id_table(topic)
+
+    assert (table.move(), table.ids()) == (1, [1])
+
+
 def test_the_namespace_is_created_and_the_table_can_be_named(link, topic):
     link.alter(f"WITH (iceberg_namespace = '{link.space.name}_new')")
     table = link.id_table(topic, iceberg_table="kept")
@@ -200,6 +208,16 @@ def test_a_topic_with_no_set_up_keeps_its_columns_when_it_is_emptied(link, topic
         {**record, "_key": {"n": n}} for n, record in enumerate(records)
     ]
     assert table.records() == before
+
+
+def test_tombstones_alone_do_not_settle_the_columns_of_a_topic_with_no_set_up(link, topic):
+    topic.send([None], key=b"k")
+    table = link.discovered(topic)
+
+    assert (table.archive(), link.space.tables()) == (0, [])
+
+    send_ids(topic, [1])
+    assert (table.move(), table.ids()) == (2, [1, None])
 
 
 class TestBadRecords:

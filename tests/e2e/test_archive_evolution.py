@@ -6,6 +6,7 @@ import pytest
 from pyiceberg.types import StringType
 
 from support.kafka import FORMATS, as_json, avro_record
+from support.proto_file import ProtoFile
 
 
 def optional(record, **fields):
@@ -160,16 +161,112 @@ def test_inferred_columns_outlive_a_refresh_that_no_longer_finds_them(db, link, 
     assert (table.records(), table.move(), table.records()) == (rows, 1, rows)
 
 
-def test_inferred_integers_that_gain_a_fraction_are_not_rounded(db, link, topic):
+def test_inferred_integers_that_gain_a_fraction_go_on_in_a_new_field(link, topic):
     topic.send(as_json({"price": 2}))
     table = link.table(topic, value_decode_mode="json")
     table.move()
     topic.send(as_json({"price": 2.5}))
 
-    assert db.failure(f"ARCHIVE {table}").lacks("price") == []
+    table.move()
 
-    db.run(f"REFRESH {table}")
     assert table.records() == [{"price": 2}, {"price": 2.5}]
+    assert link.db.column(f"SELECT price FROM {table} WHERE price >= 2 ORDER BY 1") == [2, 2.5]
+    stored = table.history().scan(selected_fields=("*",)).to_arrow().drop_columns("redpanda")
+    assert stored.sort_by("price").to_pylist() == [
+        {"price": 2, "price~v2": None},
+        {"price": None, "price~v2": 2.5},
+    ]
+
+
+def test_a_dotted_key_beside_the_nested_field_that_it_spells(link, topic):
+    record = {"x.y": "flat", "x": {"y": 1}}
+    topic.send(as_json(record))
+    table = link.table(topic, value_decode_mode="json")
+
+    assert (table.move(), table.records()) == (1, [record])
+
+
+def test_a_nested_object_of_many_keys_keeps_them_all(link, topic):
+    topic.send(as_json({"wide": {"k0": 0}}))
+    table = link.table(topic, value_decode_mode="json")
+    topic.send(as_json({"wide": {f"k{n}": n for n in range(300)}}))
+
+    table.move()
+
+    assert link.db.column(f"SELECT (wide).k299 FROM {table} ORDER BY _offset") == [None, 299]
+
+
+def test_a_bad_record_does_not_hide_a_new_key(link, topic):
+    topic.send(as_json({"id": 1}))
+    table = link.table(topic, value_decode_mode="json", error_handling_policy="DROP_RECORD")
+    topic.send(as_json({"id": "bad"}, {"id": 2, "new": "kept"}))
+
+    table.move()
+
+    assert table.records() == [{"id": 1, "new": None}, {"id": 2, "new": "kept"}]
+
+
+def test_too_many_keys_are_refused_and_not_dropped(db, link, topic):
+    topic.send(as_json({"id": 1}))
+    table = link.table(topic, value_decode_mode="json")
+    topic.send(as_json(*({"id": n, f"k{n}": n} for n in range(1100))))
+
+    assert db.failure(f"ARCHIVE {table}").lacks("too many keys", "Declare") == []
+    assert table.archived_ids() == []
+
+
+def test_a_topic_with_no_set_up_keeps_a_field_that_its_schema_dropped(link, topic):
+    topic.send([topic.flat("protobuf", id="long", old="string")({"id": 1, "old": "a"})])
+    table = link.discovered(topic)
+    table.move()
+    topic.send([topic.flat("protobuf", id="long")({"id": 2})])
+    rows = [{"id": 1, "old": "a"}, {"id": 2, "old": None}]
+
+    assert (table.records(), table.move(), table.records()) == (rows, 1, rows)
+
+
+def test_a_new_symbol_is_not_archived_as_a_number(db, link, topic):
+    def version(symbols, more):
+        text = f"enum Bird {{ {symbols} }} message M {{ int64 id = 1; Bird bird = 2; {more} }}"
+        return topic.protobuf(ProtoFile(text), "M")
+
+    topic.send([version("GOOSE = 0;", "string old = 3;")({"id": 1, "old": "a"})])
+    table = link.table(topic)
+    table.move()
+    topic.send([version("GOOSE = 0; SWAN = 1;", "")({"id": 2, "bird": "SWAN"})])
+
+    assert db.failure(f"ARCHIVE {table}").lacks('"old"', "SCHEMA_ID") == []
+    db.run(f"ALTER TABLE {table} WITH (schema_lookup_policy = 'SCHEMA_ID')", f"REFRESH {table}")
+
+    table.move()
+    assert table.records("bird") == [{"bird": "GOOSE"}, {"bird": "SWAN"}]
+
+
+def test_a_narrower_table_of_the_same_history_is_not_archived(db, link, topic):
+    topic.send(as_json({"id": 1, "bird": "goose"}))
+    wide, narrow = link.table(topic, value_decode_mode="json"), link.id_table(topic)
+
+    assert db.failure(f"ARCHIVE {narrow}").lacks(wide.name, "iceberg_table") == []
+    assert (wide.move(), wide.records()) == (1, [{"id": 1, "bird": "goose"}])
+
+
+def test_a_field_called_value_is_not_taken_for_whole_values(db, link, topic):
+    topic.send(as_json({"value": "field"}))
+    link.table(topic, value_decode_mode="json").move()
+
+    whole = link.table(topic, value_decode_mode="string")
+
+    assert db.failure(f"SELECT value FROM {whole}").lacks("value_decode_mode") == []
+    assert link.discovered(topic).records() == [{"value": "field"}]
+
+
+def test_a_struct_of_one_field_is_not_read_as_that_field(db, link, topic):
+    topic.send(as_json({"box": {"only": "inner"}}))
+    link.table(topic, value_decode_mode="json").move()
+
+    flat = link.table(topic, "(box TEXT)", value_decode_mode="json")
+
+    assert db.failure(f"SELECT box FROM {flat}").lacks('"box"') == []
 
 
 def test_a_table_that_another_widened_needs_a_refresh(db, link, topic):

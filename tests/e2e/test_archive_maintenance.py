@@ -71,8 +71,11 @@ def test_a_rollback_past_what_the_topic_holds_is_a_gap(db, table, topic):
     assert db.failure(f"SELECT * FROM {table}").lacks("partition 0", "SKIP MISSING") == []
 
 
-def test_a_row_that_was_deleted_from_history_does_not_come_back(table):
+@pytest.mark.parametrize("expires", [False, True], ids=["kept", "expired"])
+def test_a_row_that_was_deleted_from_history_does_not_come_back(table, expires):
     table.history().delete("id = 4")
+    if expires:
+        expire_all_but_the_current(table.history())
 
     assert (table.ids(), table.archive(), table.archived_ids()) == ([1, 2, 3], 0, [1, 2, 3])
 
@@ -124,3 +127,19 @@ def test_spark_compacts_and_expires_a_table_in_seaweedfs(db, lake, ns, s3, spark
     ]
     link.alter("USING CATALOG NULL")
     db.run(f"DROP ICEBERG CATALOG {catalog}")
+
+
+@pytest.mark.usefixtures("lake_catalog")
+def test_seaweedfs_gains_the_namespace_that_it_lacks(db, lake, link, topic):
+    catalog, namespace = unique("c"), unique("ns")
+    options = f"WITH (uri = '{lake.catalog_url}', writable = 'true')"
+    db.run(f"CREATE ICEBERG CATALOG {catalog} STORAGE s3 {options}")
+    link.alter(f"USING CATALOG {catalog} WITH (iceberg_namespace = '{namespace}')")
+    table = link.id_table(topic)
+    send_ids(topic, [1])
+
+    assert (table.move(), table.ids()) == (1, [1])
+
+    link.alter("USING CATALOG NULL")
+    db.run(f"DROP ICEBERG CATALOG {catalog}")
+    lake.drop_namespace(namespace)

@@ -46,6 +46,17 @@ KAFKA_LOGINS = [
         {"key_store_key": PEM.format("PRIVATE KEY", MARKER)},
     ),
 ]
+LAKE_LOGINS = [
+    ("ICEBERG", "auth_type = 'oauth2', oauth2_client_id = 'c'", {"oauth2_client_secret": MARKER}),
+    ("ICEBERG", "auth_type = 'bearer'", {"bearer_token": MARKER}),
+    ("ICEBERG", "auth_type = 'basic', username = 'u'", {"password": MARKER}),
+    (
+        "ICEBERG",
+        "auth_type = 'aws_sigv4', aws_region = 'eu-north-1'",
+        dict.fromkeys(["aws_access_key_id", "aws_secret_access_key", "aws_session_token"], MARKER),
+    ),
+    ("DUCKLAKE", "username = 'u', tls_mode = 'DISABLE'", {"password": MARKER}),
+]
 SECRETS = [
     f"TYPE S3, KEY_ID '{MARKER}', SECRET {MARKER}, SESSION_TOKEN '{MARKER}', SCOPE 's3://b/p'",
     f"TYPE GCS, SERVICE_ACCOUNT_KEY '{GCS_KEY}'",
@@ -130,7 +141,9 @@ def test_every_sensitive_option_is_planted():
     )
     declared = set(re.findall(r'OptionSpec::secret\(\s*"(\w+)"', sources))
 
-    assert declared == {key for *_, credentials in STORAGES + KAFKA_LOGINS for key in credentials}
+    planted = STORAGES + KAFKA_LOGINS + LAKE_LOGINS
+
+    assert declared == {key for *_, credentials in planted for key in credentials}
 
 
 def test_the_marker_is_found_nowhere(tmp_path, echo, dead_address):
@@ -213,6 +226,36 @@ def test_the_marker_in_a_kafka_login_is_found_nowhere(tmp_path, echo, dead_addre
 
     assert holds(f"u:{MARKER}", echo.heard)
     for secret in (MARKER, f"u:{MARKER}"):
+        assert [each for each in seen if holds(secret, str(each).encode())] == []
+        assert files_holding(secret, tmp_path) == []
+
+
+def test_the_marker_in_a_lake_login_is_found_nowhere(tmp_path, echo, dead_address):
+    addresses = {
+        "ICEBERG": f"uri = 'http://127.0.0.1:{echo.server_port}'",
+        "DUCKLAKE": "host = '{}', port = {}".format(*dead_address.split(":")),
+    }
+    seen = []
+    with Skein(tmp_path, variables={"SKEIN_LOG": "trace"}) as skein, skein.connect() as db:
+        db.run(
+            f"CREATE STORAGE s TYPE = S3 WITH (url = 's3://b', endpoint = 'http://{dead_address}', "
+            "access_key_id = 'a', secret_access_key = 'b')"
+        )
+        for n, (kind, plain, credentials) in enumerate(LAKE_LOGINS):
+            pairs = ", ".join(f"{key} = '{value}'" for key, value in credentials.items())
+            sql = f"CREATE {kind} CATALOG c{n} STORAGE s WITH ({addresses[kind]}, {plain}, {pairs})"
+            seen += [db.failure(slip) for slip in garbled(sql)]
+            db.run(sql)
+            seen.append(db.failure(f"SELECT * FROM c{n}=>ns.t"))
+            seen += [
+                db.rows(f"{verb} CATALOG c{n}") for verb in ("TEST", "DESCRIBE", "SHOW CREATE")
+            ]
+        seen += [
+            db.rows(f"SELECT * FROM system.{table}") for table in ("iceberg_catalogs", "queries")
+        ]
+
+    for secret in (MARKER, f"u:{MARKER}"):
+        assert holds(secret, echo.heard)
         assert [each for each in seen if holds(secret, str(each).encode())] == []
         assert files_holding(secret, tmp_path) == []
 

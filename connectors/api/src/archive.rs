@@ -12,7 +12,9 @@ use async_trait::async_trait;
 use datafusion::execution::TaskContext;
 use futures::future::BoxFuture;
 
-use crate::{BatchStream, NewTable, PinnedTable, Result, Shape, SplitReader, TablePath, TableRequest};
+use crate::{
+    BatchStream, NewTable, PinnedTable, Registered, Result, Shape, SplitReader, TablePath, TableRequest,
+};
 
 /// All that a catalog sees of the one that it is linked to.
 #[async_trait]
@@ -62,9 +64,9 @@ pub struct Bookmark {
 pub enum Standing {
     /// Nothing.
     Current,
-    /// Other writers have built on the version that has it.
+    /// Other writers have built on the version that has it, which may have expired.
     Inherited,
-    /// That version has expired, or the table was rolled back to before it.
+    /// The table was rolled back to before it, and no earlier one is left.
     Orphaned,
 }
 
@@ -75,11 +77,14 @@ pub struct ArchiveRequest {
     pub skips_missing: bool,
     /// Present for a registered table.
     pub shapes: Option<Arc<dyn ShapeStore>>,
+    /// The other tables that are registered in the catalog.
+    pub siblings: Vec<(TablePath, Registered)>,
     pub task: Arc<TaskContext>,
 }
 
 /// Where a table's shape is kept. It must gain a column before its archive does.
 #[async_trait]
 pub trait ShapeStore: Send + Sync {
+    /// A `Conflict` if someone else has changed it since the table was looked up.
     async fn replace(&self, shape: Shape) -> Result<()>;
 }

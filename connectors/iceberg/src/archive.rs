@@ -19,6 +19,8 @@ use crate::service::is_absence;
 
 /// In a snapshot's summary, and among the table's properties for when that snapshot has expired.
 pub(crate) const BOOKMARK: &str = "skein.bookmark";
+/// That of the snapshot that set the property.
+pub(crate) const BOOKMARK_SEQUENCE: &str = "skein.bookmark.sequence-number";
 
 #[async_trait]
 impl Archives for IcebergCatalog {
@@ -38,15 +40,15 @@ impl Archives for IcebergCatalog {
             outcome => outcome,
         };
         self.0.check_writable()?;
-        match self.create_table(table.clone()).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            outcome => return unless_taken(outcome),
-        }
-        let levels = &table.path.namespace;
+        // Not every catalog says clearly that a namespace is missing, and not every login may create one.
+        let (levels, mut namespace) = (&table.path.namespace, Ok(()));
         for depth in 1..=levels.len() {
-            unless_taken(self.create_namespace(&levels[..depth], Default::default()).await)?;
+            namespace = unless_taken(self.create_namespace(&levels[..depth], Default::default()).await);
         }
-        unless_taken(self.create_table(table).await)
+        match unless_taken(self.create_table(table).await) {
+            Err(error) if error.kind() == ErrorKind::NotFound => namespace.and(Err(error)),
+            outcome => outcome,
+        }
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
@@ -71,8 +73,18 @@ impl Archive for CatalogTable {
             let standing = if age == 0 { Standing::Current } else { Standing::Inherited };
             Some((snapshot.summary().additional_properties.get(BOOKMARK)?, standing))
         });
-        let (text, standing) =
-            found.or_else(|| Some((self.metadata.properties().get(BOOKMARK)?, Standing::Orphaned)))?;
+        let (text, standing) = found.or_else(|| {
+            let properties = self.metadata.properties();
+            let sequence = properties.get(BOOKMARK_SEQUENCE).and_then(|number| number.parse().ok());
+            let oldest = ancestry(&self.metadata, self.table.snapshot.as_ref()).last();
+            // A line of snapshots that reaches back past the bookmark's, and lacks it, has been rolled back.
+            let has_expired =
+                oldest.zip(sequence).is_some_and(|(oldest, its)| oldest.sequence_number() > its);
+            Some((
+                properties.get(BOOKMARK)?,
+                if has_expired { Standing::Inherited } else { Standing::Orphaned },
+            ))
+        })?;
         Some(Bookmark { text: text.clone(), standing })
     }
 

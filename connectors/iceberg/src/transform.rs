@@ -33,7 +33,11 @@ pub(crate) fn apply(transform: Transform, source: &PrimitiveType, value: &Value)
             date().map(|date| Value::Integer(i128::from(date.year() - 1970) * 12 + i128::from(date.month0())))
         }
         Transform::Day => days(source, value).map(Value::Integer),
-        Transform::Hour => Some(Value::Integer(micros(source, value)?.div_euclid(MICROS_PER_HOUR))),
+        Transform::Hour => {
+            // Hours outgrow their 32 bits before timestamps do their 64.
+            let hour = micros(source, value)?.div_euclid(MICROS_PER_HOUR);
+            Some(Value::Integer(hour.clamp(i32::MIN.into(), i32::MAX.into())))
+        }
     }
 }
 

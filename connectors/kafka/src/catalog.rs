@@ -45,7 +45,7 @@ impl KafkaCatalog {
         Learner::new(&self.services, options, self.link(options))
     }
 
-    fn link(&self, options: &TableOptions) -> Option<Link> {
+    pub(crate) fn link(&self, options: &TableOptions) -> Option<Link> {
         self.archives.as_ref().map(|archives| Link::new(&self.services, archives, options))
     }
 

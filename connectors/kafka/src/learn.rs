@@ -7,7 +7,7 @@ use skein_records::{
 };
 
 use crate::connector::Services;
-use crate::history::{Link, Past};
+use crate::history::{Link, Past, covers};
 use crate::metadata::is_reserved;
 use crate::options::{Decoding, SubjectChoice, TableOptions};
 use crate::sample::{self, Sampled};
@@ -72,20 +72,36 @@ impl<'a> Learner<'a> {
                 self.subject(choice, versions.map_err(|error| with_subject_hint(error, side))?, side).await
             }
             Decoding::Detected(choice) => {
-                if self.past(side).await?.is_some_and(Past::has_whole_values) {
+                let registered = self.registered(choice, side).await?;
+                if self.past(side).await?.is_some_and(|past| past.has_whole_values(registered.as_ref())) {
                     return Ok(undecoded(&self.sampled(side).await?));
                 }
-                if let Some(registry) = &self.services.registry {
-                    match versions(registry, choice).await {
-                        Err(error) if error.kind() == ErrorKind::NotFound => {}
-                        versions => return self.subject(choice, versions?, side).await,
-                    }
+                if let Some(format) = registered {
+                    return Ok(format);
                 }
                 let detected = detect(&self.sampled(side).await?, structs, side);
-                let inferred = Some(&detected).filter(|its| !matches!(its, Format::String | Format::Binary));
+                let inferred = Some(&detected).filter(|its| !its.is_undecoded());
                 Ok(self.past(side).await?.and_then(|past| past.json(inferred)).unwrap_or(detected))
             }
         }
+    }
+
+    /// By the newest version of a subject, if there is one. By all, if the history has fields that it lacks.
+    async fn registered(&mut self, choice: &SubjectChoice, side: Side) -> Result<Option<Format>> {
+        let Some(registry) = &self.services.registry else { return Ok(None) };
+        let newest = match versions(registry, choice).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            versions => self.subject(choice, versions?, side).await?,
+        };
+        let Some(stored) = self.past(side).await?.map(|past| past.columns.clone()) else {
+            return Ok(Some(newest));
+        };
+        if covers(&newest, &stored) {
+            return Ok(Some(newest));
+        }
+        let every = SubjectChoice { lookup: Lookup::SchemaId, ..choice.clone() };
+        let merged = self.subject(&every, versions(registry, &every).await?, side).await?;
+        Ok(Some(if covers(&merged, &stored) { merged } else { newest }))
     }
 
     /// The topic's history, which has a say in the columns of values only.

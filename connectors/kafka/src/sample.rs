@@ -43,17 +43,18 @@ pub(crate) async fn read(cluster: &Cluster, topic: &str, ranges: Vec<OffsetRange
 }
 
 /// Shows `see` every value in `ranges`, and keeps none.
-pub(crate) async fn fold_values<T: Default + Send + 'static>(
+pub(crate) async fn fold_values<T: Send + 'static>(
     cluster: &Cluster,
     topic: &str,
     ranges: Vec<OffsetRange>,
+    mut seen: T,
     see: fn(&mut T, &[u8]),
 ) -> Result<T> {
     let (connection, topic, waiting) = (cluster.connection().clone(), topic.to_owned(), Arc::new(()));
     let asker = Arc::downgrade(&waiting);
     unblock(move || {
         let prefetch = Prefetch { bytes: SAMPLE_BYTES, records: usize::MAX };
-        let (mut source, mut seen) = (Consumer::open(&connection, &topic, prefetch)?, T::default());
+        let mut source = Consumer::open(&connection, &topic, prefetch)?;
         source.start(&ranges)?;
         while !source.is_finished() && asker.strong_count() > 0 {
             source.poll(|record| {

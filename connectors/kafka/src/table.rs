@@ -14,7 +14,7 @@ use skein_api::{
     Declaration, FieldPath, FilterSupport, PinnedTable, Predicate, Result, Scan, ScanRequest, Table, Top,
 };
 use skein_proto::kafka::{Newest, OffsetRange, Recipe};
-use skein_records::{Format, VALUE_COLUMN};
+use skein_records::{Format, Lookup, VALUE_COLUMN};
 
 use crate::connector::Services;
 use crate::history::{self, Link};
@@ -36,6 +36,8 @@ pub(crate) struct TopicTable {
     pub(crate) shape: Arc<TopicShape>,
     pub(crate) has_json_structs: bool,
     link: Option<Link>,
+    /// That of values.
+    subject: Option<String>,
     schema: SchemaRef,
     /// The first columns of `schema`.
     of_values: Fields,
@@ -79,6 +81,10 @@ impl TopicTable {
             shape: Arc::new(shape),
             has_json_structs: options.has_json_structs(),
             link,
+            subject: match &options.value {
+                Decoding::Subject(choice) | Decoding::Detected(choice) => Some(choice.name.clone()),
+                _ => None,
+            },
             schema,
             of_values,
             sql_types,
@@ -86,6 +92,20 @@ impl TopicTable {
             max_time_disorder: options.max_time_disorder,
             recipe,
         })
+    }
+
+    /// The same table, knowing also the versions of its subject that do not shape it.
+    pub(crate) async fn with_every_version(&self) -> Result<Self> {
+        let (mut table, mut shape) = (self.clone(), TopicShape::clone(&self.shape));
+        if let (Format::Registered(subject), Some(name)) = (&mut shape.value, &self.subject)
+            && subject.lookup == Lookup::Latest
+        {
+            let others = self.services.registry()?.versions(name).await?;
+            subject.versions.splice(..0, others);
+        }
+        table.recipe.shape = shape.encode()?.into();
+        table.shape = Arc::new(shape);
+        Ok(table)
     }
 
     pub(crate) fn plan(&self) -> Result<Plan> {

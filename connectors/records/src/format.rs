@@ -46,6 +46,11 @@ impl Format {
         self.row().map(|row| Schema::new(row.columns()))
     }
 
+    /// Whether a message is read as it is, as bytes or text.
+    pub fn is_undecoded(&self) -> bool {
+        matches!(self, Self::Binary | Self::String)
+    }
+
     /// Whether a message is no record, so that its one column is [`VALUE_COLUMN`].
     pub fn is_scalar(&self) -> Result<bool> {
         self.row().map(|row| row.is_scalar)
@@ -60,10 +65,11 @@ impl Format {
     pub fn meaning(&self) -> Result<Meaning> {
         let mut meaning = Meaning::of(self.row()?.message());
         let Self::Registered(subject) = self else { return Ok(meaning) };
-        for version in subject.shaping_versions() {
-            match version.kind {
-                SchemaKind::Avro => avro::add_symbols(version, &mut meaning)?,
-                SchemaKind::Protobuf => protobuf::add_symbols(version, subject, &mut meaning)?,
+        let kind = subject.newest()?.kind;
+        for version in subject.versions.iter().filter(|version| version.kind == kind) {
+            match kind {
+                SchemaKind::Avro => avro::complete(version, &mut meaning)?,
+                SchemaKind::Protobuf => protobuf::complete(version, subject, &mut meaning)?,
                 SchemaKind::Json => {}
             }
         }

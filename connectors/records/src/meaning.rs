@@ -1,6 +1,6 @@
 //! What the plain values of a message stand for, to read those that another tool stored as they were.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use arrow::datatypes::TimeUnit;
 
@@ -11,6 +11,8 @@ use crate::value::Logical;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Meaning {
     pub plain: Plain,
+    /// Whether a message that lacks it is bad.
+    pub(crate) is_required: bool,
     /// By name. A list has one, `item`, and a map `key` and `value`.
     parts: HashMap<String, Meaning>,
 }
@@ -53,7 +55,22 @@ impl Meaning {
         self.parts.get(name).unwrap_or(&NONE)
     }
 
-    /// All but the symbols, which a shape does not know.
+    /// Whether messages of another version, which has no more fields, lose nothing by being read as this one.
+    pub fn can_read(&self, other: &Self) -> bool {
+        let has_symbols = match (&self.plain, &other.plain) {
+            (Plain::Symbol(own), Plain::Symbol(others)) => {
+                let own: HashSet<_> = own.names.values().collect();
+                others.names.values().all(|name| own.contains(name))
+            }
+            _ => true,
+        };
+        let can_read = |(name, part): (&String, &Self)| {
+            other.parts.get(name).map_or(!part.is_required, |its| part.can_read(its))
+        };
+        has_symbols && self.parts.iter().all(can_read)
+    }
+
+    /// All but the symbols and what is required, which only a schema says.
     pub(crate) fn of(shape: &Shape) -> Self {
         let parts = match shape {
             Shape::List(item) => [("item".to_owned(), Self::of(item))].into(),
@@ -70,7 +87,7 @@ impl Meaning {
             Shape::Logical(_) => Plain::Encoded,
             _ => Plain::Itself,
         };
-        Self { plain, parts }
+        Self { plain, is_required: false, parts }
     }
 
     pub(crate) fn part_mut(&mut self, name: &str) -> Option<&mut Self> {

@@ -99,6 +99,12 @@ impl Metastore {
         })
     }
 
+    /// Returns false, having changed nothing, unless the shape is `old` or `new` already.
+    pub fn swap_shape(&self, id: RegisteredTableId, old: &[u8], new: &[u8]) -> Result<bool> {
+        let sql = "UPDATE registered_tables SET shape = ?3 WHERE id = ?1 AND shape IN (?2, ?3)";
+        self.write(|db| Ok(db.execute(sql, (id.0, old, new))? == 1))
+    }
+
     pub fn drop_registered_table(&self, id: RegisteredTableId) -> Result<()> {
         self.write(|db| require_one(db.execute("DELETE FROM registered_tables WHERE id = ?", [id.0])?))
     }

@@ -12,7 +12,7 @@ use skein_api::Result;
 use skein_files::Provisional;
 use uuid::Uuid;
 
-use crate::archive::BOOKMARK;
+use crate::archive::{BOOKMARK, BOOKMARK_SEQUENCE};
 use crate::manifest::{self, Entry};
 use crate::table::IcebergTable;
 use crate::{metadata, objects};
@@ -120,12 +120,15 @@ impl Addition {
             TableUpdate::AddSnapshot { snapshot },
             TableUpdate::SetSnapshotRef { ref_name: MAIN_BRANCH.into(), reference },
         ];
-        updates.extend(self.bookmarks().map(|entry| TableUpdate::SetProperties { updates: [entry].into() }));
+        let sequence = (BOOKMARK_SEQUENCE.to_owned(), base.next_sequence_number().to_string());
+        updates.extend(
+            self.bookmark().map(|entry| TableUpdate::SetProperties { updates: [entry, sequence].into() }),
+        );
         Ok(updates)
     }
 
-    fn bookmarks(&self) -> impl Iterator<Item = (String, String)> {
-        self.bookmark.iter().map(|text| (BOOKMARK.to_owned(), text.clone()))
+    fn bookmark(&self) -> Option<(String, String)> {
+        self.bookmark.as_ref().map(|text| (BOOKMARK.to_owned(), text.clone()))
     }
 
     fn summary(&self, base: &TableMetadata) -> Summary {
@@ -138,7 +141,7 @@ impl Addition {
             ("equality-deletes", 0),
         ];
         let mut properties = HashMap::from([("engine-name".to_owned(), "skein".to_owned())]);
-        properties.extend(self.bookmarks());
+        properties.extend(self.bookmark());
         for (name, amount) in added {
             if amount > 0 {
                 properties.insert(format!("added-{name}"), amount.to_string());

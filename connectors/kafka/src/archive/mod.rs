@@ -6,6 +6,7 @@
 //!      +------------------------------------------+--------------------------+  if the table has changed
 //! ```
 
+mod columns;
 mod rows;
 mod shape;
 mod stored;
@@ -13,8 +14,11 @@ mod stored;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::datatypes::Fields;
 use futures::FutureExt;
-use skein_api::{Archive, ArchiveRequest, Error, ErrorKind, NewTable, PartitionTerm, Result, Transform};
+use skein_api::{
+    Archive, ArchiveRequest, Error, ErrorKind, NewTable, PartitionTerm, Result, Shape, Table, Transform,
+};
 use skein_proto::kafka::OffsetRange;
 
 use self::rows::Progress;
@@ -56,7 +60,10 @@ pub(crate) async fn archive(
     let mut seam = Seam::pin(link, name, on_gap).await?;
     // Records that come later are left for the next run: the shape is learnt from these.
     let goal = seam.live.clone();
-    let Some(shape) = shape::widened(catalog, link, &options, request, &seam).await? else { return Ok(0) };
+    let Some(mut shape) = shape::widened(catalog, link, &options, request, &seam).await? else {
+        return Ok(0);
+    };
+    shape::refuse_wider_sibling(catalog, link, request, &shape.value)?;
 
     let mut run = Run { link, request, options, topic_id, marks_tombstones: false };
     for _ in 0..MOST_ATTEMPTS {
@@ -67,6 +74,9 @@ pub(crate) async fn archive(
         for range in &mut seam.live {
             let end = goal.iter().find(|its| its.partition == range.partition).map_or(0, |its| its.end);
             range.end = end.clamp(range.start, range.end);
+        }
+        if shape::is_behind(&shape.value, &seam) {
+            shape = shape::widened(catalog, link, &run.options, request, &seam).await?.unwrap_or(shape);
         }
     }
     Err(Error::conflict(format!("could not archive topic {:?}", link.topic))
@@ -88,11 +98,20 @@ impl Run<'_> {
             };
             let (path, properties) =
                 (link.path.clone(), BTreeMap::from([("format-version".into(), "2".into())]));
-            let table = NewTable { path, schema: stored.columns, partition_by: vec![by_hour], properties };
+            let table = NewTable {
+                path,
+                schema: stored.columns(&Fields::empty()).into(),
+                partition_by: vec![by_hour],
+                properties,
+            };
+            self.keep(shape).await?;
             return link.archives.create(table).await.map(|()| None).map_err(|error| self.failed(error));
         };
         table.check_writable()?;
+        history.require_same_kind(&shape.value).map_err(|error| self.failed(error))?;
         let boundary = Boundary {
+            topic: link.topic.clone(),
+            has_whole_values: shape.value.is_undecoded(),
             topic_id: self.topic_id.clone(),
             next: seam.live.iter().map(|range| (range.partition, range.end)).collect(),
             highest: history.boundary.highest.clone(),
@@ -100,11 +119,13 @@ impl Run<'_> {
         if history.is_bookmarked && boundary == history.boundary && total_span(&seam.live) == 0 {
             return Ok(Some(0));
         }
-        Layout::new(table.schema(), &skein_api::Table::schema(&topic), shape, true)
-            .and_then(|_| stored.conversion(&table.schema()))
+        let existing = table.schema();
+        Layout::new(Arc::clone(&existing), &topic.schema(), shape, true)
             .map_err(|error| self.failed(error))?;
         history.refuse_overrun(link).await?;
-        if table.widen(&stored.columns).await.map_err(|error| self.failed(error))? {
+        stored.check_layout(existing.fields()).map_err(|error| self.failed(error))?;
+        self.keep(shape).await?;
+        if table.widen(&stored.columns(existing.fields())).await.map_err(|error| self.failed(error))? {
             return Ok(None);
         }
         self.copy(&topic, &stored, &**table, &seam.live, boundary).await
@@ -138,7 +159,14 @@ impl Run<'_> {
                 Ok(None)
             }
             Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => Err(with_warning(error)),
+        }
+    }
+
+    async fn keep(&self, shape: &TopicShape) -> Result<()> {
+        match &self.request.shapes {
+            Some(shapes) => shapes.replace(Shape(shape.encode()?)).await,
+            None => Ok(()),
         }
     }
 
@@ -152,4 +180,11 @@ impl Run<'_> {
             self.link.path.to_string()
         ))
     }
+}
+
+/// The usual way past a bad record costs more here.
+fn with_warning(error: Error) -> Error {
+    let Some(hint) = error.hint().filter(|hint| hint.contains("error_handling_policy")) else { return error };
+    let hint = format!("{hint} That takes a defined table, and their bytes are then not archived.");
+    error.with_hint(hint)
 }

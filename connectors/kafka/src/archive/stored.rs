@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use skein_api::{Error, Result};
 use skein_records::Format;
 
-use crate::history::{Conversion, pair, stored_type};
+use super::columns::{newest, placed};
+use crate::history::{Conversion, generation_of, is_stored_as, pair, stored_fields, stored_type};
 use crate::metadata::{self, IS_TOMBSTONE, METADATA};
 use crate::shape::TopicShape;
 use crate::table::TopicTable;
@@ -16,8 +17,7 @@ pub(super) struct Stored {
     pub(super) shape: TopicShape,
     /// What is read of each record.
     pub(super) read: SchemaRef,
-    /// What a table must have.
-    pub(super) columns: SchemaRef,
+    natural: Fields,
 }
 
 impl Stored {
@@ -31,12 +31,21 @@ impl Stored {
             let first = Arc::new(Field::new_struct(METADATA, parts, false));
             Fields::from_iter([first].into_iter().chain(of_values.iter().cloned()))
         };
-        let stored = |field: &FieldRef| Field::clone(field).with_data_type(stored_type(field.data_type()));
         Ok(Self {
             read: Arc::new(Schema::new(schema(true))),
-            columns: Arc::new(Schema::new(schema(marks_tombstones).iter().map(stored).collect::<Fields>())),
+            natural: stored_fields(&schema(marks_tombstones)),
             shape: TopicShape::new(value, topic.shape.key.clone()),
         })
+    }
+
+    /// What a table that has these columns must come to have.
+    pub(super) fn columns(&self, existing: &Fields) -> Schema {
+        Schema::new(placed(&self.natural, existing))
+    }
+
+    /// Refuses a table whose fields are not the topic's own, before any is added to it.
+    pub(super) fn check_layout(&self, existing: &Fields) -> Result<()> {
+        check_members(self.read.fields(), existing, "")
     }
 
     /// From a struct of what is read to one of the columns of `table`.
@@ -45,14 +54,32 @@ impl Stored {
     }
 }
 
-fn members(from: &Fields, to: &Fields, prefix: &str) -> Result<Conversion> {
+fn check_members(from: &Fields, stored: &Fields, prefix: &str) -> Result<()> {
+    stored.iter().try_for_each(|to| match (source(from, to, prefix)?.data_type(), to.data_type()) {
+        (DataType::Struct(from), DataType::Struct(inner)) => {
+            check_members(from, inner, &format!("{prefix}{}.", to.name()))
+        }
+        _ => Ok(()),
+    })
+}
+
+/// The field that a stored one is a generation of.
+fn source<'a>(from: &'a Fields, to: &Field, prefix: &str) -> Result<&'a FieldRef> {
+    let found = from.find(to.name()).or_else(|| from.find(generation_of(to.name()).0));
+    let lacking = || unwritable(format!("The topic has no field {:?}.", format!("{prefix}{}", to.name())));
+    found.map(|(_, field)| field).ok_or_else(lacking)
+}
+
+fn members(from: &Fields, all: &Fields, prefix: &str) -> Result<Conversion> {
     let member = |to: &FieldRef| {
-        let (name, path) = (to.name(), format!("{prefix}{}", to.name()));
-        let (_, from) =
-            from.find(name).ok_or_else(|| unwritable(format!("The topic has no field {path:?}.")))?;
-        Ok((name.clone(), between(from, to, &path)?.of_member(name)))
+        let (from, path) = (source(from, to, prefix)?, format!("{prefix}{}", to.name()));
+        let conversion = match newest(from.name(), all) {
+            Some(newest) if newest.name() != to.name() => Conversion::Null,
+            _ => between(from, to, &path)?.of_member(from.name()),
+        };
+        Ok((to.name().clone(), conversion))
     };
-    to.iter().map(member).collect::<Result<_>>().map(Conversion::Struct)
+    all.iter().map(member).collect::<Result<_>>().map(Conversion::Struct)
 }
 
 fn between(from: &Field, to: &Field, path: &str) -> Result<Conversion> {
@@ -67,12 +94,10 @@ fn between(from: &Field, to: &Field, path: &str) -> Result<Conversion> {
         }
         (Interval(_), _) if stored_type(from) == *to => Conversion::SplitInterval,
         (Binary, Utf8 | Utf8View) => Conversion::Text,
-        (Utf8, Binary) => Conversion::Cast,
-        _ if from == to || stored_type(from) == *to || stored_type(from).is_string() && to.is_string() => {
+        (Int8 | Int16 | Int32, Int64) | (Timestamp(TimeUnit::Microsecond, _), Timestamp(..)) => {
             Conversion::Cast
         }
-        (Timestamp(..), Timestamp(..)) | (Time64(_), Time64(_)) => Conversion::ExactCast,
-        _ if from.is_numeric() && to.is_numeric() => Conversion::ExactCast,
+        _ if is_stored_as(from, to) => Conversion::Cast,
         _ => return Err(unwritable(format!("Field {path:?} is {to} there, and {from} in the topic."))),
     })
 }

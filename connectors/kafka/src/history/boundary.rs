@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use skein_api::{Archive, Error, Result, Standing, TablePath};
 use skein_proto::kafka::OffsetRange;
 use skein_proto::translation::TopicState;
+use skein_records::Format;
 
+use super::matching::UNLINKED;
 use super::offsets::{Highest, highest};
 use super::{Link, Proxy};
 
@@ -17,6 +19,8 @@ const BOOKMARK_VERSION: u32 = 1;
 /// change, a new version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Boundary {
+    /// Empty unless it is a bookmark's.
+    pub(crate) topic: String,
     /// Tells the topic from a later one of its name, where brokers have ids.
     pub(crate) topic_id: Option<String>,
     /// The first offset of each partition that is the topic's to give.
@@ -24,6 +28,8 @@ pub(crate) struct Boundary {
     /// The last offset of each that is the table's. It is short of `next` after a transaction's marker,
     /// and may be past it if the table also has the rows of an earlier topic.
     pub(crate) highest: Highest,
+    /// Whether the column `value` has the bytes of each value, and is not a field of that name.
+    pub(crate) has_whole_values: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +54,7 @@ pub(crate) struct History {
 impl Boundary {
     fn after(highest: Highest) -> Self {
         let next = highest.iter().map(|(&partition, offset)| (partition, offset.saturating_add(1))).collect();
-        Self { topic_id: None, next, highest }
+        Self { next, highest, ..Self::default() }
     }
 
     pub(crate) fn encode(&self) -> Result<String> {
@@ -56,7 +62,7 @@ impl Boundary {
             .map_err(|error| Error::internal("could not store the boundary").with_detail(error))
     }
 
-    fn decode(path: &TablePath, text: &str) -> Result<Self> {
+    pub(super) fn decode(path: &TablePath, text: &str) -> Result<Self> {
         let name = path.to_string();
         let damaged = |error| {
             Error::bad_data(format!("the bookmark of table {name:?} is not valid")).with_detail(error)
@@ -115,6 +121,14 @@ impl History {
             return Ok(Self::new(path, Some(table), boundary));
         };
         let mut boundary = Boundary::decode(&path, &bookmark.text)?;
+        if boundary.topic != link.topic {
+            return Err(Error::invalid(format!(
+                "table {:?} is the history of topic {:?}",
+                path.to_string(),
+                boundary.topic
+            ))
+            .with_hint("Name another with the option iceberg_table."));
+        }
         if bookmark.standing == Standing::Orphaned {
             boundary.cut_back_to(&highest(link, &*table).await?);
         }
@@ -153,6 +167,21 @@ impl History {
                 .with_hint("Link the Iceberg catalog that Redpanda writes to."));
         }
         Ok(Self { may_overrun: true, ..Self::new(path, table, boundary) })
+    }
+
+    /// A field can be called `value` too, so names cannot tell whether a history has whole values.
+    pub(crate) fn require_same_kind(&self, format: &Format) -> Result<()> {
+        match (self.boundary.has_whole_values, format.is_undecoded()) {
+            (true, false) => {
+                Err(Error::invalid("its Iceberg table has whole values, in the column \"value\"")
+                    .with_hint(format!("Set value_decode_mode = 'binary' or 'string'. {UNLINKED}")))
+            }
+            (false, true) if self.is_bookmarked => {
+                Err(Error::invalid("its Iceberg table has the fields of values, and not their bytes")
+                    .with_hint(UNLINKED))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Rows past the boundary would be there twice once the topic's were added.
@@ -194,7 +223,10 @@ mod tests {
         TablePath { namespace: vec!["redpanda".into()], name: "orders".into() }
     }
 
-    const STORED: &str = r#"{"version":1,"boundary":{"topic_id":"ab","next":{"0":12,"1":7,"2":4},"highest":{"0":10,"1":6,"2":3}}}"#;
+    const STORED: &str = concat!(
+        r#"{"version":1,"boundary":{"topic":"orders","topic_id":"ab","next":{"0":12,"1":7,"2":4},"#,
+        r#""highest":{"0":10,"1":6,"2":3},"has_whole_values":false}}"#
+    );
 
     #[test]
     fn a_stored_bookmark_stays_readable() {

@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Date32Array, Int32Array, Int64Array, IntervalMonthDayNanoArray,
-    ListArray, MapArray, RecordBatch, StringArray, StructArray, Time64MicrosecondArray, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, IntervalMonthDayNanoArray, ListArray, MapArray,
+    RecordBatch, StringArray, StructArray, new_null_array,
 };
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
-use arrow::datatypes::{
-    DataType, Date32Type, Field, FieldRef, Fields, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
-    Schema, SchemaRef,
-};
-use chrono::NaiveDate;
+use arrow::datatypes::{DataType, FieldRef, Int64Type};
 use skein_api::{Error, Result};
 use skein_records::Symbols;
+use uuid::Uuid;
 
+use super::composite::{Composite, avro_duration, split_intervals};
+use super::used::Used;
 use crate::metadata::{IS_TOMBSTONE, METADATA};
 
 /// Decodes keys from their bytes.
@@ -28,11 +28,10 @@ pub(crate) enum Conversion {
     Null,
     /// Fails for a value that is out of range.
     Cast,
-    /// Fails also for one that would lose digits.
-    ExactCast,
-    CastThrough(DataType),
+    CastThrough(Vec<DataType>),
     /// Bytes to text, in which bad UTF-8 becomes U+FFFD.
     Text,
+    /// Sixteen bytes, or any spelling of them, to their canonical text.
     Uuid,
     Symbol(Symbols),
     /// A struct of numbers to the one value that they stand for.
@@ -45,8 +44,10 @@ pub(crate) enum Conversion {
     Member(String, Box<Conversion>),
     /// Each field, by name, from the whole of a struct.
     Struct(HashMap<String, Conversion>),
-    /// NULL where no field has a value.
+    /// A struct that is NULL where none of its fields has a value.
     Union(Box<Conversion>),
+    /// The first of the two that is not NULL.
+    Either(Box<[Conversion; 2]>),
     Items(Box<Conversion>),
     Entries(Box<[Conversion; 2]>),
     /// A NULL list becomes an empty one.
@@ -58,15 +59,6 @@ pub(crate) enum Conversion {
     Refused(Error),
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Composite {
-    Interval,
-    /// These three are Protobuf's well-known types.
-    Duration,
-    Date,
-    TimeOfDay,
-}
-
 impl Conversion {
     pub(crate) fn of_member(self, name: &str) -> Self {
         Self::Member(name.to_owned(), Box::new(self))
@@ -76,18 +68,14 @@ impl Conversion {
         Ok(match (self, to) {
             (Self::Null, _) => new_null_array(to, values.len()),
             (Self::Cast, _) => cast(values, to)?,
-            (Self::ExactCast, _) => exact_cast(values, to)?,
-            (Self::CastThrough(through), _) => cast(&cast(values, through)?, to)?,
+            (Self::CastThrough(types), _) => {
+                types.iter().chain([to]).try_fold(Arc::clone(values), |values, next| cast(&values, next))?
+            }
             (Self::Text, _) => {
                 let text = bytes(values)?.map(|bytes| bytes.map(String::from_utf8_lossy));
                 cast(&(Arc::new(text.collect::<StringArray>()) as _), to)?
             }
-            (Self::Uuid, _) => {
-                let text = |bytes| uuid::Uuid::from_slice(bytes).map(|uuid| uuid.to_string()).map_err(misfit);
-                Arc::new(
-                    bytes(values)?.map(|its| its.map(text).transpose()).collect::<Result<StringArray>>()?,
-                )
-            }
+            (Self::Uuid, _) => Arc::new(uuids(values)?),
             (Self::Symbol(symbols), _) => Arc::new(symbol_names(symbols, &integers(values)?)?),
             (Self::Compose(composite), _) => cast(&composite.compose(values)?, to)?,
             (Self::SplitInterval, DataType::Struct(fields)) => split_intervals(values, fields)?,
@@ -115,9 +103,16 @@ impl Conversion {
                 )
             }
             (Self::Union(conversion), _) => {
-                let branches = values.as_struct_opt().ok_or_else(unplanned)?.columns();
+                let branches = match values.as_struct_opt() {
+                    Some(stored) => stored.columns(),
+                    None => std::slice::from_ref(values),
+                };
                 let is_unset = BooleanArray::new(all_null(branches, values.len()), None);
                 conversion.apply(&nullif(values, &is_unset).map_err(misfit)?, to, keys)?
+            }
+            (Self::Either(both), _) => {
+                let (first, second) = (both[0].apply(values, to, keys)?, both[1].apply(values, to, keys)?);
+                zip(&is_null(&first).map_err(misfit)?, &second, &first).map_err(misfit)?
             }
             (Self::Items(conversion), DataType::List(item)) => {
                 let (_, offsets, items, nulls) =
@@ -150,6 +145,19 @@ impl Conversion {
         })
     }
 
+    /// Whether it, or any within it, is of some kind.
+    pub(super) fn has(&self, is_it: fn(&Self) -> bool) -> bool {
+        is_it(self)
+            || match self {
+                Self::Member(_, inner) | Self::Union(inner) | Self::Items(inner) | Self::OrEmpty(inner) => {
+                    inner.has(is_it)
+                }
+                Self::Entries(both) | Self::Either(both) => both.iter().any(|inner| inner.has(is_it)),
+                Self::Struct(members) => members.values().any(|inner| inner.has(is_it)),
+                _ => false,
+            }
+    }
+
     /// Notes what must be read to convert to `to`.
     pub(super) fn note_use(&self, to: &DataType, used: &mut Used) -> Result<()> {
         match (self, to) {
@@ -161,106 +169,14 @@ impl Conversion {
                     members.get(field.name()).ok_or_else(unplanned)?.note_use(field.data_type(), used)?;
                 }
             }
+            (Self::Either(both), _) => both.iter().try_for_each(|its| its.note_use(to, used))?,
             (Self::Tombstone(columns), _) => {
                 columns.iter().flatten().for_each(|column| used.add(&[column]));
                 used.add(&[METADATA, IS_TOMBSTONE]);
             }
-            _ => used.is_whole = true,
+            _ => used.add(&[]),
         }
         Ok(())
-    }
-}
-
-/// The parts of a struct that are to be read.
-#[derive(Default)]
-pub(super) struct Used {
-    is_whole: bool,
-    members: HashMap<String, Used>,
-}
-
-impl Used {
-    pub(super) fn add(&mut self, path: &[&str]) {
-        path.iter().fold(self, |used, name| used.member(name)).is_whole = true;
-    }
-
-    fn member(&mut self, name: &str) -> &mut Self {
-        self.members.entry(name.to_owned()).or_default()
-    }
-
-    pub(super) fn of(&self, schema: &Schema) -> SchemaRef {
-        Arc::new(Schema::new(self.among(schema.fields())))
-    }
-
-    fn among(&self, fields: &Fields) -> Fields {
-        let narrowed = |field: &FieldRef| match (self.members.get(field.name())?, field.data_type()) {
-            (used, DataType::Struct(inner)) if !used.is_whole => {
-                // Only a field can tell where its struct is NULL.
-                let kept = Some(used.among(inner)).filter(|kept| !kept.is_empty());
-                let kept = kept.unwrap_or_else(|| inner.iter().take(1).cloned().collect());
-                Some(Field::clone(field).with_data_type(DataType::Struct(kept)))
-            }
-            _ => Some(Field::clone(field)),
-        };
-        fields.iter().filter_map(narrowed).collect()
-    }
-}
-
-impl Composite {
-    pub(super) const ALL: [Self; 4] = [Self::Interval, Self::Duration, Self::Date, Self::TimeOfDay];
-
-    pub(crate) fn parts(self) -> &'static [&'static str] {
-        match self {
-            Self::Interval => &["months", "days", "nanoseconds"],
-            Self::Duration => &["seconds", "nanos"],
-            Self::Date => &["year", "month", "day"],
-            Self::TimeOfDay => &["hours", "minutes", "seconds", "nanos"],
-        }
-    }
-
-    fn compose(self, values: &ArrayRef) -> Result<ArrayRef> {
-        let parts =
-            self.parts().iter().map(|name| integers(&member(values, name)?)).collect::<Result<Vec<_>>>()?;
-        let rows = (0..values.len()).map(|row| {
-            let part =
-                |at: usize| parts.get(at).filter(|its| its.is_valid(row)).map_or(0, |its| its.value(row));
-            values.is_valid(row).then(|| [0, 1, 2, 3].map(part))
-        });
-        fn each<T, A: FromIterator<Option<T>> + Array + 'static>(
-            rows: impl Iterator<Item = Option<[i64; 4]>>,
-            value: impl Fn([i64; 4]) -> Option<T>,
-        ) -> Result<ArrayRef> {
-            let checked =
-                |parts| value(parts).ok_or_else(|| Error::bad_data("a date or a time is out of range"));
-            Ok(Arc::new(rows.map(|row| row.map(checked).transpose()).collect::<Result<A>>()?))
-        }
-        match self {
-            Self::Interval => each::<_, IntervalMonthDayNanoArray>(rows, |[months, days, nanoseconds, _]| {
-                Some(IntervalMonthDayNano::new(months.try_into().ok()?, days.try_into().ok()?, nanoseconds))
-            }),
-            Self::Duration => each::<_, IntervalMonthDayNanoArray>(rows, |[seconds, nanos, ..]| {
-                Some(IntervalMonthDayNano::new(0, 0, seconds.checked_mul(1_000_000_000)?.checked_add(nanos)?))
-            }),
-            Self::Date => each::<_, Date32Array>(
-                rows.map(|row| row.filter(|parts| *parts != [0; 4])),
-                |[year, month, day, _]| {
-                    let date = NaiveDate::from_ymd_opt(
-                        year.try_into().ok()?,
-                        month.try_into().ok()?,
-                        day.try_into().ok()?,
-                    );
-                    date.filter(|_| year > 0).map(Date32Type::from_naive_date)
-                },
-            ),
-            Self::TimeOfDay => {
-                each::<_, Time64MicrosecondArray>(rows, |parts @ [hours, minutes, seconds, nanos]| {
-                    let is_valid = parts
-                        .iter()
-                        .zip([24, 60, 60, 1_000_000_000])
-                        .all(|(part, end)| (0..end).contains(part));
-                    is_valid.then(|| ((hours * 60 + minutes) * 60 + seconds) * 1_000_000 + nanos / 1_000)
-                })
-            }
-        }
     }
 }
 
@@ -287,7 +203,7 @@ pub(crate) fn pair(map: &DataType) -> Option<&[FieldRef; 2]> {
 }
 
 /// NULL wherever its struct is.
-fn member(values: &ArrayRef, name: &str) -> Result<ArrayRef> {
+pub(super) fn member(values: &ArrayRef, name: &str) -> Result<ArrayRef> {
     let member = values.as_struct_opt().and_then(|its| its.column_by_name(name)).ok_or_else(unplanned)?;
     if values.null_count() == 0 || member.data_type().is_null() {
         return Ok(Arc::clone(member));
@@ -300,15 +216,13 @@ fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() }).map_err(misfit)
 }
 
-fn exact_cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    let converted = cast(values, to)?;
-    if *cast(&converted, values.data_type())? == **values {
-        return Ok(converted);
-    }
-    Err(Error::bad_data(format!("it has a value that the Iceberg table's {to} would round")))
+fn uuids(values: &ArrayRef) -> Result<StringArray> {
+    let parse = if values.data_type().is_string() { Uuid::try_parse_ascii } else { Uuid::from_slice };
+    let canonical = |bytes| parse(bytes).map(|uuid| uuid.to_string()).map_err(misfit);
+    bytes(&cast(values, &DataType::Binary)?)?.map(|its| its.map(canonical).transpose()).collect()
 }
 
-fn integers(values: &ArrayRef) -> Result<Int64Array> {
+pub(super) fn integers(values: &ArrayRef) -> Result<Int64Array> {
     Ok(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
 }
 
@@ -324,23 +238,6 @@ fn symbol_names(symbols: &Symbols, numbers: &Int64Array) -> Result<StringArray> 
         })
     };
     numbers.iter().map(|number| number.map(name).transpose()).collect()
-}
-
-fn split_intervals(values: &ArrayRef, fields: &Fields) -> Result<ArrayRef> {
-    let intervals = values.as_primitive_opt::<IntervalMonthDayNanoType>().ok_or_else(unplanned)?;
-    let (months, days): (Int32Array, Int32Array) =
-        (intervals.unary(|its| its.months), intervals.unary(|its| its.days));
-    let nanoseconds: Int64Array = intervals.unary(|its| its.nanoseconds);
-    let parts: Vec<ArrayRef> = vec![Arc::new(months), Arc::new(days), Arc::new(nanoseconds)];
-    Ok(Arc::new(StructArray::try_new(fields.clone(), parts, values.nulls().cloned()).map_err(misfit)?))
-}
-
-fn avro_duration(bytes: &[u8]) -> Result<IntervalMonthDayNano> {
-    let ([months, days, milliseconds], []) = bytes.as_chunks() else {
-        return Err(Error::bad_data("a duration does not have twelve bytes"));
-    };
-    let [months, days] = [months, days].map(|part| i32::try_from(u32::from_le_bytes(*part)).map_err(misfit));
-    Ok(IntervalMonthDayNano::new(months?, days?, i64::from(u32::from_le_bytes(*milliseconds)) * 1_000_000))
 }
 
 fn or_empty(lists: &ArrayRef) -> Result<ArrayRef> {
@@ -364,10 +261,10 @@ fn tombstones(rows: &ArrayRef, columns: Option<&[String]>) -> Result<BooleanArra
     })
 }
 
-fn misfit(cause: impl std::fmt::Display) -> Error {
+pub(super) fn misfit(cause: impl std::fmt::Display) -> Error {
     Error::bad_data(cause.to_string())
 }
 
-fn unplanned() -> Error {
+pub(super) fn unplanned() -> Error {
     Error::internal("a conversion was given values of another type")
 }

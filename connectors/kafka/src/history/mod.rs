@@ -11,15 +11,19 @@
 //! still holds all that follows. `layout` says how the table's columns become the topic's.
 
 mod boundary;
+mod composite;
 mod convert;
 mod filters;
 mod layout;
+mod matching;
 mod offsets;
 mod past;
 mod pinned;
 mod proxy;
 mod reader;
 mod seam;
+mod types;
+mod used;
 
 use std::sync::Arc;
 
@@ -27,13 +31,14 @@ use skein_api::{Archives, Error, Result, TablePath};
 
 pub(crate) use self::boundary::{Boundary, History};
 pub(crate) use self::convert::{Conversion, all_null, as_struct, pair};
-pub(crate) use self::layout::{Layout, covers, stored_type};
+pub(crate) use self::layout::{Layout, covers, require_cover, value_fields};
 pub(crate) use self::offsets::{Highest, KnownHighest, coordinates, raise};
 pub(crate) use self::past::{Past, merged};
 pub(crate) use self::pinned::{pin, pin_like};
 pub(crate) use self::proxy::Proxy;
 pub(crate) use self::reader::LinkedReader;
 pub(crate) use self::seam::{OnGap, Seam};
+pub(crate) use self::types::{generation_name, generation_of, is_stored_as, stored_fields, stored_type};
 use crate::connector::Services;
 use crate::options::TableOptions;
 
@@ -71,7 +76,7 @@ impl Link {
     }
 
     fn unreadable(&self, error: Error) -> Error {
-        error.context(format!("could not read the history of topic {:?}", self.topic))
+        error.context(format!("could not use the history of topic {:?}", self.topic))
     }
 
     /// JSON text cannot be made again from the structs that the table holds.

@@ -14,8 +14,8 @@ use skein_api::{Archive, BatchStream, Error, FilterSupport, ReadContext, Result,
 use skein_proto::kafka::OffsetRange;
 
 use super::Link;
-use super::convert::Used;
 use super::filters::stored_field;
+use super::used::Used;
 use crate::metadata::METADATA;
 
 const PARTITION: [&str; 2] = [METADATA, "partition"];

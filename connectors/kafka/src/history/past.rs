@@ -8,9 +8,10 @@ use futures::TryStreamExt;
 use skein_api::{Archive, Result};
 use skein_records::{Format, VALUE_COLUMN};
 
-use super::convert::Used;
 use super::offsets::read;
-use super::{Link, stored_type};
+use super::types::{generation_of, is_widening};
+use super::used::Used;
+use super::{Boundary, Link, stored_type, value_fields};
 use crate::metadata::METADATA;
 use crate::sample::Sampled;
 
@@ -19,35 +20,48 @@ const SAMPLE_ROWS: usize = 1_000;
 pub(crate) struct Past {
     link: Link,
     table: Arc<dyn Archive>,
-    of_values: Fields,
+    /// Its columns but `redpanda`, as a decoder would have them.
+    pub(crate) columns: Fields,
+    /// As its bookmark says, if it has one.
+    has_whole_values: Option<bool>,
 }
 
 impl Past {
     pub(crate) async fn find(link: &Link) -> Result<Option<Self>> {
-        let table = link.archives.open(&link.path, None).await.map_err(|error| link.unreadable(error))?;
-        Ok(table.filter(|table| table.schema().fields().find(METADATA).is_some()).map(|table| {
-            let of_values =
-                table.schema().fields().iter().filter(|its| its.name() != METADATA).map(plain).collect();
-            Self { link: link.clone(), table, of_values }
-        }))
+        let found = link.archives.open(&link.path, None).await;
+        found.and_then(|table| Self::of(link, table)).map_err(|error| link.unreadable(error))
     }
 
-    /// Whether it has the bytes of each value, and not its fields.
-    pub(crate) fn has_whole_values(&self) -> bool {
-        matches!(&self.of_values[..], [only] if only.name() == VALUE_COLUMN && *only.data_type() == DataType::Binary)
+    pub(crate) fn of(link: &Link, table: Option<Arc<dyn Archive>>) -> Result<Option<Self>> {
+        let Some(table) = table.filter(|its| its.schema().fields().find(METADATA).is_some()) else {
+            return Ok(None);
+        };
+        let boundary = table.bookmark().map(|its| Boundary::decode(&link.path, &its.text)).transpose()?;
+        let (columns, has_whole_values) =
+            (newest_generations(&value_fields(&table.schema())), boundary.map(|its| its.has_whole_values));
+        Ok(Some(Self { link: link.clone(), table, columns, has_whole_values }))
+    }
+
+    /// Whether it has the bytes of each value, and not the fields of `format`, which may look the same.
+    pub(crate) fn has_whole_values(&self, format: Option<&Format>) -> bool {
+        let looks_so = |columns: &Fields| matches!(&columns[..], [only] if only.name() == VALUE_COLUMN && *only.data_type() == DataType::Binary);
+        let is_format_alike =
+            || format.and_then(|its| its.columns().ok()).is_some_and(|its| looks_so(&its.fields));
+        self.has_whole_values.unwrap_or_else(|| looks_so(&self.columns) && !is_format_alike())
     }
 
     /// JSON with the table's columns, and then any others of `inferred`. `None` if JSON cannot fill them.
     pub(crate) fn json(&self, inferred: Option<&Format>) -> Option<Format> {
-        let format = merged(&self.of_values, inferred.unwrap_or(&Format::Json(Fields::empty())));
-        format.columns().is_ok_and(|columns| !columns.fields.is_empty()).then_some(format)
+        let format = merged(&self.columns, inferred.unwrap_or(&Format::Json(Fields::empty())));
+        let has_columns = format.columns().is_ok_and(|columns| !columns.fields.is_empty());
+        (has_columns && !self.has_whole_values(None)).then_some(format)
     }
 
     /// Some keys and values, as far as it has their bytes.
     pub(crate) async fn sample(&self) -> Result<Vec<Sampled>> {
         let mut used = Used::default();
         used.add(&[METADATA, "key"]);
-        if self.has_whole_values() {
+        if self.has_whole_values(None) {
             used.add(&[VALUE_COLUMN]);
         }
         let schema = used.of(&self.table.schema());
@@ -85,20 +99,37 @@ fn merged_fields(known: &Fields, inferred: &Fields) -> Fields {
 }
 
 fn merged_field(known: &FieldRef, inferred: &FieldRef) -> FieldRef {
-    use DataType::{Float32, Float64, Int32, Int64, List, Struct};
+    use DataType::{List, Struct};
     let data_type = match (known.data_type(), inferred.data_type()) {
         (Struct(known), Struct(inferred)) => Struct(merged_fields(known, inferred)),
         (List(known), List(inferred)) => List(merged_field(known, inferred)),
-        (Int32, Int64) | (Int32 | Int64 | Float32, Float64) => return Arc::clone(inferred),
-        (known, new) if known != new && *known == stored_type(new) => return Arc::clone(inferred),
-        (known, new) if known == new && !inferred.metadata().is_empty() => return Arc::clone(inferred),
+        (known, new) if *known == stored_type(new) && (known != new || !inferred.metadata().is_empty()) => {
+            return Arc::clone(inferred);
+        }
+        (known, new) if known != new && is_widening(known, new) => return Arc::clone(inferred),
         (known, _) => known.clone(),
     };
     Arc::new(Field::clone(known).with_data_type(data_type))
 }
 
-/// A column of the table, as a decoder would have it.
-fn plain(column: &FieldRef) -> Field {
-    let data_type = if column.data_type().is_string() { &DataType::Utf8 } else { column.data_type() };
-    Field::new(column.name(), data_type.clone(), true)
+/// Each field once, with the type that it has last had.
+fn newest_generations(stored: &Fields) -> Fields {
+    let mut fields: Vec<Field> = Vec::new();
+    for field in stored {
+        let newest = Field::new(generation_of(field.name()).0, as_decoded(field.data_type()), true);
+        match fields.iter_mut().find(|earlier| earlier.name() == newest.name()) {
+            Some(earlier) => *earlier = newest,
+            None => fields.push(newest),
+        }
+    }
+    fields.into()
+}
+
+fn as_decoded(stored: &DataType) -> DataType {
+    match stored {
+        DataType::Utf8View => DataType::Utf8,
+        DataType::Struct(fields) => DataType::Struct(newest_generations(fields)),
+        DataType::List(item) => DataType::new_list(as_decoded(item.data_type()), true),
+        other => other.clone(),
+    }
 }

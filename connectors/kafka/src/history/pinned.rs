@@ -14,7 +14,7 @@ use skein_proto::kafka::{self as proto, OffsetRange, Ranges, Recipe, SidedSplit}
 
 use super::filters::Restated;
 use super::offsets::{floor_of_newest, from_offset, use_coordinates};
-use super::{Layout, Link, OnGap, Seam};
+use super::{Conversion, Layout, Link, OnGap, Seam};
 use crate::narrow::{Coordinate, narrow};
 use crate::table::{PinnedTopic, TopicTable};
 
@@ -22,17 +22,31 @@ use crate::table::{PinnedTopic, TopicTable};
 const ROWS_PER_RECORD: u64 = 10;
 
 pub(crate) async fn pin(table: &TopicTable, link: &Link) -> Result<Arc<dyn PinnedTable>> {
-    PinnedWithHistory::at(table, link, Seam::pin(link, &table.name, OnGap::Fail).await?)
+    let seam = Seam::pin(link, &table.name, OnGap::Fail).await?;
+    match PinnedWithHistory::at(table, link, &seam)? {
+        None => Ok(live_only(table, &seam)),
+        Some(pinned) if !pinned.names_symbols() => Ok(Arc::new(pinned)),
+        // The number of a symbol is the one that it had in the version that wrote it.
+        Some(pinned) => {
+            let informed = PinnedWithHistory::at(&table.with_every_version().await?, link, &seam)?;
+            Ok(Arc::new(informed.unwrap_or(pinned)))
+        }
+    }
 }
 
-/// `None` also where its own pin would fail, and say why.
+/// `None` also where it takes a pin of its own to go on, or to say why not.
 pub(crate) fn pin_like(
     table: &TopicTable,
     link: &Link,
     other: &dyn PinnedTable,
 ) -> Option<Arc<dyn PinnedTable>> {
     let other = (other as &dyn Any).downcast_ref::<PinnedWithHistory>()?;
-    PinnedWithHistory::at(table, link, other.seam.clone()).ok()
+    let pinned = PinnedWithHistory::at(table, link, &other.seam).ok()??;
+    (!pinned.names_symbols()).then(|| Arc::new(pinned) as _)
+}
+
+fn live_only(table: &TopicTable, seam: &Seam) -> Arc<dyn PinnedTable> {
+    Arc::new(PinnedTopic { table: table.clone(), partitions: seam.live.clone() })
 }
 
 struct PinnedWithHistory {
@@ -44,13 +58,23 @@ struct PinnedWithHistory {
 }
 
 impl PinnedWithHistory {
-    fn at(table: &TopicTable, link: &Link, seam: Seam) -> Result<Arc<dyn PinnedTable>> {
-        let live = PinnedTopic { table: table.clone(), partitions: seam.live.clone() };
-        let Some(stored) = seam.history.table.clone() else { return Ok(Arc::new(live)) };
+    /// `None` if there is no history yet.
+    fn at(table: &TopicTable, link: &Link, seam: &Seam) -> Result<Option<Self>> {
+        let history = &seam.history;
+        let Some(stored) = history.table.clone().filter(|its| its.snapshot().is_some()) else {
+            return Ok(None);
+        };
         link.require_structs(table.has_json_structs)?;
-        let layout = Layout::new(stored.schema(), &table.schema(), &table.shape, seam.history.is_bookmarked)
+        let layout = history
+            .require_same_kind(&table.shape.value)
+            .and_then(|()| Layout::new(stored.schema(), &table.schema(), &table.shape, history.is_bookmarked))
             .map_err(|error| link.unreadable(error))?;
-        Ok(Arc::new(Self { link: link.clone(), seam, live, stored, layout }))
+        let live = PinnedTopic { table: table.clone(), partitions: seam.live.clone() };
+        Ok(Some(Self { link: link.clone(), seam: seam.clone(), live, stored, layout }))
+    }
+
+    fn names_symbols(&self) -> bool {
+        self.layout.row.has(|its| matches!(its, Conversion::Symbol(_)))
     }
 
     /// `None` if none of its rows can match.

@@ -12,7 +12,7 @@ use skein_api::{Archives, BatchStream, Error, ReadContext, Result, Split, SplitR
 use skein_proto::kafka::{History, Ranges, SidedSplit};
 
 use super::offsets::{contains, coordinates, use_coordinates};
-use super::{Layout, as_struct};
+use super::{Conversion, Layout, as_struct};
 use crate::scan::{Plan, TopicReader, decode_keys, malformed};
 
 pub(crate) struct LinkedReader {
@@ -47,10 +47,11 @@ impl LinkedReader {
         let hints = layout.restate_hints(&context.hints, &context.schema, &schema);
         let batches = self.stored.read(splits, ReadContext { schema, hints, limit, ..context.clone() })?;
         let (rows, wanted) = (Arc::clone(&self.rows), Arc::clone(&context.schema));
+        let decodes_keys = layout.row.has(|its| matches!(its, Conversion::Key));
         let convert = move |batch| {
             let (rows, wanted) = (Arc::clone(&rows), Arc::clone(&wanted));
             async move {
-                if !rows.layout.decodes_keys {
+                if !decodes_keys {
                     return rows.convert(batch, wanted);
                 }
                 // Decoding may have to wait for the registry.
@@ -87,7 +88,7 @@ impl SplitReader for LinkedReader {
 impl Rows {
     fn convert(&self, batch: RecordBatch, wanted: SchemaRef) -> Result<RecordBatch> {
         self.try_convert(batch, wanted).map_err(|error| {
-            error.context(format!("could not read the history of topic {:?}", self.plan.topic))
+            error.context(format!("could not use the history of topic {:?}", self.plan.topic))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Pinning a history and its topic, so that the one begins where the other ends.
 
-use skein_api::{Error, Result};
+use skein_api::{Error, ErrorKind, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::{History, Link};
@@ -35,7 +35,13 @@ impl Seam {
     /// last, since records are archived only after they are written.
     pub(crate) async fn pin(link: &Link, table: &str, on_gap: OnGap) -> Result<Self> {
         let (cluster, topic) = (&link.services.cluster, &link.topic);
-        let mut before = cluster.committed_ranges(topic).await?;
+        let mut before = cluster.committed_ranges(topic).await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => error.with_hint(format!(
+                "Any history that it had is still in Iceberg table {:?}.",
+                link.path.to_string()
+            )),
+            _ => error,
+        })?;
         let mut attempts = 1;
         loop {
             let history = History::find(link).await?;
@@ -116,11 +122,13 @@ impl Gap {
                 ))
             }
         };
-        let error = match others {
-            0 => error,
-            _ => error
-                .with_detail(format!("{others} more of its partitions cannot be joined to their history.")),
-        };
+        let more = (others > 0)
+            .then(|| format!("{others} more of its partitions cannot be joined to their history."));
+        let rival = matches!(self, Self::Replaced { .. }).then(|| {
+            "If the history is that of another cluster's topic, give this catalog its own iceberg_namespace.".to_owned()
+        });
+        let detail: Vec<_> = more.into_iter().chain(rival).collect();
+        let error = if detail.is_empty() { error } else { error.with_detail(detail.join(" ")) };
         let table = format!("{}=>{}", identifier(&link.services.name), identifier(table));
         error.with_hint(match link.services.lake.proxy {
             None => format!(

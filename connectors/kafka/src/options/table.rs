@@ -111,7 +111,7 @@ pub(crate) enum Decoding {
     Detected(SubjectChoice),
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct SubjectChoice {
     pub(crate) name: String,
     pub(crate) lookup: Lookup,

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use arrow::error::ArrowError;
 use skein_api::{Error, Result, UTC};
 use skein_proto::kafka::ErrorPolicy;
-use skein_records::{Format, VALUE_COLUMN};
+use skein_records::VALUE_COLUMN;
 
 use super::Plan;
 use super::payloads::Payloads;
@@ -43,7 +43,7 @@ impl PartBuilder {
             Part::Headers => Self::Headers(HeadersBuilder::new(field)?),
             Part::IsTombstone => Self::IsTombstone(BooleanBuilder::new()),
             Part::Constant(value) => Self::Constant(value, Int64Builder::new()),
-            Part::Key if !matches!(plan.shape.key, Format::Binary | Format::String) => {
+            Part::Key if !plan.shape.key.is_undecoded() => {
                 Self::DecodedKey(Box::new(KeyBuilder::new(plan, field)?))
             }
             part @ (Part::Key

@@ -39,7 +39,7 @@ impl Rows {
                 None => parts.push((place, PartBuilder::new(&plan, &[], field)?)),
             }
         }
-        let can_be_bad = !plan.keys_are_guessed && !matches!(key, Format::Binary | Format::String);
+        let can_be_bad = !plan.keys_are_guessed && !key.is_undecoded();
         Ok(Self {
             values: Payloads::new(&plan, value, wanted.into())?,
             key_check: can_be_bad.then(|| Payloads::new(&plan, key, Fields::empty())).transpose()?,

@@ -56,8 +56,8 @@ fn branches(schema: &Schema) -> Vec<(&str, &Schema)> {
     }
 }
 
-/// Names the numbers of each enum that `meaning` has a place for.
-pub(super) fn add_symbols(schema: &Schema, meaning: &mut Meaning) {
+/// Adds the symbols of each enum, and what is required, wherever `meaning` has a place for them.
+pub(super) fn complete(schema: &Schema, meaning: &mut Meaning) {
     for (name, branch) in branches(schema) {
         let place = if meaning.plain == Plain::Union { meaning.part_mut(name) } else { Some(&mut *meaning) };
         let Some(place) = place else { continue };
@@ -67,14 +67,16 @@ pub(super) fn add_symbols(schema: &Schema, meaning: &mut Meaning) {
                 continue;
             }
             Kind::Record { fields, .. } => {
-                fields.iter().map(|field| (field.name.as_str(), &field.schema)).collect()
+                fields.iter().map(|its| (its.name.as_str(), &its.schema, its.default.is_none())).collect()
             }
-            Kind::Array(item) => vec![("item", item)],
-            Kind::Map(value) => vec![("value", value)],
+            Kind::Array(item) => vec![("item", item, false)],
+            Kind::Map(value) => vec![("value", value, false)],
             _ => continue,
         };
-        for (name, part) in parts {
-            place.part_mut(name).into_iter().for_each(|its| add_symbols(part, its));
+        for (name, part, is_required) in parts {
+            let Some(its) = place.part_mut(name) else { continue };
+            its.is_required = is_required;
+            complete(part, its);
         }
     }
 }

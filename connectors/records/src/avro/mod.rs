@@ -35,8 +35,8 @@ pub(crate) fn row(schema: &RegisteredSchema, structs: StructPolicy) -> Result<Ro
     mapping::row(&parse::parse(schema)?.root, structs)
 }
 
-pub(crate) fn add_symbols(schema: &RegisteredSchema, meaning: &mut Meaning) -> Result<()> {
-    parse::parse(schema).map(|document| mapping::add_symbols(&document.root, meaning))
+pub(crate) fn complete(schema: &RegisteredSchema, meaning: &mut Meaning) -> Result<()> {
+    parse::parse(schema).map(|document| mapping::complete(&document.root, meaning))
 }
 
 /// A decoder for one writer schema, reader schema and projection.

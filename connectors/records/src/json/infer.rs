@@ -1,6 +1,6 @@
 //! Choosing columns for a topic of plain JSON from a sample of its messages.
 
-use arrow::datatypes::Fields;
+use arrow::datatypes::{DataType, Fields};
 use serde_json::{Map, Value};
 
 use super::connect::{Described, Wrapper};
@@ -23,10 +23,16 @@ const MAX_NESTED_FIELDS: usize = 200;
 #[derive(Default)]
 pub struct JsonInference {
     columns: Members,
-    fields: usize,
+    fields: Tally,
     is_wrapped: bool,
     /// The schemas in the wrappers so far, merged.
     described: Option<Row>,
+}
+
+#[derive(Default)]
+struct Tally {
+    kept: usize,
+    has_left_out: bool,
 }
 
 #[derive(Default)]
@@ -42,9 +48,25 @@ enum Seen {
     List(Box<Seen>),
     Struct(Members),
     Text,
+    /// A column that exists already. It can only gain fractions or fields: any other value that it cannot
+    /// hold is a bad record's.
+    Settled(Box<Seen>),
 }
 
 impl JsonInference {
+    /// For more messages of a table that has these columns. Those of a type that is never inferred
+    /// come out as text.
+    pub fn starting_from(columns: &Fields) -> Self {
+        let columns = Members::settled(columns);
+        let kept = columns.field_count();
+        Self { columns, fields: Tally { kept, has_left_out: false }, ..Self::default() }
+    }
+
+    /// Whether there were too many keys for each to have a field.
+    pub fn has_left_out_keys(&self) -> bool {
+        self.fields.has_left_out
+    }
+
     /// Takes one message into account. Returns false, and ignores it, if it is not a JSON object.
     pub fn observe(&mut self, message: &[u8]) -> bool {
         let Ok(mut text) = str::from_utf8(message) else { return false };
@@ -108,12 +130,22 @@ impl JsonInference {
 }
 
 impl Members {
-    fn widen(&mut self, object: &Map<String, Value>, depth: usize, fields: &mut usize) {
+    fn settled(fields: &Fields) -> Self {
+        Self(fields.iter().map(|field| (field.name().clone(), Seen::settled(field.data_type()))).collect())
+    }
+
+    fn field_count(&self) -> usize {
+        self.0.iter().map(|(_, seen)| 1 + seen.field_count()).sum()
+    }
+
+    fn widen(&mut self, object: &Map<String, Value>, depth: usize, fields: &mut Tally) {
         for (key, value) in object {
             if let Some((_, seen)) = self.0.iter_mut().find(|(name, _)| name == key) {
                 seen.widen(value, depth + 1, fields);
-            } else if *fields < MAX_FIELDS {
-                *fields += 1;
+            } else if fields.kept >= MAX_FIELDS {
+                fields.has_left_out = true;
+            } else {
+                fields.kept += 1;
                 let mut seen = Seen::Unknown;
                 seen.widen(value, depth + 1, fields);
                 self.0.push((key.clone(), seen));
@@ -127,7 +159,16 @@ impl Members {
 }
 
 impl Seen {
-    fn widen(&mut self, value: &Value, depth: usize, fields: &mut usize) {
+    fn settled(data_type: &DataType) -> Self {
+        Self::Settled(Box::new(match data_type {
+            DataType::Int64 => Self::Integer,
+            DataType::List(item) => Self::List(Box::new(Self::settled(item.data_type()))),
+            DataType::Struct(fields) => Self::Struct(Members::settled(fields)),
+            _ => Self::Text,
+        }))
+    }
+
+    fn widen(&mut self, value: &Value, depth: usize, fields: &mut Tally) {
         if let Self::Unknown = self {
             *self = match value {
                 Value::Null => Self::Unknown,
@@ -139,6 +180,12 @@ impl Seen {
             };
         }
         match (&mut *self, value) {
+            (Self::Settled(seen), _) => match (&mut **seen, value) {
+                (Self::Struct(members), Value::Object(object)) => members.widen(object, depth, fields),
+                (Self::List(_), Value::Array(_)) => seen.widen(value, depth, fields),
+                (Self::Integer, Value::Number(number)) if number.is_f64() => **seen = Self::Double,
+                _ => {}
+            },
             (_, Value::Null) | (Self::Boolean, Value::Bool(_)) => {}
             (Self::Double, Value::Number(number)) if number.is_f64() || number.is_i64() => {}
             (Self::Integer, Value::Number(number)) if number.is_i64() => {}
@@ -157,20 +204,21 @@ impl Seen {
         }
     }
 
-    fn become_text(&mut self, fields: &mut usize) {
-        *fields -= std::mem::replace(self, Self::Text).field_count();
+    fn become_text(&mut self, fields: &mut Tally) {
+        fields.kept -= std::mem::replace(self, Self::Text).field_count();
     }
 
     fn field_count(&self) -> usize {
         match self {
-            Self::List(item) => item.field_count(),
-            Self::Struct(members) => members.0.iter().map(|(_, seen)| 1 + seen.field_count()).sum(),
+            Self::List(inner) | Self::Settled(inner) => inner.field_count(),
+            Self::Struct(members) => members.field_count(),
             _ => 0,
         }
     }
 
     fn shape(&self) -> Shape {
         match self {
+            Self::Settled(seen) => seen.shape(),
             Self::Boolean => Shape::Scalar(Scalar::Boolean),
             Self::Integer => Shape::Scalar(Scalar::Int64),
             Self::Double => Shape::Scalar(Scalar::Float64),

@@ -3,7 +3,7 @@
 use skein_error::{Error, Result};
 
 use super::known::JsonForm;
-use super::model::{Count, Field, Kind, Model};
+use super::model::{Absent, Count, Field, Kind, Model};
 use crate::columns::MAX_DEPTH;
 use crate::shape::{MAX_SIZE, Row, Shape, recursion_error};
 use crate::{Meaning, StructPolicy};
@@ -14,8 +14,8 @@ pub(super) fn row(model: &Model, structs: StructPolicy) -> Result<Row> {
         .map(Row::of)
 }
 
-/// Names the numbers of each enum that `meaning` has a place for.
-pub(super) fn add_symbols(model: &Model, kind: Kind, meaning: &mut Meaning) {
+/// Adds the symbols of each enum, and what is required, wherever `meaning` has a place for them.
+pub(super) fn complete(model: &Model, kind: Kind, meaning: &mut Meaning) {
     let fields = match kind {
         Kind::Message(place) => &model.messages[place].fields,
         Kind::Enum(place) => {
@@ -30,7 +30,9 @@ pub(super) fn add_symbols(model: &Model, kind: Kind, meaning: &mut Meaning) {
             Count::List => meaning.part_mut(&field.name).and_then(|list| list.part_mut("item")),
             Count::One(_) | Count::Map => meaning.part_mut(&field.name),
         };
-        place.into_iter().for_each(|place| add_symbols(model, field.kind, place));
+        let Some(place) = place else { continue };
+        place.is_required = matches!(field.count, Count::One(Absent::Required));
+        complete(model, field.kind, place);
     }
 }
 

@@ -51,14 +51,10 @@ pub(crate) fn row(version: &RegisteredSchema, subject: &Subject) -> Result<Optio
     message.map(|message| mapping::row(&Model::of(&message), subject.structs)).transpose()
 }
 
-pub(crate) fn add_symbols(
-    version: &RegisteredSchema,
-    subject: &Subject,
-    meaning: &mut Meaning,
-) -> Result<()> {
+pub(crate) fn complete(version: &RegisteredSchema, subject: &Subject, meaning: &mut Meaning) -> Result<()> {
     if let Some(message) = counterpart(&compile(version)?, &table_message(subject)?, subject) {
         let model = Model::of(&message);
-        mapping::add_symbols(&model, model.root, meaning);
+        mapping::complete(&model, model.root, meaning);
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
-use skein_api::{ArchiveRequest, Error, Result, Shape, ShapeStore, TablePath, TableRequest};
+use skein_api::{ArchiveRequest, Error, ErrorKind, Result, Shape, ShapeStore, TablePath, TableRequest};
 use skein_dialect::{Name, Privilege, TableName};
 use skein_metastore::{Catalog, CatalogId, RegisteredTableId};
 use skein_planner::{Among, find_table};
@@ -18,6 +18,9 @@ pub(crate) use self::schedule::keep_schedule;
 use crate::environment::StatementEnvironment;
 use crate::home::Home;
 use crate::store::Store;
+
+/// Each but the last found that another run, or a `REFRESH`, had changed the table.
+const MOST_ATTEMPTS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Archiver {
@@ -88,25 +91,47 @@ pub(crate) async fn statement(
 
 async fn run(home: &Home, catalog: &Catalog, path: TablePath, skips_missing: bool) -> Result<u64> {
     let source = home.open_linked(catalog, &[Privilege::Select, Privilege::Insert]).await?;
-    let (table, registered) = source.registered(&path).await?.unzip();
-    let request = ArchiveRequest {
-        table: TableRequest { registered, ..TableRequest::of(path) },
-        skips_missing,
-        shapes: table.map(|table| Arc::new(StoredShape { store: home.engine.store.clone(), table }) as _),
-        task: home.engine.planner.task(),
-    };
-    source.remote.archive(request).await
+    let mut attempts = 1;
+    loop {
+        let table = source.registered(&path).await?;
+        let shapes = table.as_ref().map(|(id, table)| StoredShape {
+            store: home.engine.store.clone(),
+            table: *id,
+            known: Mutex::new(table.shape.clone()),
+        });
+        let mut siblings = source.all_registered().await?;
+        siblings.retain(|(its, _)| *its != path);
+        let request = ArchiveRequest {
+            table: TableRequest {
+                registered: table.map(|(_, table)| table),
+                ..TableRequest::of(path.clone())
+            },
+            skips_missing,
+            shapes: shapes.map(|shapes| Arc::new(shapes) as _),
+            siblings,
+            task: home.engine.planner.task(),
+        };
+        match source.remote.archive(request).await {
+            Err(error) if error.kind() == ErrorKind::Conflict && attempts < MOST_ATTEMPTS => attempts += 1,
+            outcome => return outcome,
+        }
+    }
 }
 
 struct StoredShape {
     store: Store,
     table: RegisteredTableId,
+    known: Mutex<Shape>,
 }
 
 #[async_trait]
 impl ShapeStore for StoredShape {
     async fn replace(&self, shape: Shape) -> Result<()> {
-        let table = self.table;
-        self.store.call(move |store| store.set_shape(table, &shape.0)).await
+        let (table, old) = (self.table, std::mem::replace(&mut *self.known.lock(), shape.clone()));
+        if old == shape || self.store.call(move |store| store.swap_shape(table, &old.0, &shape.0)).await? {
+            return Ok(());
+        }
+        Err(Error::conflict("the table was changed while it was being archived")
+            .with_hint("Run the statement again."))
     }
 }

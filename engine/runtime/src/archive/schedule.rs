@@ -67,10 +67,16 @@ async fn repeat(engine: Arc<Shared>, (catalog, path, interval): Job, turns: Arc<
         // In a task of its own, so that not even a panic ends the schedule.
         let outcome = engine.pool.run(run_once(Arc::clone(&engine), catalog, path.clone())).await;
         drop(turn);
+        // A long run that fails is likely to again, and must leave turns for the others.
+        let pause = if outcome.is_ok() {
+            interval.saturating_sub(started.elapsed())
+        } else {
+            interval.max(started.elapsed())
+        };
         if let (true, Err(error)) = (engine.archiver.record(catalog, path.clone(), &outcome), outcome) {
             tracing::warn!(table = ?path.to_string(), error = ?error.paragraph(), "could not archive a table");
         }
-        tokio::time::sleep(interval.saturating_sub(started.elapsed())).await;
+        tokio::time::sleep(pause).await;
     }
 }
 

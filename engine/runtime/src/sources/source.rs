@@ -90,6 +90,15 @@ impl Source {
         Ok(Some((table.id, Registered { registration, shape: Shape(table.definition.shape) })))
     }
 
+    pub(crate) async fn all_registered(&self) -> Result<Vec<(TablePath, Registered)>> {
+        let mut tables = Vec::new();
+        for (namespace, name) in self.registered_names().await? {
+            let path = TablePath { namespace, name };
+            tables.extend(self.registered(&path).await?.map(|(_, table)| (path, table)));
+        }
+        Ok(tables)
+    }
+
     async fn registered_names(&self) -> Result<Vec<(Vec<String>, String)>> {
         let catalog = self.id;
         self.store.call(move |store| store.registered_table_names(catalog)).await
