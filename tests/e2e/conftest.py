@@ -17,6 +17,7 @@ from support.bare_grpc import BareGrpc, basic
 from support.certificates import Authority
 from support.cloud_doubles import APPLICATION, GoogleDoor, Identities, RegistryDoor
 from support.common import unique
+from support.databases import MariaDatabase, PostgresDatabase, SqliteDatabase
 from support.delta import DeltaCatalog, DeltaFolder
 from support.delta_sail import Sail
 from support.ducklake import DuckLake
@@ -24,6 +25,7 @@ from support.flight import FlightSql
 from support.jvm import Jvm
 from support.kafka import Kafka, options_sql
 from support.lake import Lake
+from support.mariadb import MariaDb
 from support.postgres import Postgres
 from support.private_kafka import PrivateKafka
 from support.rest_catalog import ReferenceCatalog
@@ -45,6 +47,9 @@ SERVICES_BY_FIXTURE = {
     "lake": ("iceberg", "s3"),
     "s3": ("s3",),
     "postgres": ("postgres",),
+    "mariadb": ("mariadb",),
+    "pg": ("postgres",),
+    "maria": ("mariadb",),
     "minio_url": ("gcs",),
     "azure": ("azure",),
     "azure_tls_url": ("azure",),
@@ -68,8 +73,14 @@ def succeeds(install):
     return True
 
 
+def fixtures_of(test):
+    """With those that `database` and `served` will ask for."""
+    parameters = test.callspec.params if hasattr(test, "callspec") else {}
+    return [*test.fixturenames, parameters.get("database"), parameters.get("served")]
+
+
 def missing_for(test):
-    needed = (SERVICES_BY_FIXTURE.get(fixture, ()) for fixture in test.fixturenames)
+    needed = (SERVICES_BY_FIXTURE.get(fixture, ()) for fixture in fixtures_of(test))
     missing = {name for names in needed for name in names if variable(name) not in os.environ}
     for fixture, install in INSTALLS_BY_FIXTURE.items():
         if fixture in test.fixturenames and not succeeds(install):
@@ -345,6 +356,49 @@ def spark_table(spark, disk_db):
 @pytest.fixture(scope="session")
 def postgres():
     return Postgres(os.environ[variable("postgres")])
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    return MariaDb(os.environ[variable("mariadb")])
+
+
+@pytest.fixture(scope="module")
+def module_db(disk_skein):
+    """A client of `disk_skein` for what lasts as long as a file's tests."""
+    with disk_skein.connect() as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def pg(postgres, module_db):
+    """A database that a file's tests share, which is a catalog of `disk_skein`."""
+    with PostgresDatabase(postgres) as database:
+        yield database.register(module_db)
+
+
+@pytest.fixture(scope="module")
+def maria(mariadb, module_db):
+    with MariaDatabase(mariadb) as database:
+        yield database.register(module_db)
+
+
+@pytest.fixture(scope="module")
+def lite(tmp_path_factory, module_db):
+    with SqliteDatabase(tmp_path_factory.mktemp("sqlite")) as database:
+        yield database.register(module_db)
+
+
+@pytest.fixture(scope="module", params=["pg", "maria", "lite"])
+def database(request):
+    """Each of the three in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module", params=["pg", "maria"])
+def served(request):
+    """Each of those that has a server, and so a login."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["postgres", "sqlite"])

@@ -69,6 +69,30 @@ def from_conda_forge(package: str, version: str) -> Path:
     return _install_once(package, spec, create_environment) / "env" / "bin"
 
 
+def from_debian(package: str) -> Path:
+    """Returns a root that holds the package, and those it needs which the system lacks.
+
+    Needs no privileges, and leaves the system as it was. The version is the distribution's own.
+    """
+
+    def unpack(directory: Path) -> None:
+        apt = [require("apt-get", f"{package} comes from Debian's or Ubuntu's packages"), "-qq"]
+        for setting, folder in (("Dir::State::Lists", "lists"), ("Dir::Cache::Archives", "debs")):
+            (directory / folder / "partial").mkdir(parents=True)
+            apt += ["--option", f"{setting}={directory / folder}"]
+        for setting in ("Debug::NoLocking=1", "Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache="):
+            apt += ["--option", setting]
+        _run([*apt, "update"], directory)
+        options = ["--download-only", "--reinstall", "--no-install-recommends"]
+        _run([*apt, "install", *options, package], directory)
+        for archive in directory.glob("debs/*.deb"):
+            _run(["dpkg-deb", "--extract", str(archive), "root"], directory)
+        for folder in ("lists", "debs"):
+            shutil.rmtree(directory / folder)
+
+    return _install_once(package, package, unpack) / "root"
+
+
 def from_npm(package: str, version: str) -> Path:
     """Returns the directory holding the package's programs."""
     spec = f"{package}@{version}"

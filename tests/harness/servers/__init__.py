@@ -1,6 +1,6 @@
 """The servers that the harness can run. A new one is a module here and an entry below."""
 
-from harness.servers import azurite, kafka, minio, postgres, registry, seaweedfs
+from harness.servers import azurite, kafka, mariadb, minio, postgres, registry, seaweedfs
 
 SERVERS = (
     kafka.SERVER,
@@ -9,5 +9,6 @@ SERVERS = (
     minio.SERVER,
     azurite.SERVER,
     postgres.SERVER,
+    mariadb.SERVER,
 )
 SERVICES = tuple(service for server in SERVERS for service in server.services)

@@ -1,4 +1,4 @@
-"""PostgreSQL, which holds the metadata of DuckLakes."""
+"""PostgreSQL, for live tables and for the metadata of DuckLakes."""
 
 import os
 import subprocess
