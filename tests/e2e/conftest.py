@@ -365,7 +365,7 @@ def mariadb():
 
 @pytest.fixture(scope="module")
 def module_db(disk_skein):
-    """A client of `disk_skein` for what lasts as long as a file's tests."""
+    """A client of `disk_skein` that a file's tests share, so they must leave its settings alone."""
     with disk_skein.connect() as client:
         yield client
 
@@ -399,6 +399,29 @@ def database(request):
 def served(request):
     """Each of those that has a server, and so a login."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def remote_table(module_db):
+    """Creates a table in `staging` over one of a database, and returns its name."""
+    tables = []
+
+    def create(database, table, columns="", /, **options):
+        name = unique("t")
+        module_db.run(database.external_sql(name, table, columns, **options))
+        tables.append(f"staging.{name}")
+        return tables[-1]
+
+    yield create
+    module_db.run(*(f"DROP TABLE {table}" for table in tables))
+
+
+@pytest.fixture
+def disk_wire(disk_skein):
+    with FlightSql(disk_skein.url, "admin", ADMIN_PASSWORD) as client:
+        yield client
+        # Or what a failed test left unread would hold its database's locks.
+        client.close_session()
 
 
 @pytest.fixture(params=["postgres", "sqlite"])

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Self
 import psycopg
 import pyarrow as pa
 import pymysql
+from pymysql.constants import ER
 
 from harness.servers import mariadb, postgres
 from support.client import Client
@@ -90,6 +91,15 @@ class Database(ABC):
         """An option of None is left out, be it `url`."""
         return f"CREATE {self.kind} CATALOG {name} {options_sql({'url': self.url, **options})}"
 
+    def external_sql(
+        self, name: str, table: str, columns: str = "", /, location: str = "", **options: str
+    ) -> str:
+        """Defines `name` in Skein over one table here. An option may replace `name`."""
+        given = {"name": self.quote(table), **options}
+        pairs = ", ".join(f"'{key}' {literal(value)}" for key, value in given.items())
+        head = f"CREATE EXTERNAL TABLE {name} {columns} STORED AS TABLE"
+        return f"{head} OPTIONS ({pairs}) LOCATION {literal(location or self.url)}"
+
     def quote(self, name: str) -> str:
         """In the database's own way."""
         return quoted(name)
@@ -128,6 +138,14 @@ class Database(ABC):
         if pa.types.is_decimal(arrow):
             return f"DECIMAL({arrow.precision}, {arrow.scale})"
         return self.types[arrow]
+
+    @abstractmethod
+    def another(self) -> Self:
+        """An empty database beside this one."""
+
+    @abstractmethod
+    def is_in_use(self, table: str) -> bool:
+        """Whether another connection's query or transaction would keep a change to it waiting."""
 
     @abstractmethod
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -213,6 +231,17 @@ class PostgresDatabase(ServedDatabase):
         # POSIX counts westwards.
         self.run(f"ALTER DATABASE {self.name} SET TimeZone = 'Etc/GMT-2'")
 
+    def another(self, settings: str = "") -> Self:
+        return type(self)(self._server, settings)
+
+    def is_in_use(self, table: str) -> bool:
+        try:
+            with self.connection.transaction():
+                self.run(f"LOCK TABLE {quoted(table)} NOWAIT")
+        except psycopg.errors.LockNotAvailable:
+            return True
+        return False
+
     def reconnect(self) -> None:
         self.connection = psycopg.connect(
             self._server.connection_string(self.name),
@@ -270,6 +299,18 @@ class MariaDatabase(ServedDatabase):
         self._connect(None)
         self.run(f"CREATE DATABASE {self.name} COLLATE utf8mb4_general_ci", f"USE {self.name}")
         self._cleanup.callback(self._drop)
+
+    def another(self) -> Self:
+        return type(self)(self._server)
+
+    def is_in_use(self, table: str) -> bool:
+        try:
+            self.run(f"LOCK TABLES {self.quote(table)} WRITE NOWAIT", "UNLOCK TABLES")
+        except pymysql.OperationalError as error:
+            if error.args[0] != ER.LOCK_WAIT_TIMEOUT:
+                raise
+            return True
+        return False
 
     def reconnect(self) -> None:
         self.connection.close()
@@ -340,14 +381,28 @@ class SqliteDatabase(Database):
     namespace = "main"
     types: ClassVar = {**_COMMON_TYPES, pa.float32(): "REAL", pa.binary(): "BLOB"}
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, encoding: str = "UTF-8") -> None:
         """The server must be allowed to read the folder."""
         super().__init__()
         self.file = folder / f"{self.name}.sqlite"
         self.url = f"sqlite://{self.file}"
         self.connection = sqlite3.connect(self.file, isolation_level=None, check_same_thread=False)
         self._cleanup.callback(self.connection.close)
-        self.run("PRAGMA synchronous = off", "VACUUM")
+        self.run("PRAGMA synchronous = off", f"PRAGMA encoding = '{encoding}'", "VACUUM")
+
+    def another(self, encoding: str = "UTF-8") -> Self:
+        return type(self)(self.file.parent, encoding)
+
+    def is_in_use(self, table: str) -> bool:
+        """Any reader counts, since SQLite locks the whole file. In WAL mode none does."""
+        with closing(sqlite3.connect(self.file, timeout=0)) as writer:
+            try:
+                writer.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                return True
+        return False
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql).fetchall()

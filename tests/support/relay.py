@@ -12,10 +12,13 @@ class Relay:
         """`target` is `host:port`."""
         self.requests = requests = bytearray()
         self.replies = replies = bytearray()
+        self._clients: list[socket.socket] = []
+        clients = self._clients
         host, port = target.split(":")
 
         class Connection(BaseRequestHandler):
             def handle(self) -> None:
+                clients.append(self.request)
                 with socket.create_connection((host, int(port))) as onward:
                     Thread(target=_pump, args=(self.request, onward, requests), daemon=True).start()
                     _pump(onward, self.request, replies)
@@ -31,6 +34,12 @@ class Relay:
     def __exit__(self, *_exception: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+    def cut(self) -> None:
+        """Ends each connection with no error, as if the target had sent all that it had."""
+        while self._clients:
+            with suppress(OSError):
+                self._clients.pop().shutdown(socket.SHUT_RDWR)
 
 
 def _pump(source: socket.socket, sink: socket.socket, record: bytearray) -> None:
