@@ -222,7 +222,7 @@ def test_a_topic_with_no_set_up_keeps_a_field_that_its_schema_dropped(link, topi
     topic.send([topic.flat("protobuf", id="long")({"id": 2})])
     rows = [{"id": 1, "old": "a"}, {"id": 2, "old": None}]
 
-    assert (table.records(), table.move(), table.records()) == (rows, 1, rows)
+    assert (table.records("id, old"), table.move(), table.records("id, old")) == (rows, 1, rows)
 
 
 def test_a_new_symbol_is_not_archived_as_a_number(db, link, topic):
@@ -256,8 +256,8 @@ def test_a_field_called_value_is_not_taken_for_whole_values(db, link, topic):
 
     whole = link.table(topic, value_decode_mode="string")
 
-    assert db.failure(f"SELECT value FROM {whole}").lacks("value_decode_mode") == []
-    assert link.discovered(topic).records() == [{"value": "field"}]
+    assert db.failure(f"SELECT value FROM {whole}").lacks("not their bytes") == []
+    assert link.discovered(topic).records("value") == [{"value": "field"}]
 
 
 def test_a_struct_of_one_field_is_not_read_as_that_field(db, link, topic):

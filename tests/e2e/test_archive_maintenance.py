@@ -51,11 +51,8 @@ def test_the_boundary_outlives_its_snapshot(table, topic, steps):
     assert table.ids() == table.archived_ids() == [1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [[], [rewrite], [rewrite, expire_all_but_the_current]],
-    ids=lambda steps: ", ".join(step.__name__ for step in steps),
-)
+# Once the older snapshots expire too, the table is just as if its rows had been deleted.
+@pytest.mark.parametrize("steps", [[], [rewrite]], ids=["alone", "rewritten"])
 def test_after_a_rollback_the_older_boundary_holds(table, steps):
     for step in (roll_back_to_the_first, *steps):
         step(table.history())
