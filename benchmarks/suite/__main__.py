@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import archive, copy, inserts, kafka, planning, stream
+from suite import archive, copy, inserts, kafka, planning, postgres, stream
 
 BENCHMARKS = {
     "archive": archive,
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "inserts": inserts,
     "kafka": kafka,
     "planning": planning,
+    "postgres": postgres,
     "stream": stream,
 }
 

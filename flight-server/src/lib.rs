@@ -22,6 +22,9 @@ pub fn connectors() -> Vec<Arc<dyn Connector>> {
         Arc::new(skein_iceberg::IcebergConnector),
         Arc::new(skein_delta::DeltaConnector),
         Arc::new(skein_ducklake::DuckLakeConnector),
+        Arc::new(skein_remote::RemoteConnector::Postgres),
+        Arc::new(skein_remote::RemoteConnector::Mysql),
+        Arc::new(skein_remote::RemoteConnector::Sqlite),
     ]
 }
 

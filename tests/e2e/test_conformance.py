@@ -10,6 +10,7 @@ from pyarrow import flight
 
 from support import file_formats, oracle
 from support.common import unique
+from support.databases import quoted
 from support.ducklake import DuckLake
 from support.flight import FlightSql
 from support.kafka import avro_record
@@ -57,10 +58,6 @@ FILTERS = [
     *("id < 3 OR name IS NULL", "id > 30 AND tame", "NOT (id < 35 OR grams > 6)"),
 ]
 ODD_NAMES = ("Mixed Case", "select", "1st", "gås", "a.b", "it's", 'say "honk"', "50%", "a,b=c")
-
-
-def quoted(name):
-    return '"{}"'.format(name.replace('"', '""'))
 
 
 def declared(rows):
@@ -462,3 +459,36 @@ class TestDuckLakeInPostgres(TestDuckLakeInSqlite):
     def ducks(cls, tmp_path_factory, postgres):
         with DuckLake(tmp_path_factory.mktemp("ducks"), postgres) as lake:
             yield lake
+
+
+class LiveTables(Connector):
+    """A subclass has the fixture `source`."""
+
+    prunes_files = False
+    table_names = column_names = (*ODD_NAMES, "back`tick", "back\\slash", "[what?]")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def create(cls, source):
+        return lambda name, rows: source[source.write_table(name, rows)]
+
+
+class TestPostgres(LiveTables):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def source(cls, pg):
+        return pg
+
+
+class TestMariaDb(LiveTables):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def source(cls, maria):
+        return maria
+
+
+class TestSqlite(LiveTables):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def source(cls, lite):
+        return lite

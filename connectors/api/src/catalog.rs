@@ -20,6 +20,11 @@ pub trait Catalog: Send + Sync {
         Ok(vec![Vec::new()])
     }
 
+    /// Where a name with no namespace leads, if that is one of the listed namespaces.
+    async fn default_namespace(&self) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// The tables that the source itself offers in a namespace, found without opening any.
     /// The engine adds those registered with it.
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>>;
@@ -36,6 +41,12 @@ pub trait Catalog: Send + Sync {
     /// engine takes one for each statement. No I/O.
     fn for_statement(&self) -> Option<Arc<dyn Catalog>> {
         None
+    }
+
+    /// For `STORED AS TABLE`: the same handle, in which every name means the table that the source
+    /// calls `name`, in its own quoting. With declared columns, opening it does no I/O. No I/O.
+    fn single_table(&self, _name: &str, _declared: Option<SchemaRef>) -> Result<Arc<dyn Catalog>> {
+        Err(Error::unsupported("this kind of source has no external tables"))
     }
 
     /// Builds the reader for a [`Scan::recipe`](crate::Scan::recipe) of one of its tables. No I/O.

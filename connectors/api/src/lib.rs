@@ -20,6 +20,7 @@ mod check;
 mod connector;
 pub mod counters;
 mod cursor;
+pub mod delegate;
 mod errors;
 mod gauge;
 mod options;

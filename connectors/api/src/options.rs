@@ -46,6 +46,15 @@ pub enum OptionKind {
     Choice(&'static [&'static str]),
     /// The name of a stored secret of this type. The engine fills in the options that it supplies.
     SecretName(&'static str),
+    /// With one of these schemes. The engine moves a password in it to the option `password`.
+    Url(&'static [&'static str]),
+}
+
+impl OptionKind {
+    pub fn takes_url(self, url: &str) -> bool {
+        let (Self::Url(schemes), Some((scheme, _))) = (self, url.split_once("://")) else { return false };
+        schemes.iter().any(|known| known.eq_ignore_ascii_case(scheme))
+    }
 }
 
 impl OptionSpec {
@@ -74,6 +83,14 @@ impl OptionSpec {
     pub const fn secret_name(secret_type: &'static str) -> Self {
         let description = "The stored secret that holds the credentials, in place of giving them here.";
         Self::new("secret", OptionKind::SecretName(secret_type), description)
+    }
+
+    pub const fn url(
+        name: &'static str,
+        schemes: &'static [&'static str],
+        description: &'static str,
+    ) -> Self {
+        Self::new(name, OptionKind::Url(schemes), description)
     }
 
     pub const fn flag(name: &'static str, description: &'static str) -> Self {
@@ -121,7 +138,8 @@ impl OptionSpec {
     /// The one spelling of a value that is stored and compared.
     fn canonical(&self, value: &str) -> Result<String> {
         let refuse = |expected: String| {
-            let shown = if self.sensitive { String::new() } else { format!(" {value:?}") };
+            let may_hold_password = self.sensitive || matches!(self.kind, OptionKind::Url(_));
+            let shown = if may_hold_password { String::new() } else { format!(" {value:?}") };
             Error::invalid(format!("invalid value{shown} for option {:?}", self.name))
                 .with_hint(format!("Use {expected}."))
         };
@@ -136,6 +154,10 @@ impl OptionSpec {
                 Err(Error::invalid(format!("option {:?} cannot be empty", self.name)))
             }
             OptionKind::Text | OptionKind::SecretName(_) => Ok(value.to_owned()),
+            OptionKind::Url(_) if self.kind.takes_url(value) => Ok(value.to_owned()),
+            OptionKind::Url(schemes) => {
+                Err(refuse(format!("a URL that starts with {}://", schemes.join(":// or "))))
+            }
             OptionKind::Flag => match value.trim().to_ascii_lowercase().as_str() {
                 "true" | "t" | "1" => Ok("true".to_owned()),
                 "false" | "f" | "0" => Ok("false".to_owned()),
@@ -242,6 +264,13 @@ impl Options {
         let spec = self.specs.iter().find(|spec| spec.name == name);
         debug_assert!(spec.is_some(), "option {name:?} is read but not declared");
         spec
+    }
+}
+
+impl PartialEq for Options {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.specs, other.specs)
+            && self.specs.iter().all(|spec| self.exposed(spec) == other.exposed(spec))
     }
 }
 

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use datafusion::common::stats::Precision;
 use datafusion::logical_expr::Expr;
 
+use crate::delegate::Delegated;
 use crate::{BatchStream, Cursor, Error, Result, Scan, ScanRequest};
 
 /// A table opened for one statement. Preparing a statement goes no further than this.
@@ -104,6 +105,12 @@ pub trait PinnedTable: Any + Send + Sync {
     /// ```
     fn filter_support(&self, _filter: &Expr) -> FilterSupport {
         FilterSupport::NotTaken
+    }
+
+    /// All its columns and rows, as the start of a query for the source to answer. Each mention of a
+    /// table in a statement has a number of its own. Pure.
+    fn delegate(&self, _mention: usize) -> Option<Arc<dyn Delegated>> {
+        None
     }
 
     /// Lists the splits that hold the requested rows. May do I/O, and may be called many times.

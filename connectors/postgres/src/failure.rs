@@ -29,7 +29,7 @@ pub(crate) fn of_login(error: tokio_postgres::Error) -> Error {
         Some(code) => Error::unavailable(format!("PostgreSQL ended the login with SQLSTATE {}", code.code()))
             .with_hint("Its log has the cause."),
         None => match (tls_cause(&error), root_cause(&error).to_string().as_str()) {
-            (Some(cause), _) => of_tls(cause),
+            (Some(cause), _) => tls_failure("PostgreSQL", cause),
             (None, "password missing") => refused.with_detail("It wants a password, and none is given."),
             (None, "server does not support TLS") => Error::unavailable("PostgreSQL does not offer TLS")
                 .with_hint("Turn on its setting ssl. On a network that you trust, use TLS mode DISABLE."),
@@ -44,23 +44,23 @@ fn tls_cause(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
     error.source()?.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()
 }
 
-fn of_tls(cause: &rustls::Error) -> Error {
+pub fn tls_failure(server: &str, cause: &rustls::Error) -> Error {
     use CertificateError::{BadSignature, NotValidForName, NotValidForNameContext, UnknownIssuer};
     match cause {
-        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
-            Error::unavailable("the TLS certificate of PostgreSQL is not signed by a trusted authority")
-                .with_hint("Keep its authority in a secret of type CA, and name that in CA_REFERENCE.")
-        }
+        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => Error::unavailable(format!(
+            "the TLS certificate of {server} is not signed by a trusted authority"
+        ))
+        .with_hint("Keep its authority in a secret of type CA, and name that in CA_REFERENCE."),
         rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
-            Error::unavailable("the TLS certificate of PostgreSQL is for another host")
+            Error::unavailable(format!("the TLS certificate of {server} is for another host"))
                 .with_hint("Give the host as the certificate names it, or use TLS mode VERIFY_CA.")
         }
-        _ => Error::unavailable("the TLS handshake with PostgreSQL failed")
+        _ => Error::unavailable(format!("the TLS handshake with {server} failed"))
             .with_detail(format_args!("The cause: {cause}.")),
     }
 }
 
-pub(crate) fn of_query(error: tokio_postgres::Error) -> Error {
+pub fn query_failure(error: tokio_postgres::Error) -> Error {
     let Some(refusal) = error.as_db_error() else {
         return Error::unavailable("the connection to PostgreSQL was lost")
             .with_detail(format_args!("The cause: {}.", root_cause(&error)));

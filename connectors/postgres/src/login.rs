@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use skein_api::{Error, Options, Result, refuse_metadata_address};
+use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{CancelToken, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::failure;
-use crate::options::{DATABASE, HOST, PASSWORD, PORT, TLS_CA, TLS_MODE, USERNAME};
-use crate::tls::{self, Trust};
+use crate::options::{DATABASE, HOST, PASSWORD, PORT, USERNAME};
+use crate::tls::{self, Tls, Trust};
 
 /// For the whole of it: the socket, TLS and the password.
 pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -38,35 +39,30 @@ impl Login {
             config.password(password.expose_secret());
         }
 
-        let authorities = options.text(TLS_CA.name);
-        let (mode, trust) = match (options.text(TLS_MODE.name), authorities) {
-            (Some("DISABLE"), _) => (SslMode::Disable, Trust::Anyone),
-            (None, None) if is_loopback(host) => (SslMode::Prefer, Trust::Anyone),
-            (Some("REQUIRE"), None) => (SslMode::Require, Trust::Anyone),
-            (Some("VERIFY_CA"), None) => {
-                return Err(Error::invalid("TLS mode VERIFY_CA needs an authority")
-                    .with_detail("Anyone can get a certificate from one of the system's.")
-                    .with_hint("Name a secret of type CA in CA_REFERENCE, or use VERIFY_FULL."));
-            }
-            // As in libpq, an authority that is given is also used.
-            (Some("REQUIRE" | "VERIFY_CA"), _) => (SslMode::Require, Trust::Signed(tls::roots(authorities)?)),
-            _ => (SslMode::Require, Trust::SignedAndNamed(tls::roots(authorities)?)),
+        let (mode, trust) = match Tls::new(options, host)? {
+            Tls::Off => (SslMode::Disable, Trust::Anyone),
+            Tls::IfOffered => (SslMode::Prefer, Trust::Anyone),
+            Tls::Required(trust) => (SslMode::Require, trust),
         };
         config.ssl_mode(mode);
         Ok(Self { config, tls: tls::connector(trust)? })
     }
 
-    pub(crate) async fn connect(&self) -> Result<Client> {
+    /// With the task that serves the socket. That ends with the client, once every query has.
+    pub async fn connect(&self) -> Result<(Client, AbortHandle)> {
         let connecting = timeout(CONNECT_DEADLINE, self.config.connect(self.tls.clone()));
         let connected = connecting.await.map_err(|_| failure::late(CONNECT_DEADLINE))?;
         let (client, connection) = connected.map_err(failure::of_login)?;
-        // It ends with the client, which is told of any failure.
-        tokio::spawn(connection);
-        Ok(client)
+        Ok((client, tokio::spawn(connection).abort_handle()))
+    }
+
+    /// The server never says whether it worked.
+    pub async fn cancel(&self, query: &CancelToken) {
+        drop(timeout(CONNECT_DEADLINE, query.cancel_query(self.tls.clone())).await);
     }
 }
 
-fn host(options: &Options) -> Result<&str> {
+pub fn host(options: &Options) -> Result<&str> {
     let host = options.require(HOST.name)?.trim().trim_start_matches('[').trim_end_matches(']');
     if host.parse::<IpAddr>().is_ok_and(|address| address.is_ipv6()) {
         return refuse_metadata_address(HOST.name, &format!("[{host}]")).map(|()| host);
@@ -77,8 +73,4 @@ fn host(options: &Options) -> Result<&str> {
             .with_hint("Give a host name or an IP address, with no port."));
     }
     refuse_metadata_address(HOST.name, host).map(|()| host)
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

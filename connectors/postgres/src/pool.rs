@@ -52,7 +52,7 @@ impl Pool {
             self.idle.lock().clear();
             CATALOG_RETRIES.add(1);
         }
-        let client = self.login.connect().await?;
+        let (client, _) = self.login.connect().await?;
         execute(&client, &begin).await?;
         Ok(self.lend(client, turn))
     }
@@ -107,5 +107,5 @@ async fn within<T>(
     deadline: Duration,
     request: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    timeout(deadline, request).await.map_err(|_| failure::late(deadline))?.map_err(failure::of_query)
+    timeout(deadline, request).await.map_err(|_| failure::late(deadline))?.map_err(failure::query_failure)
 }

@@ -24,7 +24,7 @@ pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: Option<&Pins>, with_m
         .into_iter()
         .flat_map(Pins::iter)
         .filter(|pin| !runs.iter().any(|plan| reads(plan.as_ref(), pin)));
-    lines.extend(unread.map(|unread| format!("Not read {}", pin(unread))));
+    lines.extend(unread.map(|unread| format!("Not read {}", self::pins(std::slice::from_ref(unread)))));
     lines
 }
 
@@ -41,16 +41,18 @@ fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: 
 }
 
 fn reads(plan: &dyn ExecutionPlan, pin: &Arc<Pin>) -> bool {
-    plan.downcast_ref::<ScanExec>().is_some_and(|scan| Arc::ptr_eq(&scan.pin, pin))
+    plan.downcast_ref::<ScanExec>().is_some_and(|scan| scan.pins.iter().any(|its| Arc::ptr_eq(its, pin)))
         || plan.children().iter().any(|child| reads(child.as_ref(), pin))
 }
 
-pub(crate) fn pin(pin: &Pin) -> String {
-    format!("{}: pinned=[{}]", pin.table.id, pin.pinned.version())
+/// Tables that are scanned together have one version.
+pub(crate) fn pins(pins: &[Arc<Pin>]) -> String {
+    let tables = Vec::from_iter(pins.iter().map(|pin| pin.table.id.to_string())).join(", ");
+    format!("{tables}: pinned=[{}]", pins.first().map(|pin| pin.pinned.version()).unwrap_or_default())
 }
 
 /// Names each column read, or the fields read of a struct that is not read whole.
-pub(crate) fn columns(requested: &Schema, pin: &Pin) -> Vec<String> {
+pub(crate) fn columns(requested: &Schema, pins: &[Arc<Pin>]) -> Vec<String> {
     fn paths(requested: &Fields, whole: &Fields, prefix: &str) -> Vec<String> {
         let named = requested.iter().flat_map(|field| {
             let path = format!("{prefix}{}", field.name());
@@ -63,7 +65,8 @@ pub(crate) fn columns(requested: &Schema, pin: &Pin) -> Vec<String> {
         });
         named.collect()
     }
-    paths(requested.fields(), pin.table.table.schema().fields(), "")
+    let whole = pins.first().map(|pin| pin.table.table.schema().fields().clone());
+    paths(requested.fields(), &whole.unwrap_or_default(), "")
 }
 
 /// A filter much as it would be written: `redpanda.offset >= 5`.

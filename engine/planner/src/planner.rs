@@ -44,6 +44,8 @@ impl Planner {
         options.catalog.create_default_catalog_and_schema = false;
         options.execution.time_zone = Some(UTC.to_owned());
         options.optimizer.enable_leaf_expression_pushdown = false;
+        // It panics on a key that is NaN.
+        options.optimizer.enable_topk_aggregation = false;
         options.sql_parser.parse_float_as_decimal = true;
         // People rely on `SELECT ... FROM (... ORDER BY x)` keeping its order, as in PostgreSQL.
         options.sql_parser.enable_subquery_sort_elimination = false;

@@ -17,7 +17,7 @@ use crate::cursor::{Progress, pass_rows_at_once, steer};
 use crate::declared::{declared_type, spell_uuids};
 use crate::lower::{execute_in_stable_order, interruptible, lower};
 use crate::pin::Pins;
-use crate::push_down::push_down;
+use crate::push_down::{list_more_join_keys, push_down};
 use crate::rewrite::rewrite;
 use crate::scalar::labelled;
 use crate::{Environment, Parameters, explain, parameters};
@@ -100,6 +100,9 @@ impl BoundQuery {
             self.state.config_mut().options_mut().execution.target_partitions = 1;
         }
         let pins = Pins::take(&self.plan).await?;
+        if pins.iter().any(|pin| pin.pinned.delegate(0).is_some()) {
+            list_more_join_keys(&mut self.state);
+        }
         let mut runs = Vec::new();
         for plan in plans {
             let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;

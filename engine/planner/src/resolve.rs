@@ -130,6 +130,11 @@ pub fn schema_name(namespace: &[String]) -> String {
 
 /// The namespace that `levels` mean. Its levels may also be written as one name, joined by dots.
 pub async fn find_namespace(catalog: &dyn Catalog, levels: &[Name]) -> Result<Option<Vec<String>>> {
+    if levels.is_empty()
+        && let Some(default) = catalog.default_namespace().await?
+    {
+        return Ok(Some(default));
+    }
     let wanted = Name {
         text: schema_name(&levels.iter().map(|level| level.text.clone()).collect::<Vec<_>>()),
         quoted: levels.iter().all(|level| level.quoted),

@@ -16,6 +16,10 @@ use crate::store::Store;
 // The key of the last stored option is one of these, and tells the kind of table.
 const LOCATION: &str = "location";
 const ENGINE: &str = "engine";
+const DATABASE: &str = "database_kind";
+
+/// The option of `STORED AS TABLE` that is the table's name in its database.
+pub(crate) const NAME: &str = "name";
 
 pub(crate) enum ExternalTable {
     Files {
@@ -28,6 +32,13 @@ pub(crate) enum ExternalTable {
         keyword: String,
         options: Vec<StoredOption>,
         columns: SchemaRef,
+    },
+    /// A table of the catalog that these options would define.
+    Database {
+        keyword: String,
+        options: Vec<StoredOption>,
+        name: String,
+        declared: Option<SchemaRef>,
     },
 }
 
@@ -47,16 +58,33 @@ impl ExternalTable {
             (Some((ENGINE, keyword)), Some(shape)) => {
                 Ok(Self::Engine { keyword, options, columns: shape.as_declared() })
             }
-            _ => Err(Error::internal("the definition of an external table is damaged")),
+            (Some((DATABASE, keyword)), shape) => {
+                let name = options.pop().ok_or_else(damaged)?.value.expose_secret().to_owned();
+                Ok(Self::Database {
+                    keyword,
+                    options,
+                    name,
+                    declared: shape.map(|shape| Arc::clone(shape.schema())),
+                })
+            }
+            _ => Err(damaged()),
         }
     }
 
     pub(crate) fn to_stored(&self) -> Vec<StoredOption> {
+        let plain = |key: &str, value: &str| StoredOption {
+            key: key.to_owned(),
+            value: value.into(),
+            sensitive: false,
+        };
         let (mut options, key, value) = match self {
             Self::Files { location, clauses, .. } => (clauses.to_stored(), LOCATION, location),
             Self::Engine { keyword, options, .. } => (options.clone(), ENGINE, keyword),
+            Self::Database { keyword, options, name, .. } => {
+                (options.iter().cloned().chain([plain(NAME, name)]).collect(), DATABASE, keyword)
+            }
         };
-        options.push(StoredOption { key: key.to_owned(), value: value.as_str().into(), sensitive: false });
+        options.push(plain(key, value));
         options
     }
 
@@ -71,6 +99,13 @@ impl ExternalTable {
                 owner.home.advance.take_turn().await;
                 owner.engine().sources.open_external(keyword, options, columns, &owner.home.rights).await
             }
+            Self::Database { keyword, options, name, declared } => {
+                owner.home.open_unnamed(keyword, options).await?.single_table(name, declared.clone())
+            }
         }
     }
+}
+
+fn damaged() -> Error {
+    Error::internal("the definition of an external table is damaged")
 }

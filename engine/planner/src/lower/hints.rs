@@ -33,6 +33,7 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::ScanExec;
+use super::padded::ForgetPaddedConstants;
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Expression = Arc<dyn PhysicalExpr>;
@@ -42,6 +43,7 @@ pub(crate) fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Syn
     let replaced = [FilterPushdown::new(), FilterPushdown::new_post_optimization()];
     let mut rules = PhysicalOptimizer::new().rules;
     rules.retain(|rule| replaced.iter().all(|replaced| replaced.name() != rule.name()));
+    rules.insert(0, Arc::new(ForgetPaddedConstants));
     rules.push(Arc::new(PlaceHints));
     rules
 }

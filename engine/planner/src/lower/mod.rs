@@ -2,6 +2,7 @@
 
 mod hints;
 mod interruptible;
+mod padded;
 mod scan_exec;
 mod shared_exec;
 mod stable_order;
@@ -28,13 +29,11 @@ use self::shared_exec::{Run, SharedExec};
 pub(crate) use self::stable_order::execute_in_stable_order;
 use crate::barrier::{Barrier, BarrierExec};
 use crate::push_down::PinnedSource;
-use crate::rewrite::{Shared, uncover};
+use crate::rewrite::Shared;
 
 pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators::default())]);
-    let plan = plan
-        .clone()
-        .transform_up_with_subqueries(|node| uncover(node).transform_data(|node| Ok(name_join_keys(node))));
+    let plan = plan.clone().transform_up_with_subqueries(|node| Ok(name_join_keys(node)));
     planner.create_physical_plan(&plan.map_err(from_datafusion)?.data, state).await.map_err(from_datafusion)
 }
 

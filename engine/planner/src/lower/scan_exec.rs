@@ -27,7 +27,8 @@ use crate::push_down::PinnedSource;
 /// runtime filters down.
 #[derive(Clone)]
 pub(crate) struct ScanExec {
-    pub(crate) pin: Arc<Pin>,
+    /// Several, if the source joins them.
+    pub(crate) pins: Arc<[Arc<Pin>]>,
     request: Arc<ScanRequest>,
     reader: Arc<dyn SplitReader>,
     /// In the source's own order.
@@ -43,7 +44,7 @@ pub(crate) struct ScanExec {
 
 impl ScanExec {
     pub(super) async fn plan(source: &PinnedSource, request: ScanRequest) -> Result<Self, Error> {
-        let scan = source.pin.pinned.plan_scan(&request).await?;
+        let scan = source.scanned().plan_scan(&request).await?;
         let partitions = deal(scan.splits.clone(), request.parallelism);
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&request.schema)),
@@ -54,7 +55,7 @@ impl ScanExec {
         // A reader that stops at a limit, or that is told nothing, may give other rows than counted.
         let trust_statistics = source.pushdown && request.limit.is_none();
         Ok(Self {
-            pin: Arc::clone(&source.pin),
+            pins: source.pins().into(),
             reader: source.pin.table.catalog.reader(&scan.recipe)?,
             splits: scan.splits.into(),
             partitions: partitions.into(),
@@ -183,8 +184,8 @@ impl ExecutionPlan for ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Scan {}", explain::pin(&self.pin))?;
-        write!(f, ", columns=[{}]", explain::columns(&self.request.schema, &self.pin).join(", "))?;
+        write!(f, "Scan {}", explain::pins(&self.pins))?;
+        write!(f, ", columns=[{}]", explain::columns(&self.request.schema, &self.pins).join(", "))?;
         let filters: Vec<String> = self.request.filters.iter().map(explain::filter).collect();
         write!(f, ", filters=[{}]", filters.join(", "))?;
         if let Some(limit) = self.request.limit {

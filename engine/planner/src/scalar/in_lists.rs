@@ -11,6 +11,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
@@ -38,7 +39,12 @@ impl OptimizerRule for Guarded {
     }
 
     fn rewrite(&self, node: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        let hidden = node.map_expressions(hide_lists)?;
+        // A list in an aggregate's FILTER is part of its column's name.
+        let names = NamePreserver::new(&node);
+        let hidden = node.map_expressions(|expr| {
+            let name = names.save(&expr);
+            Ok(hide_lists(expr)?.update_data(|hidden| name.restore(hidden)))
+        })?;
         let simplified = self.0.rewrite(hidden.data, config)?;
         if !hidden.transformed {
             return Ok(simplified);

@@ -13,6 +13,7 @@
 
 mod cast;
 mod decimal;
+mod distinct_sums;
 mod functions;
 mod in_lists;
 mod kernel;
@@ -47,6 +48,7 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
     planners.insert(0, Arc::new(functions::json::JsonOperators));
     builder.analyzer().get_or_insert_default().rules.push(Arc::new(substitute::Substitute));
     in_lists::guard_simplifier(builder.optimizer().get_or_insert_default());
+    distinct_sums::guard_regrouping(builder.optimizer().get_or_insert_default());
 
     let mut state = builder.build();
     datafusion_functions_json::register_all(&mut state)?;

@@ -1,26 +1,31 @@
 //! `CREATE`, `ALTER` and `DROP ... CATALOG`, for every connector.
 
 use skein_api::{ConnectorSpec, Error, Options, Result};
-use skein_dialect::{AlterCatalog, CreateCatalog, Link, Name, Privilege, QualifiedName, WhenTaken};
+use skein_dialect::{
+    AlterCatalog, CreateCatalog, Link, Name, OptionChange, Privilege, QualifiedName, WhenTaken,
+};
 use skein_metastore::{Catalog, CatalogDefinition, CatalogId, StorageId};
 use skein_planner::NATIVE_CATALOG;
 
 use super::{optional, require_source_admin};
 use crate::access::denied;
 use crate::environment::StatementEnvironment;
-use crate::sources::{altered, check_options, load_options, refuse_fixed_changes, store_options};
+use crate::sources::{
+    altered, check_options, load_options, part_password, refuse_fixed_changes, store_options,
+};
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateCatalog) -> Result<()> {
     let (sources, keyword, name) = (&environment.engine().sources, &create.keyword, &create.name.name.text);
     let spec = sources.connector(keyword)?.spec();
-    require_source_admin(environment, spec.catalog_options, &create.options)?;
+    let written = part_password(spec.catalog_options, &create.options)?;
+    require_source_admin(environment, spec.catalog_options, &written)?;
     if name.eq_ignore_ascii_case(NATIVE_CATALOG) {
         return Err(Error::invalid(format!("catalog name {name:?} is reserved"))
             .with_detail("It names Skein's own tables."));
     }
     let storage = storage(environment, keyword, spec, create.storage.as_ref()).await?;
     let link = link(environment, keyword, spec, create.link.as_ref()).await?;
-    let options = check_options(spec.catalog_options, &format!("{keyword} catalogs"), &create.options)?;
+    let options = check_options(spec.catalog_options, &format!("{keyword} catalogs"), &written)?;
     let schema = environment.schema(create.name.schema.as_ref()).await?;
     if create.when_taken == WhenTaken::Redefine {
         let exact = QualifiedName { schema: Some(Name::exact(&schema)), name: Name::exact(name) };
@@ -51,6 +56,7 @@ pub(super) async fn alter(environment: &StatementEnvironment, alter: &AlterCatal
     let AlterCatalog { keyword, name, if_exists, change, .. } = alter;
     let Some(catalog) = optional(owned(environment, keyword, name).await, *if_exists)? else { return Ok(()) };
     let spec = environment.engine().sources.connector(keyword)?.spec();
+    let change = &OptionChange { set: part_password(spec.catalog_options, &change.set)?, ..change.clone() };
     require_source_admin(environment, spec.catalog_options, &change.set)?;
     let storage = storage(environment, keyword, spec, alter.storage.as_ref()).await?;
     let link = match &alter.link {

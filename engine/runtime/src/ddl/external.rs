@@ -1,8 +1,9 @@
 //! `CREATE EXTERNAL TABLE`.
 
-use secrecy::ExposeSecret;
+use arrow::datatypes::SchemaRef;
+use secrecy::{ExposeSecret, SecretString};
 use skein_api::{Error, Result, TablePath, TableRequest};
-use skein_dialect::{CreateExternalTable, ExternalSource, Name, Privilege};
+use skein_dialect::{CreateExternalTable, ExternalSource, Name, Privilege, WithOption};
 use skein_metastore::{NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{Environment, NATIVE_CATALOG, TableId, TableKind, split_name};
 
@@ -10,10 +11,10 @@ use super::columns::{foreign_columns, message_columns};
 use super::tables::needs_columns;
 use super::{already_exists, require_source_admin};
 use crate::environment::StatementEnvironment;
-use crate::external::ExternalTable;
+use crate::external::{ExternalTable, NAME};
 use crate::files::{Clauses, stored_as};
 use crate::native::Shape;
-use crate::sources::store_options;
+use crate::sources::{check_options, part_password, store_options};
 
 pub(super) async fn create(environment: &StatementEnvironment, create: &CreateExternalTable) -> Result<()> {
     environment.rights().require(Privilege::SourceAdmin, &Object::SERVER)?;
@@ -27,9 +28,16 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
         ExternalSource::Files { format, location } => {
             let declared = foreign_columns(environment, &create.columns, TableKind::Native).await?;
             let shape = declared.as_deref().map(Shape::of_rows).transpose()?;
-            let mut clauses = Clauses::of_table(&stored_as(format)?, &create.options);
-            clauses.access.settle(environment).await?;
-            (ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared }, shape)
+            if format == "TABLE" {
+                (in_database(environment, location, &create.options, declared)?, shape)
+            } else {
+                let mut clauses = Clauses::of_table(&stored_as(format)?, &create.options);
+                clauses.access.settle(environment).await?;
+                (
+                    ExternalTable::Files { location: location.expose_secret().to_owned(), clauses, declared },
+                    shape,
+                )
+            }
         }
         ExternalSource::Engine(keyword) => {
             let connector = environment.engine().sources.connector(keyword).map_err(|_| {
@@ -59,7 +67,29 @@ pub(super) async fn create(environment: &StatementEnvironment, create: &CreateEx
     Ok(())
 }
 
-/// Files with a bare name go in `staging`, which takes no CREATE privilege.
+fn in_database(
+    environment: &StatementEnvironment,
+    location: &SecretString,
+    written: &[WithOption],
+    declared: Option<SchemaRef>,
+) -> Result<ExternalTable> {
+    let (connector, url) = environment.engine().sources.connector_at(location.expose_secret())?;
+    let (name, mut written): (Vec<_>, Vec<_>) =
+        written.iter().cloned().partition(|option| option.key == NAME);
+    let name = name.first().map(|name| name.value.expose_secret().to_owned()).ok_or_else(|| {
+        Error::invalid(format!("option {NAME:?} is required for STORED AS TABLE"))
+            .with_hint("Add OPTIONS ('name' 'schema.table'), with the table's name in the database.")
+    })?;
+    written.push(WithOption { key: url.to_owned(), value: location.clone() });
+    let spec = connector.spec();
+    let written = part_password(spec.catalog_options, &written)?;
+    require_source_admin(environment, spec.catalog_options, &written)?;
+    let options = store_options(&check_options(spec.catalog_options, "STORED AS TABLE", &written)?);
+    let keyword = spec.keywords.first().copied().unwrap_or_default().to_owned();
+    Ok(ExternalTable::Database { keyword, options, name, declared })
+}
+
+/// With `STORED AS`, a bare name goes in `staging`, which takes no CREATE privilege.
 async fn home(environment: &StatementEnvironment, create: &CreateExternalTable) -> Result<(String, String)> {
     let (catalog, namespace, name) = split_name(&create.table)?;
     if namespace.len() > 1 || catalog.is_some_and(|catalog| catalog.name.text != NATIVE_CATALOG) {

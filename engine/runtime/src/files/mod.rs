@@ -28,7 +28,7 @@ pub(crate) fn stored_as(word: &str) -> Result<String> {
         Format::named(word).map(|format| format.to_string()).or(table_format(word).map(str::to_owned));
     known.ok_or_else(|| {
         Error::unsupported(format!("STORED AS {word} is not supported"))
-            .with_hint("Use PARQUET, ORC, CSV, JSON, DELTA or ICEBERG.")
+            .with_hint("Use PARQUET, ORC, CSV, JSON, DELTA, ICEBERG or TABLE.")
     })
 }
 

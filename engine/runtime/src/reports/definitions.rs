@@ -1,6 +1,6 @@
 //! `DESCRIBE` and `SHOW CREATE` of one object. Sensitive values are masked.
 
-use arrow::datatypes::{FieldRef, Schema};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use secrecy::ExposeSecret;
 use skein_api::{Declaration, Error, MASK, Options, Result, SQL_TYPE_KEY};
 use skein_dialect::{Name, TableName};
@@ -9,7 +9,7 @@ use skein_planner::{Among, TableColumns, find_table};
 use skein_storage::StorageType;
 
 use crate::environment::StatementEnvironment;
-use crate::external::ExternalTable;
+use crate::external::{ExternalTable, NAME};
 use crate::home::Home;
 use crate::sources::load_options;
 use crate::system::sources::{ICEBERG, catalog_options};
@@ -129,20 +129,33 @@ fn qualified(object: &Object) -> String {
 fn create_external_table(path: &str, table: &ExternalTable) -> String {
     let shown =
         |option: &StoredOption| literal(if option.sensitive { MASK } else { option.value.expose_secret() });
+    let stored_as = |declared: &Option<SchemaRef>, format: &str, options: &[StoredOption], location: &str| {
+        let columns = declared.as_deref().map(plain_column_list).unwrap_or_default();
+        let options: Vec<_> =
+            options.iter().map(|option| format!("{} {}", literal(&option.key), shown(option))).collect();
+        let options =
+            if options.is_empty() { String::new() } else { format!(" OPTIONS ({})", options.join(", ")) };
+        format!(
+            "CREATE EXTERNAL TABLE {path}{columns} STORED AS {format}{options} LOCATION {}",
+            literal(location)
+        )
+    };
+    let take = |options: Vec<StoredOption>, key: &str| {
+        let (taken, others): (Vec<_>, Vec<_>) = options.into_iter().partition(|option| option.key == key);
+        (String::from_iter(taken.iter().map(|option| option.value.expose_secret())), others)
+    };
     match table {
         ExternalTable::Files { location, clauses, declared } => {
-            let columns = declared.as_deref().map(plain_column_list).unwrap_or_default();
-            let (format, options): (Vec<_>, Vec<_>) =
-                clauses.to_stored().into_iter().partition(|option| option.key == "format");
-            let format: String = format.iter().map(|format| format.value.expose_secret()).collect();
-            let options: Vec<_> =
-                options.iter().map(|option| format!("{} {}", literal(&option.key), shown(option))).collect();
-            let options =
-                if options.is_empty() { String::new() } else { format!(" OPTIONS ({})", options.join(", ")) };
-            format!(
-                "CREATE EXTERNAL TABLE {path}{columns} STORED AS {format}{options} LOCATION {}",
-                literal(location)
-            )
+            let (format, options) = take(clauses.to_stored(), "format");
+            stored_as(declared, &format, &options, location)
+        }
+        ExternalTable::Database { options, name, declared, .. } => {
+            let (location, mut options) = take(options.clone(), "url");
+            options.insert(
+                0,
+                StoredOption { key: NAME.to_owned(), value: name.as_str().into(), sensitive: false },
+            );
+            stored_as(declared, "TABLE", &options, &location)
         }
         ExternalTable::Engine { keyword, options, columns } => {
             let options: Vec<_> =

@@ -11,6 +11,7 @@ use skein_planner::pick;
 use tokio::sync::OnceCell;
 
 use super::Source;
+use super::unnamed::UnnamedCatalogs;
 use crate::access::denied;
 use crate::environment::StatementEnvironment;
 use crate::home::Home;
@@ -20,6 +21,7 @@ use crate::home::Home;
 pub(crate) struct StatementCatalogs {
     stored: OnceCell<Vec<Catalog>>,
     opened: Mutex<HashMap<CatalogId, Arc<OnceCell<Arc<Source>>>>>,
+    pub(super) unnamed: UnnamedCatalogs,
 }
 
 impl StatementCatalogs {

@@ -47,6 +47,14 @@ impl Catalog for GrantedCatalog {
         Ok(namespaces)
     }
 
+    async fn default_namespace(&self) -> Result<Option<Vec<String>>> {
+        if !self.home.rights.sees(&self.object) {
+            return Ok(None);
+        }
+        let namespace = self.source().await?.default_namespace().await?;
+        Ok(namespace.filter(|namespace| self.home.rights.sees_namespace(&self.object, namespace)))
+    }
+
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         if !self.home.rights.sees_namespace(&self.object, namespace) {
             return Ok(Vec::new());

@@ -9,6 +9,8 @@ mod secret_types;
 mod secrets;
 mod source;
 mod state;
+mod unnamed;
+mod urls;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,6 +35,8 @@ use self::secrets::{Completed, UsedSecrets, complete};
 pub(crate) use self::secrets::{is_named, serves_paths};
 pub(crate) use self::source::Source;
 use self::state::{NoState, StoredState};
+use self::unnamed::UnnamedCatalogs;
+pub(crate) use self::urls::part_password;
 use crate::access::Rights;
 use crate::store::Store;
 
@@ -41,6 +45,7 @@ pub(crate) struct Sources {
     connectors: Vec<Arc<dyn Connector>>,
     policy: Policy,
     opened: Mutex<HashMap<CatalogId, (Stamp, Arc<Source>)>>,
+    unnamed: UnnamedCatalogs,
     storages: OpenStorages,
 }
 
@@ -93,7 +98,14 @@ impl ReadyStorage {
 
 impl Sources {
     pub(crate) fn new(store: Store, connectors: Vec<Arc<dyn Connector>>, policy: Policy) -> Self {
-        Self { store, connectors, policy, opened: Mutex::default(), storages: OpenStorages::default() }
+        Self {
+            store,
+            connectors,
+            policy,
+            opened: Mutex::default(),
+            unnamed: UnnamedCatalogs::default(),
+            storages: OpenStorages::default(),
+        }
     }
 
     pub(crate) fn connector(&self, keyword: &str) -> Result<&dyn Connector> {

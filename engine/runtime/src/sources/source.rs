@@ -113,6 +113,10 @@ impl Catalog for Source {
         Ok(namespaces.into_iter().collect())
     }
 
+    async fn default_namespace(&self) -> Result<Option<Vec<String>>> {
+        self.remote.default_namespace().await
+    }
+
     async fn list_tables(&self, namespace: &[String]) -> Result<Vec<String>> {
         let mut names = BTreeSet::from_iter(self.remote.list_tables(namespace).await?);
         names.extend(self.list_defined_tables(namespace).await?.into_iter().flatten());

@@ -1,0 +1,57 @@
+//! Sends each split's query when its rows are first wanted.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use prost::Message;
+use skein_api::{BatchStream, ReadContext, Result, Split, SplitReader};
+use skein_proto::remote as proto;
+
+use super::hints::Narrowing;
+use super::recipe::{damaged, key, read_as};
+use super::{Sink, pump};
+use crate::driver::Query;
+use crate::session::Session;
+use crate::sql::assemble;
+use crate::values::Decoder;
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    session: Arc<Session>,
+    recipe: Arc<proto::Recipe>,
+}
+
+impl Reader {
+    pub(crate) fn new(session: Arc<Session>, recipe: &[u8]) -> Result<Self> {
+        Ok(Self { session, recipe: Arc::new(proto::Recipe::decode(recipe).map_err(damaged)?) })
+    }
+
+    /// By now a join above has found its keys.
+    fn start(&self, split: Split, context: &ReadContext) -> Result<BatchStream> {
+        let proto::Recipe { head, conditions, tail, columns, tables } = &*self.recipe;
+        let columns = || columns.iter().zip(context.schema.fields());
+        let keys = columns().map(|(column, field)| key(column, field.data_type()));
+        let Some(narrowing) = Narrowing::of(&context.hints, self.session.pool.dialect(), keys) else {
+            return Ok(stream::empty().boxed());
+        };
+        if narrowing.keys > 0 {
+            context.counter("join_keys").add(narrowing.keys);
+        }
+        let range = proto::Split::decode(split.body).map_err(damaged)?.conditions;
+        let conditions = [conditions.clone(), range, narrowing.conditions].concat();
+        let query = Query { sql: assemble(head, &conditions, tail), tables: tables.clone() };
+
+        let decoders = columns().map(|(column, field)| Decoder::new(field, &read_as(column)?, column.rounds));
+        let (sink, outlet, batches) =
+            Sink::new(decoders.collect::<Result<_>>()?, context, self.session.queue());
+        tokio::spawn(pump::run(Arc::clone(&self.session), query, sink, outlet));
+        Ok(batches)
+    }
+}
+
+impl SplitReader for Reader {
+    fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
+        let reader = self.clone();
+        Ok(stream::iter(splits).map(move |split| reader.start(split, &context)).try_flatten().boxed())
+    }
+}
