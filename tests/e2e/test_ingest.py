@@ -132,15 +132,16 @@ def test_append_into_iceberg_is_one_snapshot_that_others_can_read(db, lake, ns, 
     assert table.scan().to_arrow().sort_by("id").to_pylist() == ROWS.to_pylist()
 
 
-def test_only_native_tables_are_created_or_replaced(db, lake, ns, writable_lake):
-    table = lake.write_table(f"{ns}.birds", ROWS)
+def test_an_iceberg_table_is_created_but_never_replaced(db, lake, ns, writable_lake):
     where = {"catalog_name": writable_lake, "db_schema_name": ns}
 
-    created = Failure.of_call(lambda: db.ingest("more", ROWS, "create", **where))
+    db.ingest("birds", ROWS, "create", **where)
     replaced = Failure.of_call(lambda: db.ingest("birds", ROWS[:1], "replace", **where))
 
-    assert created.code == replaced.code == "INVALID_ARGUMENT"
-    assert table.refresh().scan().to_arrow().num_rows == 2
+    assert replaced.code == "INVALID_ARGUMENT"
+    assert "cannot replace" in replaced.message
+    rows = lake.catalog.load_table(f"{ns}.birds").scan().to_arrow()
+    assert rows.sort_by("id").to_pylist() == ROWS.to_pylist()
 
 
 def test_a_catalog_that_is_not_writable_refuses_an_append(db, lake, ns):
