@@ -43,6 +43,8 @@ impl Planner {
         let options = config.options_mut();
         options.catalog.create_default_catalog_and_schema = false;
         options.execution.time_zone = Some(UTC.to_owned());
+        // It fails where a logical plan knows that a column has no NULL, and the physical one does not.
+        options.execution.skip_physical_aggregate_schema_check = true;
         options.optimizer.enable_leaf_expression_pushdown = false;
         // It panics on a key that is NaN.
         options.optimizer.enable_topk_aggregation = false;

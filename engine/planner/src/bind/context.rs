@@ -22,7 +22,7 @@ use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
 use super::{files, syntax};
-use crate::scalar::evaluate_constant;
+use crate::scalar::{NAMED_CAST, evaluate_constant, named_cast};
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
@@ -116,7 +116,7 @@ impl ContextProvider for Context<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.state.scalar_functions().get(name).cloned()
+        self.state.scalar_functions().get(name).cloned().or_else(|| (name == NAMED_CAST).then(named_cast))
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {

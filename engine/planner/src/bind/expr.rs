@@ -170,6 +170,18 @@ impl Binder<'_> {
         }
     }
 
+    /// The type in which a bound expression can be negated, if its own is unsigned.
+    fn signed_type(&self, expr: &Expr) -> Option<ast::DataType> {
+        if matches!(expr, Expr::Value(_)) {
+            return None;
+        }
+        let (planned, schema) = self.plan_bound_expr(expr.clone()).ok()?;
+        match planned.get_type(&schema).ok()? {
+            DataType::UInt64 => Some(ast::DataType::Decimal(ast::ExactNumberInfo::PrecisionAndScale(20, 0))),
+            other => other.is_unsigned_integer().then_some(ast::DataType::BigInt(None)),
+        }
+    }
+
     /// The fields of a bound expression, which must be a struct.
     pub(super) fn struct_fields(&self, expr: &Expr) -> Result<Fields> {
         let (planned, schema) = self.plan_bound_expr(expr.clone())?;
@@ -213,6 +225,16 @@ impl VisitorMut for Expressions<'_, '_> {
             0 => flow(self.binder.bind_node(expr)),
             _ => ControlFlow::Continue(()),
         }
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if let Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr: operand } = expr
+            && self.subquery_depth == 0
+            && let Some(signed) = self.binder.signed_type(operand)
+        {
+            **operand = syntax::cast(syntax::take(operand), signed);
+        }
+        ControlFlow::Continue(())
     }
 }
 

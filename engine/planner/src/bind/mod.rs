@@ -21,6 +21,7 @@ mod expr;
 mod files;
 mod from;
 mod insert;
+mod namesakes;
 mod query;
 mod scope;
 mod select;

@@ -10,7 +10,7 @@ use skein_dialect::ast::{self, Expr, GroupByExpr, SelectItem, SelectItemQualifie
 use super::query::Output;
 use super::scope::{Column, no_such_column};
 use super::window::inline_named_windows;
-use super::{Binder, refuse_any, syntax};
+use super::{Binder, namesakes, refuse_any, syntax};
 use crate::pick;
 use crate::rewrite::has_subquery;
 
@@ -53,12 +53,13 @@ impl Binder<'_> {
             if let Some(ast::Distinct::On(keys)) = &mut select.distinct {
                 keys.iter_mut().try_for_each(|key| binder.bind_sort_key(key, &references))?;
             }
-            if let Some(order_by) = order_by {
+            if let Some(order_by) = order_by.as_deref_mut() {
                 binder.bind_order_by(order_by, &references)?;
                 if select.distinct == Some(ast::Distinct::Distinct) {
                     binder.order_by_outputs(order_by, &values, &references);
                 }
             }
+            namesakes::tell_apart(select, order_by, &values);
             Ok(outputs)
         })
     }

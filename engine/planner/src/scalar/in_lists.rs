@@ -17,6 +17,8 @@ use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
 use super::kernel::{Arguments, Kernel};
+use super::walk::rewrite_expressions;
+use super::zeros::equate_zeros;
 
 pub(super) fn guard_simplifier(optimizer: &mut Optimizer) {
     for rule in &mut optimizer.rules {
@@ -46,11 +48,32 @@ impl OptimizerRule for Guarded {
             Ok(hide_lists(expr)?.update_data(|hidden| name.restore(hidden)))
         })?;
         let simplified = self.0.rewrite(hidden.data, config)?;
-        if !hidden.transformed {
-            return Ok(simplified);
-        }
-        simplified.map_data(|node| node.map_expressions(reveal_lists).data())
+        simplified.map_data(|node| match hidden.transformed {
+            true => equate_zeros_in_lists(node.map_expressions(reveal_lists)?.data),
+            false => equate_zeros_in_lists(node),
+        })
     }
+}
+
+/// The simplifier makes lists of its own, from `x = 0 OR x = 1`.
+fn equate_zeros_in_lists(node: LogicalPlan) -> Result<LogicalPlan> {
+    let is_in_list = |part: &Expr| matches!(part, Expr::InList(_));
+    let found = node.apply_expressions(|expr| {
+        let has_list = expr.exists(|part| Ok(is_in_list(part)))?;
+        Ok(if has_list { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    if found != TreeNodeRecursion::Stop {
+        return Ok(node);
+    }
+    rewrite_expressions(node, |expr, schema| {
+        let equated = expr.transform_up(|mut part| {
+            if is_in_list(&part) {
+                equate_zeros(&mut part, schema)?;
+            }
+            Ok(Transformed::yes(part))
+        });
+        equated.data()
+    })
 }
 
 fn hide_lists(expr: Expr) -> Result<Transformed<Expr>> {

@@ -20,6 +20,7 @@ mod kernel;
 mod substitute;
 mod typing;
 mod walk;
+mod zeros;
 mod zone;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ use skein_api::{Error, to_datafusion};
 
 pub(crate) use self::cast::{Caster, is_assignable, is_written, text_form_of, written_cast, written_type};
 pub(crate) use self::decimal::narrowest_decimal;
+pub(crate) use self::functions::named_cast::{NAMED_CAST, named_cast};
 pub(crate) use self::functions::session::is_session_keyword;
 pub(crate) use self::typing::settle_types;
 pub(crate) use self::walk::rewrite_expressions;
@@ -60,7 +62,7 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
         state.register_udf(function)?;
     }
     state.register_udaf(functions::sum::function())?;
-    for function in functions::max_by::functions() {
+    for function in functions::min_max::functions().into_iter().chain(functions::max_by::functions()) {
         state.register_udaf(function)?;
     }
     Ok(state)

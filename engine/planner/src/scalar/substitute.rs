@@ -19,6 +19,7 @@ use super::functions::date_trunc::DateTrunc;
 use super::functions::similar_to;
 use super::kernel::Kernel;
 use super::walk::rewrite_expressions;
+use super::zeros::equate_zeros;
 use super::zone::{labelled, session_zone};
 
 /// The functions that show a timestamp in the zone that it is labelled with.
@@ -46,7 +47,8 @@ pub(super) fn substitute_expr(expr: Expr, schema: &DFSchema, zone: &str) -> Resu
     expr.transform_down(|expr| substitute(expr, schema, zone).map(Transformed::yes)).data()
 }
 
-fn substitute(expr: Expr, schema: &DFSchema, zone: &str) -> Result<Expr> {
+fn substitute(mut expr: Expr, schema: &DFSchema, zone: &str) -> Result<Expr> {
+    equate_zeros(&mut expr, schema)?;
     Ok(match expr {
         Expr::Cast(Cast { expr, field }) => plan_cast(*expr, &field, false, schema, zone)?,
         Expr::TryCast(TryCast { expr, field }) => plan_cast(*expr, &field, true, schema, zone)?,

@@ -9,6 +9,8 @@ pub(super) mod date_trunc;
 pub(super) mod decimal_arithmetic;
 pub(super) mod json;
 pub(super) mod max_by;
+pub(super) mod min_max;
+pub(super) mod named_cast;
 pub(super) mod session;
 pub(super) mod similar_to;
 pub(super) mod sum;

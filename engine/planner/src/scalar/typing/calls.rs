@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{Expr, ExprSchemable};
@@ -33,6 +33,12 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
             }
         }
         ("round" | "trunc", [_, digits]) if is_untyped(digits) => convert(digits, &DataType::Int32, schema),
+        // A decimal's scale follows a literal. Behind a cast, it would change once that is folded.
+        ("round", [_, Expr::Literal(digits @ ScalarValue::Int64(_), _)]) => {
+            if let Ok(narrow) = digits.cast_to(&DataType::Int32) {
+                *digits = narrow;
+            }
+        }
         ("character_length", [value]) if value.get_type(schema).is_ok_and(|given| given.is_binary()) => {
             *func = ByteLength.function();
         }

@@ -22,6 +22,7 @@ use datafusion::logical_expr::{Between, Case, Expr, LogicalPlan};
 use self::common_type::Purpose;
 use self::operands::{as_condition, unify, unify_with_subquery};
 pub(super) use self::operators::OperatorPlanner;
+use super::NAMED_CAST;
 use super::walk::rewrite_expressions;
 use crate::parameters;
 
@@ -78,6 +79,9 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
                 conditions.into_iter().for_each(|condition| as_condition(condition, schema));
             }
             unify(results.into_iter().chain(else_expr.as_deref_mut()), Purpose::Merge, schema);
+        }
+        Expr::ScalarFunction(call) if call.name() == NAMED_CAST => {
+            return Ok(call.args.pop().unwrap_or(expr));
         }
         Expr::ScalarFunction(call) => calls::settle(call, schema),
         _ => {}
