@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness import paths
 from harness.errors import InstallError
+from harness.lock import locked
 
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy-dependencies"
 _POM = """<project xmlns="http://maven.apache.org/POM/4.0.0">
@@ -118,12 +119,13 @@ def _install_once(name: str, recipe: str, install: Callable[[Path], None]) -> Pa
     """Keys the directory by its recipe, so that changing a pin installs afresh."""
     directory = paths.INSTALLS / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
     finished = directory / ".installed"
-    if not finished.exists():
-        print(f"installing {name} into {directory}", file=sys.stderr)
-        shutil.rmtree(directory, ignore_errors=True)
-        directory.mkdir(parents=True)
-        install(directory)
-        finished.touch()
+    with locked(directory):
+        if not finished.exists():
+            print(f"installing {name} into {directory}", file=sys.stderr)
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.mkdir(parents=True)
+            install(directory)
+            finished.touch()
     return directory
 
 

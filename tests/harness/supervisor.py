@@ -1,6 +1,5 @@
 """Starts and stops servers, and remembers between commands which ones are running."""
 
-import fcntl
 import json
 import shutil
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from harness import paths
 from harness.errors import StartError
+from harness.lock import locked
 from harness.process import Process
 from harness.server import LOG_FILE, Launch, Server
 from harness.servers import SERVERS
@@ -38,18 +38,18 @@ def servers_for(services: Iterable[str]) -> list[Server]:
     return [server for server in SERVERS if wanted.intersection(server.services)]
 
 
-def environment() -> dict[str, str]:
+def environment(servers: Iterable[Server] = SERVERS, suffix: str = "") -> dict[str, str]:
     """The address of every service that is up, by variable."""
     return {
-        variable(service): address
-        for server in SERVERS
+        variable(service + suffix): address
+        for server in servers
         for service, address in _addresses(server).items()
     }
 
 
 def start(server: Server) -> bool:
     """Brings the server up. Returns False if it was up already."""
-    with _locked(server):
+    with locked(_directory(server)):
         if _addresses(server):
             return False
         _discard(server)
@@ -64,7 +64,7 @@ def start(server: Server) -> bool:
 
 def stop(server: Server) -> None:
     """Ends the server, if it is up, and deletes its data."""
-    with _locked(server):
+    with locked(_directory(server)):
         _discard(server)
 
 
@@ -140,11 +140,3 @@ def _save(server: Server, record: _Record) -> None:
     draft = _record_file(server).with_suffix(".draft")
     draft.write_text(json.dumps(asdict(record)))
     draft.replace(_record_file(server))
-
-
-@contextmanager
-def _locked(server: Server) -> Iterator[None]:
-    paths.STATE.mkdir(parents=True, exist_ok=True)
-    with (paths.STATE / f"{server.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable
 
-PATIENCE_SECONDS = 12
+PATIENCE_SECONDS = 25
 """Far longer than anything should take, even in a debug build on a busy machine."""
 
 
