@@ -1,12 +1,12 @@
 //! The shell's part in `COPY ... FROM STDIN` and `COPY ... TO STDOUT`.
 
 use std::io::{self, BufRead, IsTerminal, Read, stdin};
-use std::os::fd::AsFd;
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, poll};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use skein_api::Error;
 use skein_dialect::{CopyFrom, CopyTo, Statement, parse};
 use skein_runtime::ByteStream;
@@ -17,6 +17,8 @@ use super::say;
 /// On a line of its own, it ends data that is typed or that stands in a script.
 pub(super) const END_OF_DATA: &str = "\\.";
 const PIECE_SIZE: usize = 1 << 20;
+
+type Pieces = BoxStream<'static, io::Result<Bytes>>;
 
 pub(super) fn reads_stdin(sql: &str) -> bool {
     matches!(parse_if_it_has("stdin", sql), Some(Statement::CopyFrom(CopyFrom { path: None, .. })))
@@ -36,19 +38,18 @@ pub(super) fn from_script(data: &str) -> ByteStream {
 }
 
 pub(super) fn from_stdin() -> ByteStream {
-    let is_typed = stdin().is_terminal();
-    if is_typed {
-        say(format_args!("Enter the rows, then {END_OF_DATA} on a line of its own."));
-    }
+    let pieces = if stdin().is_terminal() { typed_lines() } else { piped_pieces() };
+    pieces.map_err(|error| Error::invalid("could not read standard input").with_detail(error)).boxed()
+}
+
+fn piped_pieces() -> Pieces {
     let (sender, mut receiver) = mpsc::channel(1);
     // Not a blocking task, which would keep the process from ending while it waits.
     std::thread::spawn(move || {
-        while (!is_typed || is_typed_before(|| sender.is_closed()))
-            && let Some(piece) = next_piece(is_typed).transpose()
-        {
-            let piece =
-                piece.map_err(|error| Error::invalid("could not read standard input").with_detail(error));
-            if sender.blocking_send(piece).is_err() {
+        loop {
+            let mut piece = Vec::new();
+            let outcome = stdin().take(PIECE_SIZE as u64).read_to_end(&mut piece);
+            if matches!(outcome, Ok(0)) || sender.blocking_send(outcome.map(|_| piece.into())).is_err() {
                 break;
             }
         }
@@ -56,25 +57,28 @@ pub(super) fn from_stdin() -> ByteStream {
     stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
 }
 
-/// Waits for a line, unless the statement ends first: the line after that is the prompt's.
-fn is_typed_before(has_ended: impl Fn() -> bool) -> bool {
-    const PATIENCE_MILLIS: u8 = 50;
-    let terminal = stdin();
-    loop {
-        let outcome = poll(&mut [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)], PATIENCE_MILLIS);
-        if has_ended() || !matches!(outcome, Ok(0) | Err(Errno::EINTR)) {
-            return !has_ended();
+/// No read may wait, even for a line known to be there: Ctrl-C discards that line, and the read
+/// would then take what is typed at the next prompt.
+fn typed_lines() -> Pieces {
+    const PAUSE: Duration = Duration::from_millis(20);
+    say(format_args!("Enter the rows, then {END_OF_DATA} on a line of its own."));
+    let lines = stream::try_unfold(Vec::new(), |mut line| async move {
+        while let Err(error) = without_waiting(|| stdin().lock().read_until(b'\n', &mut line)) {
+            if error.kind() != io::ErrorKind::WouldBlock {
+                return Err(error);
+            }
+            tokio::time::sleep(PAUSE).await;
         }
-    }
+        let is_end = line.is_empty() || line.trim_ascii_end() == END_OF_DATA.as_bytes();
+        Ok((!is_end).then(|| (line.into(), Vec::new())))
+    });
+    lines.boxed()
 }
 
-fn next_piece(is_typed: bool) -> io::Result<Option<Bytes>> {
-    let mut piece = Vec::new();
-    if is_typed {
-        stdin().lock().read_until(b'\n', &mut piece)?;
-    } else {
-        stdin().take(PIECE_SIZE as u64).read_to_end(&mut piece)?;
-    }
-    let is_end = piece.is_empty() || is_typed && piece.trim_ascii_end() == END_OF_DATA.as_bytes();
-    Ok((!is_end).then(|| piece.into()))
+fn without_waiting(read: impl FnOnce() -> io::Result<usize>) -> io::Result<usize> {
+    let flags = OFlag::from_bits_retain(fcntl(stdin(), FcntlArg::F_GETFL)?);
+    fcntl(stdin(), FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK))?;
+    let outcome = read();
+    fcntl(stdin(), FcntlArg::F_SETFL(flags))?;
+    outcome
 }
