@@ -343,3 +343,39 @@ def test_a_subquery_is_answered_for_each_spelling(module_db, database, case_blin
     query = f"SELECT v FROM {outer} a WHERE NOT EXISTS (SELECT 1 FROM {inner} b WHERE b.v = a.v)"
 
     assert column_both_ways(module_db, f"{query} ORDER BY v") == ["A", "a "]
+
+
+def test_an_unsigned_sum_that_overflows_is_out_of_range(module_db, maria):
+    table = maria[maria.create_table("v BIGINT UNSIGNED", [(2**64 - 1,), (1,)])]
+
+    failure = module_db.failure(f"SELECT sum(v) FROM {table}")
+
+    assert failure.code == "INVALID_ARGUMENT"
+    assert "value out of range" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("declaration", "values", "condition", "expected"),
+    [
+        ("INT", [-(2**31), 7], "v NOT IN (-9223372036854775808, 1, 2, 7)", 1),
+        ("TINYINT", [-128, 7], "NOT (v IN (-129, 1, 2, 7) OR v IS NULL)", 1),
+        ("INT", [1, 2], "v = 1.5", 0),
+        ("INT", [1, 2], "v = 2.0", 1),
+        ("INT", [1, 2], "v IN (0.5, 1.5, 2.0, 2.5)", 1),
+        ("DECIMAL(4, 2)", [1, 2], "v = 1.004", 0),
+        ("TIME", ["10:00:00", "10:00:01"], "v = TIME '10:00:00.5'", 0),
+        ("TIME", ["10:00:00", "10:00:01"], "v = TIME '10:00:01'", 1),
+        ("DATETIME", ["2020-01-01"], "v = TIMESTAMP '2020-01-01 00:00:00.4'", 0),
+        ("BINARY(2)", [b"a\0", b"ab"], "v = X'61' OR v = X'616263'", 0),
+    ],
+)
+def test_an_index_does_not_fit_a_constant_to_its_column(
+    module_db, maria, declaration, values, condition, expected
+):
+    rows = [(value,) for value in [*values, *[None] * 500]]
+    table = maria.create_table(f"v {declaration}, KEY (v)", rows)
+    maria.analyze(table)
+
+    query = f"SELECT count(*) FROM {maria[table]} WHERE {condition}"
+
+    assert column_both_ways(module_db, query) == [expected]

@@ -131,7 +131,12 @@ impl Declared<'_> {
             "date" => self.dated(DataType::Date32),
             "datetime" => self.dated(timestamp(None)),
             "timestamp" => self.dated(timestamp(Some(UTC))),
-            "time" => Column::plain(name, DataType::Time64(TimeUnit::Microsecond)),
+            // Looking in its index, the database cuts a constant to the column's own digits.
+            "time" => Column {
+                fetch: Some(BARE),
+                native: Some(Native::loose(self.base)),
+                ..Column::restated(name, DataType::Time64(TimeUnit::Microsecond), "coalesce({})")
+            },
             "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => Column {
                 is_long: self.is_longer_than(LONGEST_SORTED as u64),
                 ..Column::plain(name, DataType::Binary)

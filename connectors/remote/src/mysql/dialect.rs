@@ -24,6 +24,7 @@ impl Dialect for MysqlDialect {
         Abilities {
             decimals: Some((65, 30)),
             hashes_joins: false,
+            fits_constants_to_indexes: true,
             sorts_long_values: false,
             time_unit: TimeUnit::Microsecond,
             integer_division: "DIV",

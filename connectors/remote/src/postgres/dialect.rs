@@ -32,6 +32,7 @@ impl Dialect for PostgresDialect {
         Abilities {
             decimals: Some((131_072, i8::MAX)),
             hashes_joins: true,
+            fits_constants_to_indexes: false,
             sorts_long_values: true,
             time_unit: TimeUnit::Microsecond,
             integer_division: "/",

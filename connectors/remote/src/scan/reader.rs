@@ -41,7 +41,8 @@ impl Reader {
         let conditions = [conditions.clone(), range, narrowing.conditions].concat();
         let query = Query { sql: assemble(head, &conditions, tail), tables: tables.clone() };
 
-        let decoders = columns().map(|(column, field)| Decoder::new(field, &read_as(column)?, column.rounds));
+        let decoders = columns()
+            .map(|(column, field)| Decoder::new(field, &read_as(column)?, column.rounds, column.is_computed));
         let (sink, outlet, batches) =
             Sink::new(decoders.collect::<Result<_>>()?, context, self.session.queue());
         tokio::spawn(pump::run(Arc::clone(&self.session), query, sink, outlet));

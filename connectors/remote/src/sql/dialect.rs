@@ -9,6 +9,8 @@ pub(crate) struct Abilities {
     pub decimals: Option<(i32, i8)>,
     /// Whether it joins large tables quickly with no index.
     pub hashes_joins: bool,
+    /// Whether it fits a constant to the type of an index, by rounding or clamping, and trusts what it finds.
+    pub fits_constants_to_indexes: bool,
     /// Whether it sorts and groups by the whole of a long value.
     pub sorts_long_values: bool,
     /// That of all its timestamps, as they are decoded.

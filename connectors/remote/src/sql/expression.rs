@@ -64,6 +64,7 @@ impl<'a> Scope<'a> {
             Expr::IsNotFalse(operand) => self.test(operand, Operator::IsDistinctFrom, false),
             Expr::InList(list) => {
                 let (value, items) = self.list(list)?;
+                let value = self.off_index(value);
                 Some(not_if(list.negated, truth(among(&value.sql, &items), [&value])))
             }
             Expr::Like(like) => self.like(like),
@@ -95,6 +96,11 @@ impl<'a> Scope<'a> {
     /// To SQLite, the TRUE of `IS TRUE` would be a column, if there were one of that name.
     fn test(self, operand: &Expr, op: Operator, flag: bool) -> Option<Term> {
         self.compare(&self.comparable(operand)?, op, &Term::constant(self.dialect, &flag.into())?)
+    }
+
+    /// For a column that may meet a constant which its type cannot hold.
+    pub(super) fn off_index(self, value: Term) -> Term {
+        if self.dialect.abilities().fits_constants_to_indexes { value.rechecked() } else { value }
     }
 
     /// The operand of an `IN`, and its constants.

@@ -116,7 +116,9 @@ impl Scope<'_> {
             Kind::Constant(constant) => Kind::Constant(constant.cast_to(to).ok()?),
             other => other.clone(),
         };
-        keeps_value.then(|| Term { data_type: to.clone(), kind, ..value })
+        let is_finer = scale(to) > scale(from);
+        let cast = keeps_value.then(|| Term { data_type: to.clone(), kind, ..value })?;
+        Some(if is_finer { self.off_index(cast) } else { cast })
     }
 }
 

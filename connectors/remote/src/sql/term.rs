@@ -171,6 +171,19 @@ impl Term {
         matches!(self.kind, Kind::Constant(_))
     }
 
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self.kind, Kind::Computed | Kind::Aggregate)
+    }
+
+    /// With `sql` kept from the column's index, which then only finds candidates.
+    pub(super) fn rechecked(self) -> Self {
+        let Some((bare, native)) = self.native.clone().filter(|(bare, _)| *bare == self.sql) else {
+            return self;
+        };
+        let sql = format!("coalesce({bare})");
+        Self { sql, native: Some((bare, Native { is_exact: false, ..native })), ..self }
+    }
+
     /// Whether Skein could fail to compute it where the database would not. Fetching it fails alike,
     /// but a comparison would give an answer in place of the error.
     pub(super) fn may_overflow(&self) -> bool {

@@ -25,6 +25,7 @@ impl Dialect for SqliteDialect {
         Abilities {
             decimals: None,
             hashes_joins: false,
+            fits_constants_to_indexes: false,
             sorts_long_values: true,
             time_unit: TimeUnit::Nanosecond,
             integer_division: "/",

@@ -146,11 +146,12 @@ pub(crate) struct Decoder {
     pub values: Values,
     field: FieldRef,
     rounds: bool,
+    is_computed: bool,
 }
 
 impl Decoder {
-    pub(crate) fn new(field: &FieldRef, read_as: &DataType, rounds: bool) -> Result<Self> {
-        Ok(Self { values: Values::new(read_as, rounds)?, field: Arc::clone(field), rounds })
+    pub(crate) fn new(field: &FieldRef, read_as: &DataType, rounds: bool, is_computed: bool) -> Result<Self> {
+        Ok(Self { values: Values::new(read_as, rounds)?, field: Arc::clone(field), rounds, is_computed })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -158,11 +159,22 @@ impl Decoder {
     }
 
     pub(crate) fn push(&mut self, decode: impl FnOnce(&mut Values) -> Result<(), Fault>) -> Result<()> {
-        decode(&mut self.values).map_err(|fault| fault.in_column(self.name()))
+        decode(&mut self.values).map_err(|fault| self.error(fault))
     }
 
     pub(crate) fn finish(&mut self) -> Result<ArrayRef> {
-        self.take().map_err(|fault| fault.in_column(self.name()))
+        self.take().map_err(|fault| self.error(fault))
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        match fault {
+            // No stored value is at fault: this is the overflow that Skein's own arithmetic would meet.
+            Fault::Unfit(_) if self.is_computed && self.field.data_type().is_numeric() => {
+                Error::invalid("value out of range")
+                    .with_hint("Cast the operands to a wider type, such as DOUBLE.")
+            }
+            _ => fault.in_column(self.name()),
+        }
     }
 
     fn take(&mut self) -> Result<ArrayRef, Fault> {
