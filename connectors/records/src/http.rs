@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -10,6 +11,12 @@ use skein_error::{Error, Result};
 use url::Url;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
+
+/// Text for any part of a URL, with only RFC 3986's unreserved characters left as they are.
+pub fn percent_encoded(text: &str) -> impl Display {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED)
+}
 
 #[derive(Clone, Debug)]
 pub struct EndpointConfig {

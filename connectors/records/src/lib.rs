@@ -47,7 +47,7 @@ mod varint;
 pub use decoder::{Decoder, Writer};
 pub use fault::Fault;
 pub use format::{Format, SQL_TYPE_KEY, VALUE_COLUMN, split_prefix};
-pub use http::{BasicLogin, Endpoint, EndpointConfig};
+pub use http::{BasicLogin, Endpoint, EndpointConfig, percent_encoded};
 pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner, json_can_decode};
 pub use meaning::{Meaning, Plain, Symbols};
 pub use registry::{Reference, RegisteredSchema, Registry, SchemaKind};

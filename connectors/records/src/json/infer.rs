@@ -109,11 +109,6 @@ impl JsonInference {
         })
     }
 
-    /// The columns of the messages so far: none, if no object had a key.
-    pub fn columns(&self) -> Fields {
-        self.row().columns()
-    }
-
     fn row(&self) -> Row {
         let mut seen = self.columns.shapes();
         let row = match &self.described {

@@ -2,16 +2,15 @@
 
 use std::fmt::Display;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use skein_error::{Error, Result};
 
 use super::Registry;
+use crate::percent_encoded;
 
 const MEDIA_TYPES: &str = "application/vnd.schemaregistry.v1+json, application/json";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Deserialize)]
 struct Refusal {
@@ -47,6 +46,6 @@ fn escaped(segment: &str) -> Result<String> {
     match segment {
         // URLs drop these, however they are encoded.
         "" | "." | ".." => Err(Error::invalid(format!("{segment:?} is not a valid subject"))),
-        _ => Ok(format!("/{}", utf8_percent_encode(segment, RESERVED))),
+        _ => Ok(format!("/{}", percent_encoded(segment))),
     }
 }

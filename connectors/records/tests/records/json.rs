@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use serde_json::{Value, json};
 use skein_error::ErrorKind;
-use skein_records::{Decoder, Format, JsonInference, Writer, json_can_decode};
+use skein_records::{Decoder, Format, JsonInference, StructPolicy, Writer, json_can_decode};
 
 use crate::support::{decode, fields};
 
@@ -168,7 +168,9 @@ fn infer(messages: impl IntoIterator<Item = Value>) -> Fields {
     for message in messages {
         assert_eq!(inference.observe(message.to_string().as_bytes()), message.is_object());
     }
-    inference.columns()
+    inference
+        .format(StructPolicy::Compound)
+        .map_or_else(Fields::empty, |format| format.columns().unwrap().fields)
 }
 
 #[test]

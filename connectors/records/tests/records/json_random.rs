@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Field, Fields};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use skein_records::{Format, JsonInference};
+use skein_records::{Format, JsonInference, StructPolicy};
 
 use crate::support::{Random, check_rows, check_verdicts};
 
@@ -119,6 +119,7 @@ fn a_sample_decodes_with_the_columns_inferred_from_it() {
         let messages = messages(random, &columns, 10);
         let mut inference = JsonInference::default();
         assert!(messages.iter().all(|message| inference.observe(message)));
-        assert_eq!(check_verdicts(random, &Format::Json(inference.columns()), &messages), [true; 10]);
+        let format = inference.format(StructPolicy::Compound).unwrap_or(Format::Json(Fields::empty()));
+        assert_eq!(check_verdicts(random, &format, &messages), [true; 10]);
     }
 }
