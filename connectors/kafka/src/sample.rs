@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skein_api::Result;
 use skein_proto::kafka::OffsetRange;
 
-use crate::broker::{Cluster, Consumer, Prefetch, Record, RecordSource, Timestamp, unblock};
+use crate::broker::{Cluster, Prefetch, Record, RecordSource, Source, Timestamp, unblock};
 use crate::narrow::{last, total_span};
 
 const SAMPLE_BYTES: usize = 16 << 20;
@@ -32,10 +32,10 @@ pub(crate) async fn read(cluster: &Cluster, topic: &str, ranges: Vec<OffsetRange
     if ranges.is_empty() {
         return Ok(Vec::new());
     }
-    let (connection, topic) = (cluster.connection().clone(), topic.to_owned());
     let records = usize::try_from(total_span(&ranges)).unwrap_or(usize::MAX);
+    let open = Source::opener(cluster, topic, Prefetch { bytes: SAMPLE_BYTES, records })?;
     unblock(move || {
-        let mut source = Consumer::open(&connection, &topic, Prefetch { bytes: SAMPLE_BYTES, records })?;
+        let mut source = open()?;
         source.start(&ranges)?;
         gather(&mut source)
     })
@@ -50,11 +50,11 @@ pub(crate) async fn fold_values<T: Send + 'static>(
     mut seen: T,
     see: fn(&mut T, &[u8]),
 ) -> Result<T> {
-    let (connection, topic, waiting) = (cluster.connection().clone(), topic.to_owned(), Arc::new(()));
+    let open = Source::opener(cluster, topic, Prefetch { bytes: SAMPLE_BYTES, records: usize::MAX })?;
+    let waiting = Arc::new(());
     let asker = Arc::downgrade(&waiting);
     unblock(move || {
-        let prefetch = Prefetch { bytes: SAMPLE_BYTES, records: usize::MAX };
-        let mut source = Consumer::open(&connection, &topic, prefetch)?;
+        let mut source = open()?;
         source.start(&ranges)?;
         while !source.is_finished() && asker.strong_count() > 0 {
             source.poll(|record| {

@@ -15,6 +15,7 @@ use skein_api::{Counted, Error, Gauge, Result};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
+use super::either::Reader;
 use super::security::{Login, Security};
 use super::spawn;
 
@@ -28,6 +29,7 @@ pub(crate) struct Connection {
     pub(crate) brokers: String,
     pub(crate) timeout: Duration,
     pub(crate) security: Arc<Security>,
+    pub(crate) reader: Reader,
     /// The debug contexts of librdkafka to log.
     pub(crate) debug: Option<String>,
 }
@@ -115,33 +117,36 @@ impl Connection {
 
     /// Explains a failure to get an answer, by the last thing that went wrong with a connection.
     pub(super) fn unreachable(&self, client: &Client) -> Error {
-        let (brokers, observer) = (&self.brokers, client.context());
+        let observer = client.context();
         match observer.rejection.borrow().as_ref() {
-            Some(Rejection::Login(reason)) => {
-                Error::permission_denied(format!("could not log in to Kafka at {brokers:?}"))
-                    .with_detail(reason)
-                    .with_hint("Check sasl_mechanism and the credentials.")
-            }
-            Some(Rejection::Tls(reason)) => Error::unavailable(format!(
-                "could not set up TLS with Kafka at {brokers:?}"
-            ))
-            .with_detail(reason)
-            .with_hint(
-                "Check security_protocol, truststore and, if the brokers ask for one, key_store_cert.",
-            ),
-            None => {
-                let reason = observer.last_failure.lock().clone();
-                Error::unavailable(format!("could not reach Kafka at {brokers:?}"))
-                    .with_detail(
-                        reason
-                            .unwrap_or_else(|| format!("No answer came in {} ms.", self.timeout.as_millis())),
-                    )
-                    .with_hint(
-                        "Check the addresses and security_protocol, and that the addresses which the brokers \
-                         advertise can be reached from this server.",
-                    )
-            }
+            Some(Rejection::Login(reason)) => self.login_refused(reason),
+            Some(Rejection::Tls(reason)) => self.tls_refused(reason),
+            None => self.out_of_reach(observer.last_failure.lock().clone()),
         }
+    }
+
+    pub(super) fn login_refused(&self, reason: &str) -> Error {
+        Error::permission_denied(format!("could not log in to Kafka at {:?}", self.brokers))
+            .with_detail(reason)
+            .with_hint("Check sasl_mechanism and the credentials.")
+    }
+
+    pub(super) fn tls_refused(&self, reason: &str) -> Error {
+        Error::unavailable(format!("could not set up TLS with Kafka at {:?}", self.brokers))
+            .with_detail(reason)
+            .with_hint("Check security_protocol, truststore and, if the brokers ask for one, key_store_cert.")
+    }
+
+    /// With no reason, the brokers were silent.
+    pub(super) fn out_of_reach(&self, reason: Option<String>) -> Error {
+        Error::unavailable(format!("could not reach Kafka at {:?}", self.brokers))
+            .with_detail(
+                reason.unwrap_or_else(|| format!("No answer came in {} ms.", self.timeout.as_millis())),
+            )
+            .with_hint(
+                "Check the addresses and security_protocol, and that the addresses which the brokers \
+                 advertise can be reached from this server.",
+            )
     }
 }
 

@@ -1,5 +1,7 @@
 //! Questions about a cluster's topics and offsets, over one connection that is kept between them.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,20 +14,49 @@ use skein_api::{Error, ErrorKind, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection};
+use super::direct::Pool;
 use super::{identity, unblock};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 
+/// Its clones share their connections.
+#[derive(Clone)]
 pub(crate) struct Cluster {
     connection: Connection,
-    /// Owned by its listening thread, for as long as it is marked as kept.
-    kept: Mutex<Weak<Client>>,
+    kept: Arc<Kept>,
 }
+
+#[derive(Default)]
+struct Kept {
+    /// Owned by its listening thread, for as long as it is marked as kept.
+    client: Mutex<Weak<Client>>,
+    pool: Pool,
+}
+
+/// Where a broker says that it can be reached.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Address {
+    pub(super) host: String,
+    pub(super) port: u16,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.host, self.port)
+    }
+}
+
+/// For each partition, its leader if it has one.
+pub(super) type Leaders = BTreeMap<i32, Option<Address>>;
 
 impl Cluster {
     pub(crate) fn new(connection: Connection) -> Self {
-        Self { connection, kept: Mutex::default() }
+        Self { connection, kept: Arc::default() }
+    }
+
+    pub(super) fn pool(&self) -> &Pool {
+        &self.kept.pool
     }
 
     pub(crate) fn connection(&self) -> &Connection {
@@ -52,6 +83,10 @@ impl Cluster {
         self.ask(topic, Inquiry::committed_ranges).await
     }
 
+    pub(super) async fn leaders(&self, topic: &str) -> Result<Leaders> {
+        self.ask(topic, |inquiry| leaders(&inquiry.client, &inquiry.topic, inquiry.time_left())).await
+    }
+
     /// `None` where the brokers have no ids.
     pub(crate) async fn topic_id(&self, topic: &str) -> Result<Option<String>> {
         self.ask(topic, |inquiry| identity::topic_id(&inquiry.client, &inquiry.topic, inquiry.time_left()))
@@ -61,6 +96,9 @@ impl Cluster {
     /// For each partition and time, an offset before which no record is as late as that time.
     /// `i64::MAX` if none is. Partitions may not repeat.
     pub(crate) async fn offsets_at(&self, topic: &str, times: Vec<(i32, i64)>) -> Result<Vec<i64>> {
+        if times.is_empty() {
+            return Ok(Vec::new());
+        }
         self.ask(topic, move |inquiry| inquiry.offsets_at(&times)).await
     }
 
@@ -90,7 +128,7 @@ impl Cluster {
     }
 
     async fn client(&self) -> Result<Arc<Client>> {
-        let kept = self.kept.lock().upgrade().filter(|client| client.context().is_kept());
+        let kept = self.kept.client.lock().upgrade().filter(|client| client.context().is_kept());
         match kept {
             Some(client) => Ok(client),
             None => {
@@ -104,7 +142,7 @@ impl Cluster {
         if !reached {
             return client.context().keep(false);
         }
-        let mut kept = self.kept.lock();
+        let mut kept = self.kept.client.lock();
         if let Some(previous) = kept.upgrade().filter(|previous| !Arc::ptr_eq(previous, client)) {
             previous.context().keep(false);
         }
@@ -114,9 +152,9 @@ impl Cluster {
     }
 }
 
-impl Drop for Cluster {
+impl Drop for Kept {
     fn drop(&mut self) {
-        if let Some(client) = self.kept.lock().upgrade() {
+        if let Some(client) = self.client.lock().upgrade() {
             client.context().keep(false);
         }
     }
@@ -164,7 +202,7 @@ impl Inquiry {
     }
 
     fn partitions(&self) -> Answer<Vec<i32>> {
-        partitions(&self.client, &self.topic, self.time_left())
+        Ok(leaders(&self.client, &self.topic, self.time_left())?.into_keys().collect())
     }
 
     fn committed_ranges(&self) -> Answer<Vec<OffsetRange>> {
@@ -243,8 +281,8 @@ impl Inquiry {
     }
 }
 
-/// A topic's partitions in order, or `UnknownTopic` if a broker says that it does not exist.
-pub(super) fn partitions(client: &Client, topic: &str, timeout: Duration) -> Answer<Vec<i32>> {
+/// Fails with `UnknownTopic` if a broker says that the topic does not exist.
+pub(super) fn leaders(client: &Client, topic: &str, timeout: Duration) -> Answer<Leaders> {
     let metadata = client.fetch_metadata(Some(topic), timeout).map_err(code)?;
     let topic = metadata.topics().first().ok_or(RDKafkaErrorCode::UnknownTopic)?;
     match topic.error().map(RDKafkaErrorCode::from) {
@@ -253,10 +291,15 @@ pub(super) fn partitions(client: &Client, topic: &str, timeout: Duration) -> Ans
         Some(code) => Err(code),
         None if topic.partitions().is_empty() => Err(RDKafkaErrorCode::LeaderNotAvailable),
         None => {
-            let mut partitions: Vec<i32> =
-                topic.partitions().iter().map(|partition| partition.id()).collect();
-            partitions.sort_unstable();
-            Ok(partitions)
+            let address = |id| {
+                let broker = metadata.brokers().iter().find(|broker| broker.id() == id)?;
+                Some(Address { host: broker.host().to_owned(), port: broker.port().try_into().ok()? })
+            };
+            Ok(topic
+                .partitions()
+                .iter()
+                .map(|partition| (partition.id(), address(partition.leader())))
+                .collect())
         }
     }
 }

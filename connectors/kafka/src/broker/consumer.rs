@@ -4,28 +4,20 @@
 //! compacted away. So a range ends at the first of three signs: its last offset, any later record,
 //! or the end of the partition, provided that this is not short of the range's.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
-use skein_api::{Error, Gauge, Result};
+use skein_api::{Error, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection};
-use super::cluster::{partitions, topic_denied};
+use super::cluster::{leaders, topic_denied};
 use super::queue::{Message, Queue};
-use super::source::{Prefetch, Record, RecordSource};
-
-/// Each counts until its connections are closed.
-pub(crate) static CONSUMERS: Gauge = Gauge::new("kafka_consumers");
-
-/// The end of a range that is followed as it grows.
-pub(crate) const NO_END: i64 = i64::MAX;
-
-const POLL_WAIT: Duration = Duration::from_millis(20);
+use super::source::{CONSUMERS, NO_END, POLL_WAIT, Prefetch, Record, RecordSource};
+use super::unread::{Loss, Unread, could_not_read, topic_deleted};
 
 /// What librdkafka allocates for each queued message, besides its bytes.
 const MESSAGE_OVERHEAD: usize = 320;
@@ -35,8 +27,7 @@ pub(crate) struct Consumer {
     client: Arc<Client>,
     connection: Connection,
     topic: String,
-    /// What is left to read of each unfinished partition. The first range is being fetched.
-    unread: BTreeMap<i32, VecDeque<OffsetRange>>,
+    unread: Unread,
     /// The time spent waiting since the broker last showed progress.
     silence: Duration,
     fetch_progress: i64,
@@ -45,7 +36,7 @@ pub(crate) struct Consumer {
 }
 
 impl Consumer {
-    pub(crate) fn open(connection: &Connection, topic: &str, prefetch: Prefetch) -> Result<Self> {
+    pub(super) fn open(connection: &Connection, topic: &str, prefetch: Prefetch) -> Result<Self> {
         let client = connection.connect(&config(connection, prefetch))?;
         client.context().count_in(&CONSUMERS);
         Ok(Self {
@@ -53,42 +44,28 @@ impl Consumer {
             client,
             connection: connection.clone(),
             topic: topic.to_owned(),
-            unread: BTreeMap::new(),
+            unread: Unread::default(),
             silence: Duration::ZERO,
             fetch_progress: 0,
             caught_up: None,
         })
     }
 
-    /// How long a range with [`NO_END`] has had nothing new, if all of it has been read.
-    pub(crate) fn idle(&self) -> Option<Duration> {
-        self.caught_up.map(|since| since.elapsed())
-    }
-
     /// Tells a quiet topic from a lost one.
-    pub(crate) fn check_alive(&self) -> Result<()> {
-        match partitions(&self.client, &self.topic, self.connection.timeout) {
+    fn check_alive(&self) -> Result<()> {
+        match leaders(&self.client, &self.topic, self.connection.timeout) {
             Ok(_) => Ok(()),
             Err(code) => Err(self.lost(Some(code))),
         }
     }
 
-    /// Moves on from the ranges that have been read to their end.
-    fn advance(&mut self, ended: Vec<i32>) -> Result<()> {
-        for partition in ended {
-            let next = self.unread.get_mut(&partition).and_then(|ranges| {
-                ranges.pop_front();
-                ranges.front()
-            });
-            match next {
-                Some(range) => self.queue.start(partition, range.start)?,
-                None => {
-                    self.queue.stop(partition);
-                    self.unread.remove(&partition);
-                }
-            }
-        }
-        Ok(())
+    /// Moves on from a range that has been read to its end.
+    fn advance(&mut self, ended: &OffsetRange) -> Result<()> {
+        self.unread.advance(ended.partition, ended.end);
+        self.queue.stop(ended.partition);
+        self.unread
+            .next_of(ended.partition)
+            .map_or(Ok(()), |next| self.queue.start(next.partition, next.start))
     }
 
     /// Counts a fruitless wait against the timeout. Passing over aborted records is not fruitless.
@@ -109,20 +86,15 @@ impl Consumer {
             return self.check_alive();
         }
         // librdkafka waits quietly for a missing topic to appear.
-        Err(self.lost(partitions(&self.client, &self.topic, self.connection.timeout / 20).err()))
+        Err(self.lost(leaders(&self.client, &self.topic, self.connection.timeout / 20).err()))
     }
 
     fn lost(&self, answer: Option<RDKafkaErrorCode>) -> Error {
         let error = match answer {
-            Some(RDKafkaErrorCode::UnknownTopic) => {
-                Error::bad_data("the topic was deleted after the statement began")
-            }
+            Some(RDKafkaErrorCode::UnknownTopic) => topic_deleted(),
             _ => self.connection.unreachable(&self.client),
         };
-        match self.unread.values().find_map(VecDeque::front) {
-            Some(range) => error.context(could_not_read(&self.topic, range)),
-            None => error,
-        }
+        self.unread.explain(&self.topic, error)
     }
 }
 
@@ -130,9 +102,8 @@ impl RecordSource for Consumer {
     type Record<'a> = Message;
 
     fn start(&mut self, ranges: &[OffsetRange]) -> Result<()> {
-        self.unread = by_partition(ranges);
-        let mut first = self.unread.values().filter_map(VecDeque::front);
-        first.try_for_each(|range| self.queue.start(range.partition, range.start))
+        self.unread = Unread::of(ranges);
+        self.unread.next().try_for_each(|range| self.queue.start(range.partition, range.start))
     }
 
     fn poll(&mut self, mut visit: impl FnMut(&Message) -> Result<()>) -> Result<()> {
@@ -144,13 +115,11 @@ impl RecordSource for Consumer {
         }
         self.silence = Duration::ZERO;
 
-        let mut ended = Vec::new();
+        let mut ended = Vec::<OffsetRange>::new();
         for run in messages.chunk_by(|a, b| a.partition() == b.partition()) {
-            let ranges = run.first().and_then(|message| self.unread.get_mut(&message.partition()));
-            let Some(range) = ranges.and_then(VecDeque::front_mut).filter(|range| range.start < range.end)
-            else {
-                continue;
-            };
+            let next = run.first().and_then(|message| self.unread.next_of(message.partition()));
+            let is_open = |range: &OffsetRange| ended.iter().all(|ended| ended.partition != range.partition);
+            let Some(mut range) = next.copied().filter(is_open) else { continue };
             for message in run {
                 let offset = message.offset();
                 match message.notice() {
@@ -167,19 +136,30 @@ impl RecordSource for Consumer {
                     None | Some(RDKafkaErrorCode::PartitionEOF) if offset >= range.end => {
                         range.start = range.end
                     }
-                    _ => return Err(interrupted(&self.topic, range, message)),
+                    _ => return Err(interrupted(&self.topic, &range, message)),
                 }
                 if range.start == range.end {
-                    ended.push(range.partition);
                     break;
                 }
             }
+            if range.start == range.end {
+                ended.push(range);
+            } else {
+                self.unread.advance(range.partition, range.start);
+            }
         }
-        self.advance(ended)
+        ended.iter().try_for_each(|range| self.advance(range))
     }
 
     fn is_finished(&self) -> bool {
         self.unread.is_empty()
+    }
+
+    fn has_been_idle(&self, time: Duration) -> Result<bool> {
+        match self.caught_up {
+            Some(since) if since.elapsed() >= time => self.check_alive().map(|()| true),
+            _ => Ok(false),
+        }
     }
 
     fn fetched(&self) -> usize {
@@ -214,50 +194,19 @@ fn config(connection: &Connection, prefetch: Prefetch) -> ClientConfig {
     config
 }
 
-/// Puts each partition's ranges in order, joining those that touch to save a restart of the fetch.
-fn by_partition(ranges: &[OffsetRange]) -> BTreeMap<i32, VecDeque<OffsetRange>> {
-    let mut sorted: Vec<_> = ranges.iter().filter(|range| range.start < range.end).collect();
-    sorted.sort_unstable_by_key(|range| range.start);
-    let mut grouped = BTreeMap::<_, VecDeque<OffsetRange>>::new();
-    for range in sorted {
-        let ranges = grouped.entry(range.partition).or_default();
-        match ranges.back_mut() {
-            Some(last) if last.end == range.start => last.end = range.end,
-            _ => ranges.push_back(*range),
-        }
-    }
-    grouped
-}
-
-fn could_not_read(topic: &str, unread: &OffsetRange) -> String {
-    let OffsetRange { partition, start, end } = unread;
-    let last = if *end == NO_END { "the end".to_owned() } else { (end - 1).to_string() };
-    format!("could not read offsets {start} to {last} of topic {topic:?}, partition {partition}")
-}
-
 /// Explains a notice that came before the end of a range. librdkafka retries what it can by itself,
 /// and skips what it reports, so none can be ignored.
 fn interrupted(topic: &str, unread: &OffsetRange, notice: &Message) -> Error {
     use RDKafkaErrorCode as Code;
     let message = could_not_read(topic, unread);
     let text = String::from_utf8_lossy(notice.value().unwrap_or_default());
-    let lost = |detail: &str| {
-        Error::bad_data(&message)
-            .with_detail(detail)
-            .with_hint("Run the statement again to read what the topic holds now.")
-    };
     match notice.notice() {
-        Some(Code::PartitionEOF) => lost(&format!(
-            "The partition now ends at offset {}: it was truncated or re-created after the statement began.",
-            notice.offset()
-        )),
-        Some(Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation) => lost(&format!(
-            "The partition no longer holds offset {}: records were deleted, or the topic was \
-             re-created, after the statement began.",
-            notice.offset()
-        )),
+        Some(Code::PartitionEOF) => Loss::Tail(notice.offset()).of(topic, unread),
+        Some(Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation) => {
+            Loss::Offset(notice.offset()).of(topic, unread)
+        }
         Some(Code::UnknownTopic | Code::UnknownPartition | Code::UnknownTopicOrPartition) => {
-            lost("The partition was deleted after the statement began.")
+            Loss::Partition.of(topic, unread)
         }
         Some(Code::TopicAuthorizationFailed) => topic_denied(topic),
         Some(Code::BadMessage | Code::BadCompression | Code::InvalidMessage | Code::NotImplemented) => {

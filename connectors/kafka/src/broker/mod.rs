@@ -1,8 +1,10 @@
-//! Everything that talks to brokers. Nothing outside this module knows which client library does.
+//! Everything that talks to brokers. Nothing outside this module knows which client does.
 
 mod client;
 mod cluster;
 mod consumer;
+mod direct;
+mod either;
 mod group;
 #[allow(unsafe_code)]
 mod identity;
@@ -11,15 +13,16 @@ mod msk;
 mod queue;
 mod security;
 mod source;
+mod unread;
 
 pub(crate) use client::{Connection, log};
 pub(crate) use cluster::Cluster;
-pub(crate) use consumer::{CONSUMERS, Consumer, NO_END};
+pub(crate) use either::{Reader, Source};
 pub(crate) use group::commit;
 pub(crate) use msk::MskSigner;
 pub(crate) use security::{Login, Security, Tls};
 use skein_api::{Error, Result};
-pub(crate) use source::{Prefetch, Record, RecordSource, Timestamp};
+pub(crate) use source::{CONSUMERS, NO_END, Prefetch, Record, RecordSource, Timestamp};
 use tokio::sync::oneshot;
 
 /// Starts a detached thread. Tokio's blocking pool would not do: a runtime waits for it to drain

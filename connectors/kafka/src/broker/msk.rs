@@ -8,10 +8,10 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use chrono::{DateTime, Utc};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rdkafka::client::OAuthToken;
 use ring::{digest, hmac};
 use skein_api::{Error, Result};
+use skein_records::percent_encoded;
 use skein_storage::{AwsChain, AwsKeys};
 use tokio::runtime::Handle;
 
@@ -20,7 +20,6 @@ const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const VALID_SECONDS: i64 = 900;
 /// The credentials that sign a token may have only five minutes left, so it is replaced sooner.
 const USED_SECONDS: i64 = 300;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(crate) struct MskSigner {
     identity: AwsChain,
@@ -37,8 +36,11 @@ impl MskSigner {
 
     /// Blocks, if credentials must be looked up.
     pub(super) fn token(&self) -> Result<OAuthToken> {
-        let credential = self.runtime.block_on(self.identity.credential());
-        let credential = credential.map_err(|error| {
+        self.runtime.block_on(self.sign())
+    }
+
+    pub(super) async fn sign(&self) -> Result<OAuthToken> {
+        let credential = self.identity.credential().await.map_err(|error| {
             error.with_hint("Check the AWS keys, and that they may assume any role in aws_role_arn.")
         })?;
         let (id, secret) = (&credential.key_id, &credential.secret_key);
@@ -66,9 +68,7 @@ fn presign(keys: AwsKeys, region: &str, now: DateTime<Utc>) -> String {
         ("X-Amz-Security-Token", keys.token.map(str::to_owned)),
         ("X-Amz-SignedHeaders", Some("host".to_owned())),
     ];
-    let encode = |(name, value): (&str, Option<String>)| {
-        Some(format!("{name}={}", utf8_percent_encode(&value?, RESERVED)))
-    };
+    let encode = |(name, value): (&str, Option<String>)| Some(format!("{name}={}", percent_encoded(&value?)));
     let query = parameters.into_iter().filter_map(encode).collect::<Vec<_>>().join("&");
 
     let request = format!("GET\n/\n{query}\nhost:{host}\n\nhost\n{}", sha256(""));

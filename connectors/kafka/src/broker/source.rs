@@ -1,7 +1,18 @@
 //! What a scan needs from a way of fetching records.
 
-use skein_api::Result;
+use std::time::Duration;
+
+use skein_api::{Gauge, Result};
 use skein_proto::kafka::OffsetRange;
+
+/// Each source counts until it has stopped fetching.
+pub(crate) static CONSUMERS: Gauge = Gauge::new("kafka_consumers");
+
+/// The end of a range that is followed as it grows.
+pub(crate) const NO_END: i64 = i64::MAX;
+
+/// How long a poll waits for a record.
+pub(super) const POLL_WAIT: Duration = Duration::from_millis(20);
 
 /// Yields the committed records of some offset ranges of one topic. It blocks.
 ///
@@ -18,6 +29,10 @@ pub(crate) trait RecordSource {
     fn poll(&mut self, visit: impl FnMut(&Self::Record<'_>) -> Result<()>) -> Result<()>;
 
     fn is_finished(&self) -> bool;
+
+    /// Whether all of a range with [`NO_END`] has been read, and it has had nothing new for so long.
+    /// Never true merely because the broker is lost.
+    fn has_been_idle(&self, time: Duration) -> Result<bool>;
 
     /// How many records have come from brokers, those that were never shown included.
     fn fetched(&self) -> usize;

@@ -44,7 +44,9 @@ pub(crate) fn define(table: &TablePath, written: &[(&str, &str)]) -> Result<Opti
             "brokers" => Some(brokers.as_str()),
             "group" => given.exposed(spec).or(Some(&group)),
             "separator" => given.exposed(spec).filter(|_| is_csv),
-            "connection_timeout" => given.exposed(spec).filter(|_| given.is_given(spec.name)),
+            "connection_timeout" | "record_reader" => {
+                given.exposed(spec).filter(|_| given.is_given(spec.name))
+            }
             _ => given.exposed(spec),
         };
         Some((spec.name, value?))

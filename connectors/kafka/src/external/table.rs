@@ -19,7 +19,7 @@ use skein_records::Format;
 use super::columns::{asks_for_errors, hidden};
 use super::controls::{Controls, SIZE, START_ID, TIMEOUT};
 use super::options::format;
-use crate::broker::{Cluster, Consumer, NO_END, Record, RecordSource, commit};
+use crate::broker::{Cluster, NO_END, Record, RecordSource, commit};
 use crate::connector::Services;
 use crate::narrow::span;
 use crate::options::{connection, declared_fields};
@@ -130,7 +130,7 @@ impl Reading {
 /// Returns the offset of the last message read.
 fn read(
     worker: &mut Worker,
-    source: &mut Consumer,
+    source: &mut impl RecordSource,
     range: OffsetRange,
     controls: Controls,
 ) -> Result<Option<i64>> {
@@ -142,8 +142,9 @@ fn read(
     source.start(&[range])?;
     while !source.is_finished() && worker.rows_wanted() > 0 {
         worker.poll(source, |record| last = Some(record.offset()))?;
-        if source.idle().zip(patience).is_some_and(|(idle, patience)| idle >= patience) {
-            source.check_alive()?;
+        if let Some(patience) = patience
+            && source.has_been_idle(patience)?
+        {
             break;
         }
     }

@@ -81,9 +81,6 @@ async fn offsets_at(
     time: i64,
 ) -> Result<BTreeMap<i32, i64>> {
     let times: BTreeMap<_, _> = ranges.iter().map(|range| (range.partition, time)).collect();
-    if times.is_empty() {
-        return Ok(times);
-    }
     let offsets = cluster.offsets_at(topic, times.clone().into_iter().collect()).await?;
     Ok(times.into_keys().zip(offsets).collect())
 }

@@ -10,7 +10,7 @@ use skein_storage::{AwsChain, AwsKeys};
 use url::Url;
 
 use super::is_name_byte;
-use crate::broker::{Connection, Login, MskSigner, Security, Tls};
+use crate::broker::{Connection, Login, MskSigner, Reader, Security, Tls};
 use crate::history::{LakeSettings, Proxy};
 
 const MSK: &str = "AWS_MSK_IAM";
@@ -25,7 +25,11 @@ pub(crate) fn connection(options: &Options, list: &str, allows_ambient: bool) ->
     let security = Security { tls: tls(options)?, login };
     let milliseconds = options.integer("connection_timeout").unwrap_or_default();
     let timeout = Duration::from_millis(milliseconds.unsigned_abs());
-    Ok(Connection { brokers, timeout, security: Arc::new(security), debug: None })
+    let reader = match options.text("record_reader") {
+        Some("librdkafka") => Reader::Librdkafka,
+        _ => Reader::Direct,
+    };
+    Ok(Connection { brokers, timeout, security: Arc::new(security), reader, debug: None })
 }
 
 pub(crate) fn registry(options: &Options, timeout: Duration) -> Result<Option<Registry>> {

@@ -9,12 +9,14 @@ use skein_api::{Error, OptionSpec, Result, SQL_TYPE_KEY};
 pub(crate) use self::connection::{broker_list, connection, lake, registry};
 pub(crate) use self::table::{Decoding, SubjectChoice, TABLE_OPTIONS, TableOptions, archive_interval};
 
-/// The options given, and then those that say how to log in to brokers.
+/// The options given, and then those that say how to reach brokers and log in to them.
 macro_rules! with_login {
     ($($spec:expr),* $(,)?) => {&[
         $($spec,)*
         OptionSpec::integer("connection_timeout", 1, 3_600_000, "Milliseconds to wait for an answer.")
             .default("5000"),
+        OptionSpec::choice("record_reader", &["direct", "librdkafka"], "Which client fetches the records.")
+            .default("direct"),
         // These two decide how a password travels.
         OptionSpec::choice(
             "security_protocol",

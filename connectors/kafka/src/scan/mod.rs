@@ -1,4 +1,4 @@
-//! Reading splits. Each call of `read` gets a thread and a connection of its own.
+//! Reading splits. Each call of `read` gets a thread and a source of its own.
 
 mod newest;
 mod parts;
@@ -15,7 +15,7 @@ use skein_proto::kafka::{ErrorPolicy, Newest, OffsetRange, Ranges, Recipe};
 
 pub(crate) use self::parts::decode_keys;
 pub(crate) use self::worker::{Worker, start};
-use crate::broker::{Consumer, RecordSource};
+use crate::broker::{RecordSource, Source};
 use crate::connector::Services;
 use crate::metadata::{self, Part};
 use crate::narrow::{span, total_span};
@@ -68,7 +68,7 @@ impl SplitReader for TopicReader {
         let (plan, newest) = (Arc::clone(&self.plan), self.newest);
         let wanted = newest.map_or(u64::MAX, |newest| newest.rows.saturating_mul(ranges.len() as u64));
         let expected = total_span(&ranges).min(wanted);
-        let read = move |worker: &mut Worker, source: &mut Consumer| match newest {
+        let read = move |worker: &mut Worker, source: &mut Source| match newest {
             Some(newest) => newest::read(worker, source, &ranges, newest),
             None => read_forward(worker, source, &ranges),
         };

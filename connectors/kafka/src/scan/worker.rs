@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::Plan;
 use super::rows::Rows;
-use crate::broker::{Consumer, Prefetch, Record, RecordSource, spawn};
+use crate::broker::{Prefetch, Record, RecordSource, Source, spawn};
 
 const MIB: usize = 1 << 20;
 const BATCH_BYTES: usize = 4 * MIB;
@@ -31,7 +31,7 @@ pub(crate) fn start(
     plan: Arc<Plan>,
     expected: u64,
     context: &ReadContext,
-    read: impl FnOnce(&mut Worker, &mut Consumer) -> Result<()> + Send + 'static,
+    read: impl FnOnce(&mut Worker, &mut Source) -> Result<()> + Send + 'static,
 ) -> Result<BatchStream> {
     let counter = |name| context.counter(name);
     let limit = context.limit.unwrap_or(usize::MAX);
@@ -61,9 +61,10 @@ pub(crate) fn start(
         records_read: counter("records_read"),
         bytes_read: counter("bytes_read"),
     };
+    let open = Source::opener(&plan.services.cluster, &plan.topic, prefetch)?;
     spawn("kafka-scan", move || {
         // The source outlives the last delivery, so that closing it delays nobody.
-        let mut source = Consumer::open(plan.services.cluster.connection(), &plan.topic, prefetch);
+        let mut source = open();
         let outcome = source.as_mut().map_err(|error| error.clone()).and_then(|source| {
             let mut worker = worker;
             read(&mut worker, source).and_then(|()| worker.send())
@@ -162,9 +163,6 @@ impl Worker {
     }
 
     pub(super) fn offsets_at(&self, times: Vec<(i32, i64)>) -> Result<Vec<i64>> {
-        if times.is_empty() {
-            return Ok(Vec::new());
-        }
         self.runtime.block_on(self.plan.services.cluster.offsets_at(&self.plan.topic, times))
     }
 

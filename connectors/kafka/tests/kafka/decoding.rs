@@ -9,7 +9,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use skein_api::ErrorKind;
 use skein_kafka::EmbeddedBroker;
 
-use crate::harness::{Bus, broker_with};
+use crate::harness::{Bus, Reader, broker_with, on_both_readers};
 use crate::registry::RegistryDouble;
 
 /// Avro behind the prefix of schemas 1 and 2 of the registry, and of one that it lacks.
@@ -17,12 +17,11 @@ const OLD_ORDER: &[u8] = b"\0\0\0\0\x01\x02";
 const NEW_ORDER: &[u8] = b"\0\0\0\0\x02\x04\x04hi";
 const STRANGE_ORDER: &[u8] = b"\0\0\0\0\x29\x02";
 
-fn with_registry(broker: &EmbeddedBroker, registry: &RegistryDouble) -> Bus {
-    Bus::open(&[("initial_brokers", broker.brokers()), ("schema_registry_url", &registry.url)]).unwrap()
+fn with_registry(reader: Reader, broker: &EmbeddedBroker, registry: &RegistryDouble) -> Bus {
+    reader.open(&[("initial_brokers", broker.brokers()), ("schema_registry_url", &registry.url)]).unwrap()
 }
 
-#[tokio::test]
-async fn metadata_has_the_fields_asked_for() {
+async fn metadata_has_the_fields_asked_for(reader: Reader) {
     let broker = broker_with(["plain"]);
     let producer: BaseProducer =
         ClientConfig::new().set("bootstrap.servers", broker.brokers()).create().unwrap();
@@ -33,7 +32,7 @@ async fn metadata_has_the_fields_asked_for() {
         .send(BaseRecord::to("orders").key(b"k\xff").payload("").headers(headers).timestamp(1_500))
         .unwrap();
     producer.flush(Duration::from_secs(30)).unwrap();
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
 
     let table = bus.create(&[("value_decode_mode", "binary")]).await;
     assert_eq!(
@@ -55,13 +54,12 @@ async fn metadata_has_the_fields_asked_for() {
     assert_eq!(bus.select(&*table, &["redpanda.", "redpanda_raw."]).await.unwrap(), ["{}|NULL", "{}|NULL"]);
 }
 
-#[tokio::test]
-async fn each_policy_treats_bad_records_its_own_way_whatever_is_selected() {
+async fn each_policy_treats_bad_records_its_own_way_whatever_is_selected(reader: Reader) {
     let broker = broker_with([r#"{"id": 1}"#]);
     broker.produce("orders", Some(b"k"), Some(b"{")).unwrap();
     broker.produce("orders", Some(b"tombstone"), None).unwrap();
     broker.flush().unwrap();
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let select = async |policy, columns: &[&str]| {
         let declared = Schema::new(vec![Field::new("id", DataType::Int32, true)]);
         let options = [("value_decode_mode", "json"), ("error_handling_policy", policy)];
@@ -88,10 +86,9 @@ async fn each_policy_treats_bad_records_its_own_way_whatever_is_selected() {
     assert_eq!(select("FAIL", &[]).await, Err(error));
 }
 
-#[tokio::test]
-async fn avro_of_any_version_is_read_as_the_latest() {
+async fn avro_of_any_version_is_read_as_the_latest(reader: Reader) {
     let (broker, registry) = (broker_with([OLD_ORDER, NEW_ORDER, OLD_ORDER]), RegistryDouble::start().await);
-    let bus = with_registry(&broker, &registry);
+    let bus = with_registry(reader, &broker, &registry);
     let table = bus.create(&[]).await;
     assert_eq!(bus.select(&*table, &["id", "note"]).await.unwrap(), ["1|none", "2|hi", "1|none"]);
 
@@ -99,10 +96,9 @@ async fn avro_of_any_version_is_read_as_the_latest() {
     assert_eq!(error.message(), "subject \"other\" was not found in the registry");
 }
 
-#[tokio::test]
-async fn avro_may_come_without_its_prefix() {
+async fn avro_may_come_without_its_prefix(reader: Reader) {
     let (broker, registry) = (broker_with([&NEW_ORDER[5..]]), RegistryDouble::start().await);
-    let bus = with_registry(&broker, &registry);
+    let bus = with_registry(reader, &broker, &registry);
     let bare = bus.create(&[("confluent_wire_protocol", "false")]).await;
     assert_eq!(bus.select(&*bare, &["id", "note"]).await.unwrap(), ["2|hi"]);
 
@@ -110,10 +106,9 @@ async fn avro_may_come_without_its_prefix() {
     assert!(error.hint().unwrap().contains("confluent_wire_protocol"), "{error}");
 }
 
-#[tokio::test]
-async fn an_unknown_schema_is_a_bad_record_but_a_registry_outage_is_not() {
+async fn an_unknown_schema_is_a_bad_record_but_a_registry_outage_is_not(reader: Reader) {
     let (broker, registry) = (broker_with([NEW_ORDER, STRANGE_ORDER]), RegistryDouble::start().await);
-    let bus = with_registry(&broker, &registry);
+    let bus = with_registry(reader, &broker, &registry);
     let failing = bus.create(&[]).await;
     let filling = bus.create(&[("error_handling_policy", "FILL_NULL")]).await;
     let dropping = bus.create(&[("error_handling_policy", "DROP_RECORD")]).await;
@@ -128,3 +123,11 @@ async fn an_unknown_schema_is_a_bad_record_but_a_registry_outage_is_not() {
         assert_eq!(bus.select(&*table, &[]).await.unwrap_err().kind(), ErrorKind::Unavailable);
     }
 }
+
+on_both_readers!(
+    metadata_has_the_fields_asked_for,
+    each_policy_treats_bad_records_its_own_way_whatever_is_selected,
+    avro_of_any_version_is_read_as_the_latest,
+    avro_may_come_without_its_prefix,
+    an_unknown_schema_is_a_bad_record_but_a_registry_outage_is_not,
+);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use arrow::datatypes::{DataType, Field, Schema};
 use skein_api::{Error, ErrorKind, Shape, TableRequest, VersionSelector};
 
-use crate::harness::{Bus, Pairs, broker_with, path};
+use crate::harness::{Bus, Pairs, Reader, broker_with, on_both_readers, path};
 
 const STRING: (&str, &str) = ("value_decode_mode", "string");
 const JSON: (&str, &str) = ("value_decode_mode", "json");
@@ -60,13 +60,12 @@ async fn a_broker_that_has_stopped_is_reported_well_before_the_timeout() {
     }
 }
 
-#[tokio::test]
-async fn one_live_broker_among_dead_ones_is_enough() {
+async fn one_live_broker_among_dead_ones_is_enough(reader: Reader) {
     let (live, dead) = (broker_with(["a"]), broker_with(["b"]));
     let addresses = format!("{},{}", dead.brokers(), live.brokers().replace("127.0.0.1", "localhost"));
     drop(dead);
     for _ in 0..5 {
-        let bus = Bus::open(&[("initial_brokers", &addresses)]).unwrap();
+        let bus = reader.open(&[("initial_brokers", &addresses)]).unwrap();
         assert_eq!(bus.select(&*bus.create(&[STRING]).await, &["value"]).await.unwrap(), ["a"]);
     }
 }
@@ -102,21 +101,19 @@ async fn options_that_cannot_be_honoured_are_refused_by_name() {
     );
 }
 
-#[tokio::test]
-async fn json_columns_are_inferred_from_the_newest_records() {
+async fn json_columns_are_inferred_from_the_newest_records(reader: Reader) {
     let newest = std::iter::repeat_n(r#"{"id": 1, "note": "a"}"#, 1000);
     let broker = broker_with([r#"{"retired": true}"#].into_iter().chain(newest));
-    let table = Bus::on(&broker).create(&[JSON]).await;
+    let table = reader.on(&broker).create(&[JSON]).await;
     let schema = table.schema();
     let shown = schema.fields().iter().map(|field| field.name()).filter(|name| !table.is_hidden(name));
     assert_eq!(shown.collect::<Vec<_>>(), ["id", "note"]);
 }
 
-#[tokio::test]
-async fn json_that_gives_no_usable_columns_is_refused() {
+async fn json_that_gives_no_usable_columns_is_refused(reader: Reader) {
     let message = async |values: &[&str]| {
         let broker = broker_with(values);
-        refusal(&Bus::on(&broker), &[JSON]).await.message().to_owned()
+        refusal(&reader.on(&broker), &[JSON]).await.message().to_owned()
     };
     assert_eq!(message(&[]).await, "could not infer columns for topic \"orders\"");
     assert_eq!(message(&["[1]"]).await, "could not infer columns for topic \"orders\"");
@@ -162,3 +159,9 @@ fn the_embedded_broker_reports_records_that_it_could_not_store() {
     let outcome = broker.produce("missing", None, Some(b"a")).and_then(|()| broker.flush());
     assert!(outcome.unwrap_err().detail().unwrap().contains("Unknown topic"));
 }
+
+on_both_readers!(
+    one_live_broker_among_dead_ones_is_enough,
+    json_columns_are_inferred_from_the_newest_records,
+    json_that_gives_no_usable_columns_is_refused,
+);

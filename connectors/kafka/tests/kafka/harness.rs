@@ -31,6 +31,38 @@ pub(crate) fn produce<V: AsRef<[u8]>>(broker: &EmbeddedBroker, values: impl Into
     broker.flush().unwrap();
 }
 
+/// A value of the option `record_reader`.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader(pub(crate) &'static str);
+
+impl Reader {
+    pub(crate) fn on(self, broker: &EmbeddedBroker) -> Bus {
+        self.open(&[("initial_brokers", broker.brokers())]).unwrap()
+    }
+
+    pub(crate) fn open(self, options: Pairs) -> Result<Bus> {
+        Bus::open(&[options, &[("record_reader", self.0)]].concat())
+    }
+}
+
+/// Makes two tests of each function that takes a [`Reader`].
+macro_rules! on_both_readers {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn direct() {
+                super::$test(super::Reader("direct")).await;
+            }
+
+            #[tokio::test]
+            async fn librdkafka() {
+                super::$test(super::Reader("librdkafka")).await;
+            }
+        }
+    )*};
+}
+pub(crate) use on_both_readers;
+
 pub(crate) struct Bus(pub(crate) Arc<dyn Catalog>);
 
 impl Bus {

@@ -8,5 +8,6 @@
 mod decoding;
 mod definitions;
 mod harness;
+mod leaders;
 mod registry;
 mod scans;

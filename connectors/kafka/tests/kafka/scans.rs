@@ -13,30 +13,29 @@ use futures::{StreamExt, TryStreamExt};
 use skein_api::{ErrorKind, FilterSupport, ScanRequest};
 use skein_kafka::EmbeddedBroker;
 
-use crate::harness::{Bus, Pairs, broker_with, context, lines, produce, request};
+use crate::harness::{Pairs, Reader, broker_with, context, lines, on_both_readers, produce, request};
 
-const STRINGS: Pairs = &[("value_decode_mode", "string")];
+pub(crate) const STRINGS: Pairs = &[("value_decode_mode", "string")];
 
-fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
+pub(crate) fn numbers(range: std::ops::Range<usize>) -> Vec<String> {
     range.map(|number| number.to_string()).collect()
 }
 
-fn task(batch_size: usize, memory: usize) -> (TaskContext, Arc<dyn MemoryPool>) {
+pub(crate) fn task(batch_size: usize, memory: usize) -> (TaskContext, Arc<dyn MemoryPool>) {
     let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(memory));
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&pool)).build_arc().unwrap();
     let config = SessionConfig::new().with_batch_size(batch_size);
     (TaskContext::default().with_session_config(config).with_runtime(runtime), pool)
 }
 
-#[tokio::test]
-async fn every_partition_is_read_and_empty_ones_give_no_split() {
+async fn every_partition_is_read_and_empty_ones_give_no_split(reader: Reader) {
     let broker = EmbeddedBroker::start().unwrap();
     broker.create_topic("orders", 12).unwrap();
     for (number, key) in numbers(0..3000).iter().zip([b"a", b"b", b"c"].iter().cycle()) {
         broker.produce("orders", Some(*key), Some(number.as_bytes())).unwrap();
     }
     broker.flush().unwrap();
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
 
@@ -52,10 +51,9 @@ async fn every_partition_is_read_and_empty_ones_give_no_split() {
     assert_eq!(values, numbers(0..3000));
 }
 
-#[tokio::test]
-async fn a_pin_does_not_see_later_records() {
+async fn a_pin_does_not_see_later_records(reader: Reader) {
     let broker = broker_with(numbers(0..10));
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
     produce(&broker, numbers(10..20));
@@ -64,10 +62,9 @@ async fn a_pin_does_not_see_later_records() {
     assert_eq!(bus.select(&*table, &["value"]).await.unwrap(), numbers(0..20));
 }
 
-#[tokio::test]
-async fn filters_narrow_what_is_read() {
+async fn filters_narrow_what_is_read(reader: Reader) {
     let broker = broker_with(numbers(0..30_000));
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
     let filtered = |filter| ScanRequest { filters: vec![filter], ..request(&*table, &["value"]) };
@@ -82,10 +79,9 @@ async fn filters_narrow_what_is_read() {
     assert_eq!(pinned.filter_support(&col("value").eq(lit("7"))), FilterSupport::NotTaken);
 }
 
-#[tokio::test]
-async fn a_large_partition_is_cut_into_splits_that_can_be_shared_out_in_any_way() {
+async fn a_large_partition_is_cut_into_splits_that_can_be_shared_out_in_any_way(reader: Reader) {
     let broker = broker_with(numbers(0..150_000));
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let request = ScanRequest { parallelism: 3, ..request(&*table, &["value"]) };
     let scan = table.pin().await.unwrap().plan_scan(&request).await.unwrap();
@@ -102,19 +98,17 @@ async fn a_large_partition_is_cut_into_splits_that_can_be_shared_out_in_any_way(
     assert_eq!(read(&[2, 1, 0]).await, numbers(0..150_000));
 }
 
-#[tokio::test]
-async fn a_limit_ends_the_scan() {
+async fn a_limit_ends_the_scan(reader: Reader) {
     let broker = broker_with(numbers(0..1000));
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let request = ScanRequest { limit: Some(3), ..request(&*table, &["value"]) };
     assert_eq!(bus.scan(&*table.pin().await.unwrap(), &request).await.unwrap(), numbers(0..3));
 }
 
-#[tokio::test]
-async fn a_slow_reader_is_not_a_silent_broker() {
+async fn a_slow_reader_is_not_a_silent_broker(reader: Reader) {
     let broker = broker_with(numbers(0..1000));
-    let bus = Bus::open(&[("initial_brokers", broker.brokers()), ("connection_timeout", "1500")]).unwrap();
+    let bus = reader.open(&[("initial_brokers", broker.brokers()), ("connection_timeout", "1500")]).unwrap();
     let table = bus.create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
     let mut batches = bus.read(&*pinned, &request(&*table, &[]), task(10, 1 << 30).0).await;
@@ -126,10 +120,9 @@ async fn a_slow_reader_is_not_a_silent_broker() {
     assert_eq!(sizes.iter().max(), Some(&10));
 }
 
-#[tokio::test]
-async fn memory_is_held_from_the_first_poll_until_the_stream_is_dropped() {
+async fn memory_is_held_from_the_first_poll_until_the_stream_is_dropped(reader: Reader) {
     let broker = broker_with(numbers(0..1000));
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let (pinned, request) = (table.pin().await.unwrap(), request(&*table, &["value"]));
 
@@ -150,10 +143,9 @@ async fn memory_is_held_from_the_first_poll_until_the_stream_is_dropped() {
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::LimitExceeded);
 }
 
-#[tokio::test]
-async fn retention_overtaking_a_pin_fails_its_scans_but_not_later_ones() {
+async fn retention_overtaking_a_pin_fails_its_scans_but_not_later_ones(reader: Reader) {
     let broker = broker_with(["first"]);
-    let bus = Bus::on(&broker);
+    let bus = reader.on(&broker);
     let table = bus.create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
     // More than the embedded broker keeps.
@@ -165,23 +157,21 @@ async fn retention_overtaking_a_pin_fails_its_scans_but_not_later_ones() {
     assert_eq!(bus.select(&*table, &["redpanda.offset"]).await.unwrap().last().unwrap(), "{offset: 12}");
 }
 
-#[tokio::test]
-async fn a_partition_that_ends_before_its_pin_is_an_error() {
+async fn a_partition_that_ends_before_its_pin_is_an_error(reader: Reader) {
     let (long, short) = (broker_with(numbers(0..10)), broker_with(numbers(0..4)));
-    let table = Bus::on(&long).create(STRINGS).await;
+    let table = reader.on(&long).create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
 
-    let error = Bus::on(&short).scan(&*pinned, &request(&*table, &[])).await.unwrap_err();
+    let error = reader.on(&short).scan(&*pinned, &request(&*table, &[])).await.unwrap_err();
     assert_eq!(error.message(), "could not read offsets 4 to 9 of topic \"orders\", partition 0");
     assert!(error.detail().unwrap().contains("truncated or re-created"), "{error}");
 }
 
-#[tokio::test]
-async fn a_broker_that_stops_after_the_pin_is_an_error() {
+async fn a_broker_that_stops_after_the_pin_is_an_error(reader: Reader) {
     let broker = broker_with(numbers(0..10));
-    let table = Bus::on(&broker).create(STRINGS).await;
+    let table = reader.on(&broker).create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
-    let bus = Bus::open(&[("initial_brokers", broker.brokers()), ("connection_timeout", "500")]).unwrap();
+    let bus = reader.open(&[("initial_brokers", broker.brokers()), ("connection_timeout", "500")]).unwrap();
     drop(broker);
 
     let error = bus.scan(&*pinned, &request(&*table, &[])).await.unwrap_err();
@@ -189,14 +179,27 @@ async fn a_broker_that_stops_after_the_pin_is_an_error() {
     assert!(error.detail().unwrap().starts_with("Could not reach Kafka at"), "{error}");
 }
 
-#[tokio::test]
-async fn a_topic_that_is_gone_is_not_blamed_on_the_broker() {
+async fn a_topic_that_is_gone_is_not_blamed_on_the_broker(reader: Reader) {
     let (before, after) = (broker_with(numbers(0..10)), EmbeddedBroker::start().unwrap());
-    let table = Bus::on(&before).create(STRINGS).await;
+    let table = reader.on(&before).create(STRINGS).await;
     let pinned = table.pin().await.unwrap();
-    let bus = Bus::open(&[("initial_brokers", after.brokers()), ("connection_timeout", "3000")]).unwrap();
+    let bus = reader.open(&[("initial_brokers", after.brokers()), ("connection_timeout", "3000")]).unwrap();
 
     let error = bus.scan(&*pinned, &request(&*table, &[])).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::BadData);
     assert!(error.detail().unwrap().contains("was deleted"), "{error}");
 }
+
+on_both_readers!(
+    every_partition_is_read_and_empty_ones_give_no_split,
+    a_pin_does_not_see_later_records,
+    filters_narrow_what_is_read,
+    a_large_partition_is_cut_into_splits_that_can_be_shared_out_in_any_way,
+    a_limit_ends_the_scan,
+    a_slow_reader_is_not_a_silent_broker,
+    memory_is_held_from_the_first_poll_until_the_stream_is_dropped,
+    retention_overtaking_a_pin_fails_its_scans_but_not_later_ones,
+    a_partition_that_ends_before_its_pin_is_an_error,
+    a_broker_that_stops_after_the_pin_is_an_error,
+    a_topic_that_is_gone_is_not_blamed_on_the_broker,
+);
