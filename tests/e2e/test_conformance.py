@@ -266,11 +266,12 @@ class TestJson(Files):
 
 class Topics(Connector):
     prunes_files = False
+    reader = None
 
     @pytest.fixture(scope="class")
     @classmethod
     def create(cls, admin, home, kafka, create_shared_topic):
-        admin.run(kafka.catalog_sql(home))
+        admin.run(kafka.catalog_sql(home, record_reader=cls.reader))
 
         def create(name, rows):
             topic, table = create_shared_topic(partitions=2), f"{home}=>{quoted(name)}"
@@ -290,6 +291,10 @@ class TestKafkaJson(Topics):
     @staticmethod
     def definition(topic, rows):
         return f"{declared(rows)} WITH (topic = '{topic.name}', value_decode_mode = 'json')"
+
+
+class TestKafkaThroughLibrdkafka(TestKafkaJson):
+    reader = "librdkafka"
 
 
 class TestKafkaWithHistory(TestKafkaJson):

@@ -21,11 +21,13 @@ def recipes():
 
 
 @pytest.fixture
-def db(own_skein, private_kafka):
+def db(own_skein, private_kafka, reader):
     """The recipes name their topics, so these are on a broker that no other run uses."""
     with own_skein.connect() as client:
         client.run(private_kafka.catalog_sql("bus", discover_topics=None))
         yield client
+    for name in ("clicks", "pings", "shop.public.customers"):
+        private_kafka.delete_topic(name)
 
 
 def test_the_last_hour_of_a_big_topic(db, private_kafka, recipes):

@@ -1,14 +1,18 @@
 """Trouble with the broker or the registry is an error, and never a short or padded answer."""
 
+import re
+
 import pyarrow as pa
 import pytest
 from pyarrow import flight
 
 from support.common import unique
-from support.kafka import FORMATS, POLICIES, as_json
+from support.kafka import FORMATS, POLICIES, READERS, as_json
 
 RECORDS = 40_000
 SLOW_SECONDS = 300
+# A request's key, version, id and client. ApiVersions is the first on each connection.
+FETCH, API_VERSIONS = (re.compile(b"(?s)\0%c.{6}\0\5skein" % key) for key in (1, 18))
 
 
 def fill(topic):
@@ -52,34 +56,90 @@ def test_retention_overtaking_a_scan_is_an_error_under_every_policy(
         assert scan.ids == list(range(len(scan.ids))), "it skipped ahead"
 
 
+@pytest.mark.parametrize("reader", READERS[:1], indirect=True, ids=["both readers at once"])
 def test_a_broker_restart_gives_exact_rows_or_an_error(
     db, wire, private_kafka, create_catalog, table_over
 ):
-    def table(timeout):
-        return table_over(
-            topic,
-            "(id INT, padding TEXT)",
-            create_catalog(private_kafka, connection_timeout=timeout),
-            value_decode_mode="json",
-            error_handling_policy="DROP_RECORD",
-        )
+    def tables(timeout):
+        return [
+            table_over(
+                topic,
+                "(id INT, padding TEXT)",
+                create_catalog(private_kafka, connection_timeout=timeout, record_reader=reader),
+                value_decode_mode="json",
+                error_handling_policy="DROP_RECORD",
+            )
+            for reader in READERS
+        ]
 
     with private_kafka.topics() as create_topic:
         topic = create_topic()
         fill(topic)
-        hasty, patient = table(timeout=3000), table(timeout=SLOW_SECONDS * 1000)
-        gives_up, waits = (PausedScan(wire, f"SELECT * FROM {each}") for each in (hasty, patient))
+        hasty, patient = tables(timeout=3000), tables(timeout=SLOW_SECONDS * 1000)
+        give_up, wait = (
+            [PausedScan(wire, f"SELECT * FROM {table}") for table in each]
+            for each in (hasty, patient)
+        )
 
         private_kafka.stop()
         try:
-            error_while_down = gives_up.finish()
+            errors_while_down = [scan.finish() for scan in give_up]
         finally:
             private_kafka.start()
 
-        assert isinstance(error_while_down, flight.FlightUnavailableError)
-        assert waits.finish() or waits.ids == list(range(RECORDS))
-        assert waits.ids == list(range(len(waits.ids)))
-        assert db.value(f"SELECT count(*) FROM {patient}") == RECORDS
+        for error, scan, table in zip(errors_while_down, wait, patient, strict=True):
+            assert isinstance(error, flight.FlightUnavailableError)
+            assert scan.finish() or scan.ids == list(range(RECORDS))
+            assert scan.ids == list(range(len(scan.ids)))
+            assert db.value(f"SELECT count(*) FROM {table}") == RECORDS
+
+
+@pytest.fixture
+def relayed(private_kafka, create_catalog, table_over):
+    """A topic, and a table that reads it through the private broker's relay."""
+    catalog = create_catalog(initial_brokers=private_kafka.relay.address)
+    with private_kafka.topics() as create_topic:
+        topic = create_topic()
+        options = {"value_decode_mode": "json", "error_handling_policy": "DROP_RECORD"}
+        yield topic, table_over(topic, "(id INT, padding TEXT)", catalog, **options)
+    private_kafka.relay.damage.clear()
+
+
+def test_a_batch_that_was_damaged_on_the_way_is_an_error(db, private_kafka, relayed):
+    topic, table = relayed
+    topic.send(as_json({"id": 1, "padding": "goose"}))
+    assert db.rows(f"SELECT * FROM {table}") == [(1, "goose")]
+
+    private_kafka.relay.damage[b"goose"] = b"moose"
+
+    failure = db.failure(f"SELECT * FROM {table}")
+    assert (failure.code, failure.lacks(topic.name, "CRC32C")) == ("DATA_LOSS", [])
+
+
+def test_a_scan_goes_on_over_a_new_connection(wire, private_kafka, relayed):
+    topic, table = relayed
+    fill(topic)
+    # One reader, so that the rows come in order.
+    scan = PausedScan(wire, f"SELECT * FROM {table} LIMIT {RECORDS - 1}")
+
+    private_kafka.relay.cut()
+
+    assert scan.finish() is None
+    assert scan.ids == list(range(RECORDS - 1))
+    private_kafka.relay.replies.clear()
+
+
+@pytest.mark.parametrize("reader", ["direct"], indirect=True)
+def test_the_next_statement_needs_no_new_connection(db, private_kafka, relayed):
+    topic, table = relayed
+    topic.send(as_json({"id": 1}))
+    assert db.column(f"SELECT id FROM {table}") == [1]
+    private_kafka.relay.requests.clear()
+
+    assert db.column(f"SELECT id FROM {table}") == [1]
+
+    assert FETCH.search(private_kafka.relay.requests)
+    assert not API_VERSIONS.search(private_kafka.relay.requests)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from random import Random
 
+import pytest
+
 from support.kafka import avro_record
 
 TICK = avro_record("Tick", id="long")
@@ -108,6 +110,19 @@ def test_all_four_codecs_in_one_log(db, topic, table_over):
     counts = db.rows(f"SELECT value, count(*) FROM {table} GROUP BY value")
 
     assert dict(counts) == {codec * 100: 50 for codec in codecs}
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_batches_that_java_compressed(db, create_topic, table_over, codec):
+    """Its Snappy has blocks and a header, and its zstd does not state its size."""
+    topic = create_topic(config={"compression.type": codec})
+    topic.produce_with({"linger.ms": 200})
+    values = [f"{codec} {number} " * 20 for number in range(2000)]
+    topic.send(values)
+    table = table_over(topic, value_decode_mode="string")
+
+    assert db.column(f"SELECT value FROM {table} ORDER BY _offset") == values
+    assert db.column(f"SELECT value FROM {table} WHERE _offset = 1234") == [values[1234]]
 
 
 def test_a_record_of_five_megabytes(db, create_topic, table_over):

@@ -7,7 +7,7 @@ import pytest
 from support.certificates import Authority
 from support.common import unique, wait_until
 from support.kafka import options_sql
-from support.private_kafka import PASSWORD, USER
+from support.private_kafka import LOGIN_SECONDS, PASSWORD, USER
 from support.relay import Relay
 from support.skein import Skein
 
@@ -90,7 +90,7 @@ def test_mutual_tls(db, query, truststore, private_kafka):
     assert db.value(query("MUTUAL", truststore=truststore, **identity)) == "7"
 
 
-def test_tls_with_the_roots_of_the_system(tmp_path, private_kafka, topic):
+def test_tls_with_the_roots_of_the_system(tmp_path, private_kafka, topic, reader):
     catalog = private_kafka.catalog_sql(
         "bus",
         initial_brokers=private_kafka.listeners["SSL"],
@@ -116,6 +116,49 @@ def test_a_wrong_password_is_refused_at_once_and_not_repeated(db, query, trustst
     assert failure.code == "PERMISSION_DENIED"
     assert failure.lacks("authentication") == []
     assert WRONG_PASSWORD not in failure.message
+
+
+def test_a_password_that_is_withdrawn_after_the_offsets_were_read(
+    db, private_kafka, topic, create_catalog, table_over, name
+):
+    with private_kafka.scram_user(name):
+        catalog = create_catalog(
+            initial_brokers=private_kafka.listeners["SASL_PLAINTEXT"],
+            connection_timeout=LONGER_THAN_A_TEST,
+            **{**LOGIN, "sasl_user": name},
+        )
+        # This opens the connection that asks for offsets, and none that fetches.
+        table = table_over(topic, catalog=catalog, value_decode_mode="string")
+
+    failure = db.failure(f"SELECT value FROM {table}")
+
+    assert (failure.code, failure.lacks("could not read", "log in")) == ("PERMISSION_DENIED", [])
+
+
+def test_a_scan_outlasts_its_login(db, wire, private_kafka, external_table):
+    with private_kafka.topics() as create_topic:
+        topic = create_topic()
+        topic.send([b"1"])
+        table = external_table(topic, brokers=private_kafka.listeners["EXPIRING"], **LOGIN)
+        controls = "__mo_read_start_id = -1 AND __mo_read_size = 2 AND __mo_read_timeout = 600"
+        stream = wire.stream(f"SELECT id FROM {table} WHERE {controls}")
+        assert stream.read_chunk().data["id"].to_pylist() == [1]
+
+        time.sleep(LOGIN_SECONDS * 1.2)
+        topic.send([b"2"])
+
+        assert stream.read_all()["id"].to_pylist() == [2]
+
+
+def test_only_librdkafka_takes_an_authoritys_certificate_for_a_brokers(
+    db, query, truststore, reader
+):
+    sql = query("LAX", truststore=truststore, connection_timeout=LONGER_THAN_A_TEST)
+
+    if reader == "librdkafka":
+        assert db.value(sql) == "7"
+    else:
+        assert db.failure(sql).lacks("TLS", "certificate", "record_reader = 'librdkafka'") == []
 
 
 def test_a_refused_login_is_not_tried_again_in_the_background(db, create_catalog, private_kafka):

@@ -52,7 +52,7 @@ def query(private_kafka):
 
 
 @pytest.fixture
-def catalog_sql(private_kafka):
+def catalog_sql(private_kafka, reader):
     defaults = {
         "initial_brokers": private_kafka.listeners["IAM"],
         "schema_registry_url": None,

@@ -29,12 +29,15 @@ class Authority:
         is_authority = x509.BasicConstraints(ca=True, path_length=None)
         self.certificate.write_bytes(self._sign(name, self._key, is_authority))
 
-    def issue(self, name: str, address: str = "127.0.0.1") -> Identity:
+    def issue(
+        self, name: str, address: str = "127.0.0.1", *, is_authority: bool = False
+    ) -> Identity:
         """For a server or a client at that address. Replaces any files of that name."""
         key = ec.generate_private_key(ec.SECP256R1())
         holder = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
+        powers = [x509.BasicConstraints(ca=True, path_length=None)] if is_authority else []
         identity = Identity(self._directory / f"{name}.pem", self._directory / f"{name}.key")
-        identity.certificate.write_bytes(self._sign(name, key, holder))
+        identity.certificate.write_bytes(self._sign(name, key, holder, *powers))
         identity.key.write_bytes(
             key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
         )
@@ -56,7 +59,7 @@ class Authority:
         return path
 
     def _sign(
-        self, subject: str, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType
+        self, subject: str, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
     ) -> bytes:
         now = datetime.now(UTC)
         certificate = x509.CertificateBuilder(
@@ -66,7 +69,9 @@ class Authority:
             serial_number=x509.random_serial_number(),
             not_valid_before=now - timedelta(days=1),
             not_valid_after=now + timedelta(days=1),
-        ).add_extension(extension, critical=False)
+        )
+        for extension in extensions:
+            certificate = certificate.add_extension(extension, critical=False)
         return certificate.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 

@@ -31,6 +31,7 @@ Encoder = Callable[[Any], bytes | None]
 PREFIX_BYTES = 5
 """A zero and a schema id."""
 
+READERS = ("direct", "librdkafka")
 FORMATS = ("avro", "protobuf", "json schema")
 POLICIES = ("FAIL", "DROP_RECORD", "FILL_NULL")
 
@@ -65,6 +66,9 @@ def avro_record(name: str, /, **fields: object) -> dict[str, object]:
 class Kafka:
     """A broker and its Schema Registry."""
 
+    reader: str | None = None
+    """The `record_reader` of every catalog that is defined now. None leaves the default."""
+
     def __init__(self, brokers: str, registry_url: str) -> None:
         self.brokers = brokers
         self.registry_url = registry_url
@@ -77,6 +81,7 @@ class Kafka:
             "initial_brokers": self.brokers,
             "schema_registry_url": self.registry_url,
             "discover_topics": "false",
+            "record_reader": self.reader,
         }
         return f"CREATE KAFKA CATALOG {name} {options_sql({**defaults, **options})}"
 

@@ -1,9 +1,18 @@
 """An Apache Kafka that belongs to one test run, and has a listener for each way to log in."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import (
+    AdminClient,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialDeletion,
+    UserScramCredentialUpsertion,
+)
 
 from harness import install, paths
 from harness.loopback import HOST, free_ports
@@ -16,6 +25,9 @@ from support.relay import Relay
 
 USER = "ada"
 PASSWORD = "brent-geese-winter-here"
+
+LOGIN_SECONDS = 2
+"""How long a login to the listener `EXPIRING` lasts."""
 
 AWS_REGION = "eu-north-1"
 AWS_KEYS = {"aws_access_key_id": "AKIAFAKEFAKEFAKE", "aws_secret_access_key": "fake/lasting+secret"}
@@ -31,6 +43,8 @@ _PROTOCOLS = {
     "SSL": "SSL",
     "MUTUAL": "SSL",
     "MISNAMED": "SSL",
+    "LAX": "SSL",
+    "EXPIRING": "SASL_PLAINTEXT",
     "SASL_PLAINTEXT": "SASL_PLAINTEXT",
     "SASL_SSL": "SASL_SSL",
     "IAM": "SASL_SSL",
@@ -45,7 +59,8 @@ class PrivateKafka(Kafka):
     """Written to in plain text. `listeners` has the addresses at which to read it otherwise.
 
     `RELAYED` is advertised through `relay`, `MUTUAL` wants a certificate from `authority`,
-    `MISNAMED` shows one for another address, and `IAM` checks tokens as Amazon MSK does.
+    `MISNAMED` shows one for another address, `LAX` one that is marked as an authority's,
+    `EXPIRING` ends logins soon, and `IAM` checks tokens as Amazon MSK does.
     """
 
     def __init__(self, directory: Path, registry_url: str) -> None:
@@ -112,8 +127,30 @@ class PrivateKafka(Kafka):
         )
         return topic
 
-    def _keystore(self, address: str) -> Path:
-        identity = self.authority.issue(unique("broker"), address)
+    @contextmanager
+    def scram_user(self, name: str) -> Iterator[None]:
+        """Lets `name` log in with `PASSWORD` until the block ends."""
+        login = {"sasl.mechanism": _SCRAM[0], "sasl.username": name, "sasl.password": PASSWORD}
+        address = {"bootstrap.servers": self.listeners["SASL_PLAINTEXT"]}
+
+        def can_log_in() -> bool:
+            client = AdminClient({**address, "security.protocol": "SASL_PLAINTEXT", **login})
+            try:
+                return bool(client.list_topics(timeout=0.5))
+            except KafkaException:
+                return False
+
+        hashing = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+        addition = UserScramCredentialUpsertion(name, hashing, PASSWORD.encode())
+        self.admin.alter_user_scram_credentials([addition])[name].result()
+        wait_until(can_log_in, "the broker knows the user")
+        yield
+        removal = UserScramCredentialDeletion(name, hashing.mechanism)
+        self.admin.alter_user_scram_credentials([removal])[name].result()
+        wait_until(lambda: not can_log_in(), "the broker has forgotten the user")
+
+    def _keystore(self, address: str, *, is_authority: bool = False) -> Path:
+        identity = self.authority.issue(unique("broker"), address, is_authority=is_authority)
         keystore = identity.key.with_suffix(".keystore")
         keystore.write_text(identity.key.read_text() + identity.certificate.read_text())
         return keystore
@@ -125,7 +162,7 @@ class PrivateKafka(Kafka):
         }
         logins = "\n".join(
             f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config={_SECURITY}.{module};"
-            for listener in ("sasl_plaintext", "sasl_ssl")
+            for listener in ("sasl_plaintext", "sasl_ssl", "expiring")
             for mechanism, module in modules.items()
         )
         aws_keys = " ".join(
@@ -147,9 +184,11 @@ ssl.truststore.type=PEM
 ssl.truststore.location={self.authority.certificate}
 listener.name.mutual.ssl.client.auth=required
 listener.name.misnamed.ssl.keystore.location={self._keystore("127.0.0.2")}
+listener.name.lax.ssl.keystore.location={self._keystore(HOST, is_authority=True)}
 
 sasl.enabled.mechanisms={",".join(modules)}
 {logins}
+listener.name.expiring.scram-sha-256.connections.max.reauth.ms={LOGIN_SECONDS * 1000}
 
 listener.name.iam.sasl.enabled.mechanisms=OAUTHBEARER
 listener.name.iam.oauthbearer.sasl.server.callback.handler.class=MskTokenValidator

@@ -1,6 +1,7 @@
 """A loopback port that leads to another, and remembers what passed."""
 
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
@@ -12,6 +13,9 @@ class Relay:
         """`target` is `host:port`."""
         self.requests = requests = bytearray()
         self.replies = replies = bytearray()
+        self.damage: dict[bytes, bytes] = {}
+        """Replacements that are made in replies."""
+        damage = self.damage
         self._clients: list[socket.socket] = []
         clients = self._clients
         host, port = target.split(":")
@@ -21,7 +25,7 @@ class Relay:
                 clients.append(self.request)
                 with socket.create_connection((host, int(port))) as onward:
                     Thread(target=_pump, args=(self.request, onward, requests), daemon=True).start()
-                    _pump(onward, self.request, replies)
+                    _pump(onward, self.request, replies, damage.items())
 
         self._server = ThreadingTCPServer(("127.0.0.1", 0), Connection)
         self._server.daemon_threads = True
@@ -42,9 +46,16 @@ class Relay:
                 self._clients.pop().shutdown(socket.SHUT_RDWR)
 
 
-def _pump(source: socket.socket, sink: socket.socket, record: bytearray) -> None:
+def _pump(
+    source: socket.socket,
+    sink: socket.socket,
+    record: bytearray,
+    damage: Iterable[tuple[bytes, bytes]] = (),
+) -> None:
     with suppress(OSError):
         while data := source.recv(65536):
+            for sent, received in damage:
+                data = data.replace(sent, received)
             record += data
             sink.sendall(data)
         sink.shutdown(socket.SHUT_WR)
