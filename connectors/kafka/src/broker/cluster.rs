@@ -1,7 +1,5 @@
 //! Questions about a cluster's topics and offsets, over one connection that is kept between them.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -15,6 +13,7 @@ use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection};
 use super::direct::Pool;
+use super::leaders::{Leaders, leaders};
 use super::{identity, unblock};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
@@ -33,22 +32,6 @@ struct Kept {
     client: Mutex<Weak<Client>>,
     pool: Pool,
 }
-
-/// Where a broker says that it can be reached.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Address {
-    pub(super) host: String,
-    pub(super) port: u16,
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.host, self.port)
-    }
-}
-
-/// For each partition, its leader if it has one.
-pub(super) type Leaders = BTreeMap<i32, Option<Address>>;
 
 impl Cluster {
     pub(crate) fn new(connection: Connection) -> Self {
@@ -278,29 +261,6 @@ impl Inquiry {
     fn time_left(&self) -> Duration {
         let waited = self.asked.elapsed();
         self.connection.timeout.saturating_sub(waited).min(waited.max(FIRST_WAIT))
-    }
-}
-
-/// Fails with `UnknownTopic` if a broker says that the topic does not exist.
-pub(super) fn leaders(client: &Client, topic: &str, timeout: Duration) -> Answer<Leaders> {
-    let metadata = client.fetch_metadata(Some(topic), timeout).map_err(code)?;
-    let topic = metadata.topics().first().ok_or(RDKafkaErrorCode::UnknownTopic)?;
-    match topic.error().map(RDKafkaErrorCode::from) {
-        // In answer to anything but metadata, this code may mean only that a broker lags.
-        Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(RDKafkaErrorCode::UnknownTopic),
-        Some(code) => Err(code),
-        None if topic.partitions().is_empty() => Err(RDKafkaErrorCode::LeaderNotAvailable),
-        None => {
-            let address = |id| {
-                let broker = metadata.brokers().iter().find(|broker| broker.id() == id)?;
-                Some(Address { host: broker.host().to_owned(), port: broker.port().try_into().ok()? })
-            };
-            Ok(topic
-                .partitions()
-                .iter()
-                .map(|partition| (partition.id(), address(partition.leader())))
-                .collect())
-        }
     }
 }
 

@@ -14,7 +14,8 @@ use skein_api::{Error, Result};
 use skein_proto::kafka::OffsetRange;
 
 use super::client::{Client, Connection};
-use super::cluster::{leaders, topic_denied};
+use super::cluster::topic_denied;
+use super::leaders::leaders;
 use super::queue::{Message, Queue};
 use super::source::{CONSUMERS, NO_END, POLL_WAIT, Prefetch, Record, RecordSource};
 use super::unread::{Loss, Unread, could_not_read, topic_deleted};

@@ -8,6 +8,7 @@ mod either;
 mod group;
 #[allow(unsafe_code)]
 mod identity;
+mod leaders;
 mod msk;
 #[allow(unsafe_code)]
 mod queue;

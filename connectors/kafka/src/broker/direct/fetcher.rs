@@ -19,7 +19,8 @@ use super::link::Failure;
 use super::or_use_librdkafka;
 use super::request::request;
 use super::stretch::Stretch;
-use crate::broker::cluster::{Address, Cluster, topic_denied};
+use crate::broker::cluster::{Cluster, topic_denied};
+use crate::broker::leaders::Address;
 use crate::broker::source::{NO_END, Prefetch};
 use crate::broker::unread::{Loss, Unread, could_not_read, topic_deleted};
 

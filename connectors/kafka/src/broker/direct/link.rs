@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::{MIB, answers, or_use_librdkafka};
-use crate::broker::cluster::Address;
+use crate::broker::leaders::Address;
 
 const LARGEST_ANSWER: usize = 128 * MIB;
 

@@ -13,7 +13,7 @@ use super::answers::{FETCH_VERSIONS, Fetched};
 use super::link::{Failure, Link};
 use super::{sasl, tls};
 use crate::broker::Security;
-use crate::broker::cluster::Address;
+use crate::broker::leaders::Address;
 
 const MOST_IDLE: usize = 64;
 /// A firewall may forget a connection that is idle for longer, and tell neither end.
