@@ -7,6 +7,8 @@ import pytest
 from support.archive import Link, send_ids, with_ids
 from support.kafka import as_json
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
 
 

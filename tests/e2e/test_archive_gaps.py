@@ -6,6 +6,8 @@ import pytest
 
 from support.archive import send_ids
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 
 def assert_all_fail(db, table, partition, *offsets):
     """Each of `offsets` holds the numbers of which the error must have one."""

@@ -10,6 +10,8 @@ from support.common import unique
 from support.redpanda import Record
 from support.redpanda_proxy import DISABLED, ENABLED, JSON, PATH, PROTO, HttpProxy
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 pytest_plugins = "support.redpanda_fixtures"
 
 # A row's value tells which side it came from.
