@@ -1,18 +1,23 @@
 //! Schemas and batches as Flight messages. Nothing is compressed, which JDBC could not read.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::buffer::Buffer;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
-use arrow::ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteContext, IpcWriteOptions};
+use arrow::ipc::writer::{IpcWriteOptions, StreamEncoder};
 use arrow_flight::{
     FlightData, FlightDescriptor, FlightEndpoint, FlightInfo, IpcMessage, SchemaAsIpc, Ticket,
 };
-use bytes::Bytes;
+use bytes::{Buf, Bytes, BytesMut};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{Error, Result};
 use skein_runtime::Rows;
 
+use super::frames::Message;
 use super::wire_types::convert_batch;
 
 /// A little under the 4 MiB that gRPC clients accept by default. ADBC accepts 16.
@@ -34,48 +39,46 @@ pub(super) fn schema_message(schema: &Schema) -> Result<Bytes> {
 }
 
 /// The schema, even if no rows follow, and then each batch in that schema as it arrives.
-pub(super) fn messages(wire_schema: SchemaRef, rows: Rows) -> BoxStream<'static, Result<FlightData>> {
-    let mut encoder = Encoder {
-        schema: wire_schema,
-        options: IpcWriteOptions::default(),
-        context: IpcWriteContext::default(),
-    };
-    let schema = FlightData::from(SchemaAsIpc::new(&encoder.schema, &encoder.options));
+pub(super) fn messages(wire_schema: SchemaRef, rows: Rows) -> Result<BoxStream<'static, Result<Message>>> {
+    let schema = FlightData::from(SchemaAsIpc::new(&wire_schema, &IpcWriteOptions::default()));
+    let mut encoder = Encoder::new(wire_schema).map_err(unsendable)?;
     let batches = rows.batches.map(move |batch| {
         let mut messages = Vec::new();
         encoder.encode(&batch?, &mut messages).map_err(unsendable)?;
         Ok::<_, Error>(stream::iter(messages).map(Ok))
     });
-    stream::iter([Ok(schema)]).chain(batches.try_flatten()).boxed()
+    let schema = Message { header: schema.data_header, body: Vec::new() };
+    Ok(stream::iter([Ok(schema)]).chain(batches.try_flatten()).boxed())
 }
 
 struct Encoder {
     schema: SchemaRef,
-    options: IpcWriteOptions,
-    context: IpcWriteContext,
+    stream: StreamEncoder,
 }
 
 impl Encoder {
+    fn new(schema: SchemaRef) -> Result<Self, ArrowError> {
+        let mut stream = StreamEncoder::try_new(&schema)?;
+        // It puts the schema before its first batch.
+        stream.encode(&RecordBatch::new_empty(Arc::clone(&schema)))?;
+        Ok(Self { schema, stream })
+    }
+
     /// Rows are uneven, so only the size of the encoded message can be trusted. Only a single row
     /// may pass the limit.
-    fn encode(&mut self, batch: &RecordBatch, messages: &mut Vec<FlightData>) -> Result<(), ArrowError> {
+    fn encode(&mut self, batch: &RecordBatch, messages: &mut Vec<Message>) -> Result<(), ArrowError> {
         let rows = batch.num_rows();
         if rows == 0 {
             return Ok(());
         }
         let mut size = viewed_bytes(batch);
         if size <= MAX_MESSAGE_BYTES || rows == 1 {
-            let plain = convert_batch(batch, &self.schema)?;
-            let mut no_dictionaries = DictionaryTracker::new(false);
-            let (_, encoded) = IpcDataGenerator::default().encode(
-                &plain,
-                &mut no_dictionaries,
-                &self.options,
-                &mut self.context,
-            )?;
-            size = encoded.ipc_message.len() + encoded.arrow_data.len();
+            let encoded = self.stream.encode(&convert_batch(batch, &self.schema)?)?;
+            let message = unframed(encoded.into_iter().map(Piece).map(Bytes::from_owner).collect())
+                .ok_or_else(|| ArrowError::IpcError("a message is cut short".to_owned()))?;
+            size = message.len();
             if size <= MAX_MESSAGE_BYTES || rows == 1 {
-                messages.push(encoded.into());
+                messages.push(message);
                 return Ok(());
             }
         }
@@ -84,6 +87,29 @@ impl Encoder {
             .step_by(rows_per_part)
             .try_for_each(|start| self.encode(&batch.slice(start, rows_per_part.min(rows - start)), messages))
     }
+}
+
+struct Piece(Buffer);
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// In a stream, the header of a message follows a marker and its own length.
+fn unframed(mut pieces: VecDeque<Bytes>) -> Option<Message> {
+    let mut take = |length: usize| {
+        let mut taken = BytesMut::with_capacity(length);
+        while taken.len() < length {
+            let piece = pieces.front_mut()?;
+            taken.extend_from_slice(&piece.split_to(piece.len().min(length - taken.len())));
+            pieces.pop_front_if(|piece| piece.is_empty());
+        }
+        Some(taken.freeze())
+    };
+    let length = take(8)?.split_off(4).get_u32_le();
+    Some(Message { header: take(length as usize)?, body: pieces.into() })
 }
 
 /// The text and bytes that a batch's views point at, which may be more than one plain array holds.

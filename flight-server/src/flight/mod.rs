@@ -12,6 +12,7 @@ mod commands;
 mod deadline;
 mod driver;
 mod encode;
+mod frames;
 mod handles;
 mod login;
 mod metadata;
@@ -30,10 +31,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_flight::flight_service_server::FlightServiceServer;
+use axum::middleware::map_response;
 use futures::FutureExt;
 use skein_api::{Error, Result};
 use skein_runtime::Engine;
 use tokio::net::TcpListener;
+use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
 
 use self::service::Service;
@@ -109,10 +112,10 @@ impl Server {
             FlightServiceServer::from_arc(Arc::clone(&service)).max_decoding_message_size(MAX_REQUEST_BYTES);
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<FlightServiceServer<Service>>().await;
+        let routes = Routes::new(flight).add_service(health).into_axum_router();
         let router = tonic::transport::Server::builder()
             .http2_max_header_list_size(MAX_HEADER_BYTES)
-            .add_service(flight)
-            .add_service(health);
+            .add_routes(routes.layer(map_response(frames::with_real_body)).into());
 
         let stop = stop.shared();
         let connections =

@@ -24,6 +24,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::commands::{command, decode, unsupported};
 use super::deadline::Deadline;
 use super::encode::{flight_info, messages, schema_message};
+use super::frames::{self, RealBody};
 use super::login::{Caller, LoginId, Logins};
 use super::metadata::Metadata;
 use super::results::Results;
@@ -126,8 +127,12 @@ impl Service {
         }
     }
 
-    async fn fetch(&self, caller: &Caller, ticket: Ticket) -> Result<BoxStream<'static, Result<FlightData>>> {
-        Ok(match command(&ticket.ticket)? {
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        ticket: Ticket,
+    ) -> Result<BoxStream<'static, Result<frames::Message>>> {
+        match command(&ticket.ticket)? {
             Command::TicketStatementQuery(ticket) => {
                 caller.session().check_login().await?;
                 let rows = self.results.redeem(caller, &ticket)?;
@@ -137,7 +142,7 @@ impl Service {
                 let batch = self.metadata.rows(caller, other).await?;
                 messages(batch.schema(), Rows::of(batch))
             }
-        })
+        }
     }
 
     async fn put(&self, caller: &Caller, upload: Streaming<FlightData>) -> Result<Vec<u8>> {
@@ -234,12 +239,13 @@ impl FlightService for Service {
         let deadline = Deadline::of(request.metadata());
         let (caller, messages) =
             self.serve(request, async |caller, ticket| self.fetch(caller, ticket).await).await?;
-        let reply = caller.reply(());
+        let mut reply = caller.reply(replies([]));
         let messages = messages.map_err(move |error| {
             let _not_idle_while_it_streams = &caller;
             to_status(error)
         });
-        Ok(reply.map(|()| deadline.bound_stream(messages.boxed())))
+        reply.extensions_mut().insert(RealBody::of(deadline.bound_stream(messages.boxed())));
+        Ok(reply)
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
