@@ -52,6 +52,7 @@ class Trial:
                 f"SET search_path = {self.tables.schema}",
                 f"SET timezone = '{ZONES[seed % len(ZONES)]}'",
                 f"SET pushdown = {'on' if way == 'on' else 'off'}",
+                f"SET disabled_rules = '{'all' if way == 'off' else ''}'",
             )
         selects = self.tables.selects()
         self.queries = [selects.query() for _ in range(QUERIES_PER_SEED)]

@@ -169,6 +169,6 @@ def test_rows_are_those_of_sqlite(db, seed):
         queries = Queries(rng)
         for sql in (queries.query() for _ in range(QUERIES_PER_SEED)):
             expected = Counter(oracle.execute(sql.replace(".n.", ".")))
-            for pushdown in ("on", "off"):
-                db.run(f"SET pushdown = {pushdown}")
+            for pushdown, disabled in (("on", ""), ("off", "all")):
+                db.run(f"SET pushdown = {pushdown}", f"SET disabled_rules = '{disabled}'")
                 assert Counter(db.rows(sql)) == expected, f"pushdown = {pushdown}: {sql}"

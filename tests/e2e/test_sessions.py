@@ -83,6 +83,7 @@ def test_session_options_and_settings_are_the_same_thing(wire):
     assert select(wire, "SHOW timezone") == ["Europe/Oslo"]
     assert wire.session_options() == {
         "application_name": "nightly",
+        "disabled_rules": "",
         "catalog": "default",
         "pushdown": "on",
         "schema": "public",

@@ -10,15 +10,15 @@ from harness.errors import InstallError
 _REQUIREMENTS = paths.CHECKOUT / "tests" / "requirements.txt"
 
 
-def ensure() -> Path:
+def ensure(requirements: Path = _REQUIREMENTS, folder: Path = paths.VENV) -> Path:
     """Brings the environment in line with the requirements, and returns its `bin` directory."""
-    programs = paths.VENV / "bin"
-    installed = paths.VENV / _REQUIREMENTS.name
-    wanted = _REQUIREMENTS.read_text()
+    programs = folder / "bin"
+    installed = folder / requirements.name
+    wanted = requirements.read_text()
     if not installed.exists() or installed.read_text() != wanted:
-        print(f"installing Python packages into {paths.VENV}", file=sys.stderr)
-        _run([sys.executable, "-m", "venv", str(paths.VENV)], "Debian needs python3-venv")
-        _run([str(programs / "pip"), "install", "--quiet", "-r", str(_REQUIREMENTS)], "see above")
+        print(f"installing Python packages into {folder}", file=sys.stderr)
+        _run([sys.executable, "-m", "venv", str(folder)], "Debian needs python3-venv")
+        _run([str(programs / "pip"), "install", "--quiet", "-r", str(requirements)], "see above")
         installed.write_text(wanted)
     return programs
 

@@ -10,9 +10,10 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType};
+use futures::future::{BoxFuture, ready};
 use futures::stream::BoxStream;
 
-use crate::{FieldPath, Result};
+use crate::{FieldPath, Profile, Result};
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -81,6 +82,12 @@ pub trait SplitReader: Send + Sync {
     /// buffers against the task's memory pool, and stops when dropped. If pinned rows cannot be
     /// read it fails: it never ends short.
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream>;
+
+    /// What the rows of all a scan's splits are like, if metadata can tell. Asked only of a scan that
+    /// is joined. A failure is no answer: it is for [`SplitReader::read`] to report.
+    fn profile(&self, _splits: Vec<Split>, _context: ReadContext) -> BoxFuture<'_, Option<Profile>> {
+        Box::pin(ready(None))
+    }
 }
 
 #[derive(Clone)]

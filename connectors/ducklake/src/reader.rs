@@ -7,9 +7,10 @@ use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use prost::Message;
-use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader};
+use skein_api::{BatchStream, Error, Profile, ReadContext, Result, Split, SplitReader};
 use skein_proto::ducklake as proto;
 use skein_proto::ducklake::split::Part;
 
@@ -50,6 +51,14 @@ impl SplitReader for Reader {
         }
         let inlined = inlined.into_iter().flatten().map(|batch| batch.map_err(damaged));
         Ok(self.files.read(of_files, context)?.chain(stream::iter(inlined)).boxed())
+    }
+
+    fn profile(&self, splits: Vec<Split>, context: ReadContext) -> BoxFuture<'_, Option<Profile>> {
+        let of_file = |Split { body, weight }| match proto::Split::decode(body).ok()?.part? {
+            Part::File(body) => Some(Split { body, weight }),
+            Part::InlinedRows(_) => None,
+        };
+        self.files.profile(splits.into_iter().filter_map(of_file).collect(), context)
     }
 }
 

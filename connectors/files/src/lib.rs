@@ -12,6 +12,7 @@
 //! Plain files are one more such format: a [`FileSet`] lists them and plans. [`Export`] writes them.
 
 mod bounds;
+mod cache;
 mod deleted;
 mod intervals;
 mod mapping;
@@ -25,6 +26,7 @@ mod wire;
 mod write;
 
 pub use bounds::{Bounds, may_match};
+pub use cache::ColumnCache;
 pub use deleted::{
     DeletedKeys, DeletedRows, KeyFile, PositionDeletes, read_deletion_vector, read_position_deletes,
 };

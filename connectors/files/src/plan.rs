@@ -43,7 +43,7 @@ pub struct DataFile {
     /// If given, fields are found by these names and the file's own ids are ignored. Share it likewise.
     pub names: Option<Arc<StoredNames>>,
     /// Tells it from any other file that has been at this location, as the time when it was written
-    /// does. With one, its footer is cached.
+    /// does. With one, its footer and its decoded columns are cached.
     pub stamp: Option<i64>,
 }
 

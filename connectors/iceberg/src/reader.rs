@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use skein_api::{BatchStream, Error, ReadContext, Result, Split, SplitReader, TablePath};
+use skein_api::{BatchStream, Error, Profile, ReadContext, Result, Split, SplitReader, TablePath};
 use skein_proto::iceberg::Recipe;
 use tokio::sync::OnceCell;
 
@@ -38,13 +39,21 @@ struct VendedReader {
     reader: Arc<OnceCell<Arc<dyn SplitReader>>>,
 }
 
+impl VendedReader {
+    async fn with_keys(&self) -> Result<&Arc<dyn SplitReader>> {
+        let open = || async { skein_files::reader(&self.files, self.lake.vended_storage(&self.path).await?) };
+        self.reader.get_or_try_init(open).await
+    }
+}
+
 impl SplitReader for VendedReader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
-        let Self { lake, path, files, reader } = self.clone();
-        let batches = async move {
-            let open = || async { skein_files::reader(&files, lake.vended_storage(&path).await?) };
-            reader.get_or_try_init(open).await?.read(splits, context)
-        };
+        let this = self.clone();
+        let batches = async move { this.with_keys().await?.read(splits, context) };
         Ok(stream::once(batches).try_flatten().boxed())
+    }
+
+    fn profile(&self, splits: Vec<Split>, context: ReadContext) -> BoxFuture<'_, Option<Profile>> {
+        Box::pin(async move { self.with_keys().await.ok()?.profile(splits, context).await })
     }
 }

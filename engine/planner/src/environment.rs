@@ -9,7 +9,7 @@ use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{CompositeTypes, Privilege, Progress};
+use crate::{CompositeTypes, Privilege, Progress, Rules};
 
 /// The catalog of Skein's own tables. Its namespaces are the schemas.
 pub const NATIVE_CATALOG: &str = "default";
@@ -30,6 +30,8 @@ pub trait Environment: Send + Sync {
 
     /// Whether sources may be handed filters, limits and partial structs.
     fn pushdown(&self) -> bool;
+
+    fn rules(&self) -> Rules;
 
     /// Whether a query that only filters and projects one table gives its rows in the table's order.
     fn stable_order(&self) -> bool;

@@ -38,13 +38,15 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn new(runtime: Arc<RuntimeEnv>, parallelism: usize) -> Result<Self> {
-        let mut config = SessionConfig::new().with_target_partitions(parallelism);
+    /// `config` has the number of partitions, and whatever scans are to find in their task.
+    pub fn new(runtime: Arc<RuntimeEnv>, mut config: SessionConfig) -> Result<Self> {
         let options = config.options_mut();
         options.catalog.create_default_catalog_and_schema = false;
         options.execution.time_zone = Some(UTC.to_owned());
         // It fails where a logical plan knows that a column has no NULL, and the physical one does not.
         options.execution.skip_physical_aggregate_schema_check = true;
+        // A join then finds its rows by position, in at most 4 MiB, if its keys are integers in so short a range.
+        options.execution.perfect_hash_join_small_build_threshold = 1 << 20;
         options.optimizer.enable_leaf_expression_pushdown = false;
         // It panics on a key that is NaN.
         options.optimizer.enable_topk_aggregation = false;
@@ -56,7 +58,8 @@ impl Planner {
             .with_config(config)
             .with_runtime_env(runtime)
             .with_default_features()
-            .with_physical_optimizer_rules(crate::lower::physical_rules());
+            // `optimise` runs them, among its own.
+            .with_physical_optimizer_rules(Vec::new());
         Ok(Self { template: scalar::build_state(builder).map_err(from_datafusion)? })
     }
 

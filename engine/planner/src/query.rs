@@ -16,6 +16,7 @@ use crate::barrier::has_barrier;
 use crate::cursor::{Progress, pass_rows_at_once, steer};
 use crate::declared::{declared_type, spell_uuids};
 use crate::lower::{execute_in_stable_order, interruptible, lower};
+use crate::optimise::{Rule, Rules, optimise};
 use crate::pin::Pins;
 use crate::push_down::{list_more_join_keys, push_down};
 use crate::rewrite::rewrite;
@@ -30,6 +31,7 @@ pub struct BoundQuery {
     schema: SchemaRef,
     parameter_types: Vec<Option<DataType>>,
     pushdown: bool,
+    rules: Rules,
     stable_order: bool,
     cancellation: CancellationToken,
     progress: Arc<dyn Progress>,
@@ -63,6 +65,7 @@ impl BoundQuery {
             schema: Arc::new(Schema::new(fields)),
             parameter_types,
             pushdown: environment.pushdown(),
+            rules: environment.rules(),
             stable_order: environment.stable_order(),
             cancellation: environment.cancellation().clone(),
             progress: environment.progress(),
@@ -98,6 +101,7 @@ impl BoundQuery {
         if has_cursor {
             // Dealing rows out would hold them back, and lose their order.
             self.state.config_mut().options_mut().execution.target_partitions = 1;
+            self.rules = self.rules.without(Rule::FusedFilters).without(Rule::KeyFilters);
         }
         let pins = Pins::take(&self.plan).await?;
         if pins.iter().any(|pin| pin.pinned.delegate(0).is_some()) {
@@ -106,8 +110,9 @@ impl BoundQuery {
         let mut runs = Vec::new();
         for plan in plans {
             let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;
-            let plan =
-                lower(&self.state, &push_down(&self.state, &pins.attach(plan, self.pushdown)?)?).await?;
+            let plan = push_down(&self.state, &pins.attach(plan, self.pushdown)?)?;
+            let plan = lower(&self.state, plan, self.rules).await?;
+            let plan = optimise(&self.state, plan, self.rules).await.map_err(from_datafusion)?;
             runs.push(if has_cursor { pass_rows_at_once(plan).map_err(from_datafusion)? } else { plan });
         }
         Ok(PlannedQuery {

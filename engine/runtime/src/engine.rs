@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use datafusion::execution::memory_pool::MemoryPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::SessionConfig;
 use secrecy::SecretString;
-use skein_api::{Connector, Result, from_datafusion};
+use skein_api::{Connector, Result};
+use skein_files::ColumnCache;
 use skein_metastore::{MasterKey, Metastore};
 use skein_planner::Planner;
 use skein_storage::Policy;
@@ -19,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin};
 use crate::activity::Activity;
 use crate::archive::{Archiver, keep_schedule};
+use crate::memory;
 use crate::native::NativeTables;
 use crate::pool::QueryPool;
 use crate::session::Session;
@@ -42,6 +44,9 @@ pub struct EngineConfig {
     pub anonymous_user: Option<String>,
     /// The bytes that all running statements may hold together.
     pub memory_limit: Option<usize>,
+    /// The most that decoded columns may hold of what statements leave. By default half of the limit, or
+    /// a quarter of the machine's memory.
+    pub data_cache_size: Option<usize>,
     /// Where operators put what does not fit. The system's temporary folder by default.
     pub spill_dir: Option<PathBuf>,
     /// How long a listing waits for each answer of a source, before leaving the source out.
@@ -62,6 +67,7 @@ pub(crate) struct Shared {
     pub(crate) pool: QueryPool,
     pub(crate) threads: usize,
     pub(crate) memory: Arc<dyn MemoryPool>,
+    pub(crate) data_cache: Option<Arc<ColumnCache>>,
     pub(crate) listing_timeout: Duration,
     pub(crate) data_dir: PathBuf,
     pub(crate) activity: Activity,
@@ -81,16 +87,13 @@ impl Engine {
         metastore.clear_staging()?;
         let store = Store::new(metastore);
 
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(bytes) = config.memory_limit {
-            runtime = runtime.with_memory_limit(bytes, 1.0);
-        }
-        if let Some(folder) = config.spill_dir {
-            runtime = runtime.with_temp_file_path(folder);
-        }
-        let runtime = runtime.build_arc().map_err(from_datafusion)?;
+        let (runtime, data_cache) = memory::set_up(&config)?;
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let (planner, pool) = (Planner::new(Arc::clone(&runtime), threads)?, QueryPool::start(threads)?);
+        let mut execution = SessionConfig::new().with_target_partitions(threads);
+        if let Some(cache) = &data_cache {
+            execution.set_extension(Arc::clone(cache));
+        }
+        let (planner, pool) = (Planner::new(Arc::clone(&runtime), execution)?, QueryPool::start(threads)?);
         let native = NativeTables::open(store.clone(), &config.data_dir, planner.task(), pool.handle())?;
         let policy = Policy {
             allowed_paths: config.allowed_paths,
@@ -112,6 +115,7 @@ impl Engine {
             anonymous_user: config.anonymous_user,
             memory: Arc::clone(&runtime.memory_pool),
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
+            data_cache,
             planner,
             pool,
             threads,

@@ -8,7 +8,7 @@ use skein_dialect::{Name, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{
     CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, Progress,
-    TableId, View, pick,
+    Rules, TableId, View, pick,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -170,6 +170,10 @@ impl Environment for StatementEnvironment {
 
     fn pushdown(&self) -> bool {
         self.settings.pushdown
+    }
+
+    fn rules(&self) -> Rules {
+        self.settings.rules
     }
 
     fn stable_order(&self) -> bool {

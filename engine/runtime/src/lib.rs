@@ -14,6 +14,7 @@ mod external;
 mod files;
 mod home;
 mod ingest;
+mod memory;
 mod native;
 mod outcome;
 mod pool;

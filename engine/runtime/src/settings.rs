@@ -4,7 +4,7 @@ use chrono::FixedOffset;
 use chrono_tz::TZ_VARIANTS;
 use skein_api::{Error, Result, UTC};
 use skein_metastore::PUBLIC_SCHEMA;
-use skein_planner::NATIVE_CATALOG;
+use skein_planner::{NATIVE_CATALOG, Rules};
 
 pub(crate) const CATALOG: &str = "catalog";
 pub(crate) const SCHEMA: &str = "schema";
@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub(crate) time_zone: String,
     pub(crate) pushdown: bool,
     pub(crate) stable_order: bool,
+    pub(crate) rules: Rules,
     application_name: String,
 }
 
@@ -29,6 +30,7 @@ impl Default for Settings {
             time_zone: UTC.to_owned(),
             pushdown: true,
             stable_order: false,
+            rules: Rules::default(),
             application_name: String::new(),
         }
     }
@@ -60,6 +62,11 @@ const SETTINGS: &[Setting] = &[
             }
             Ok(())
         },
+    },
+    Setting {
+        name: "disabled_rules",
+        show: |settings| settings.rules.disabled(),
+        set: |settings, value| Rules::all_but(value).map(|rules| settings.rules = rules),
     },
     Setting {
         name: "pushdown",

@@ -60,6 +60,9 @@ pub(super) struct Arguments {
     /// The memory that all running statements may hold together, such as 4GiB.
     #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
     memory_limit: Option<usize>,
+    /// The memory for decoded columns of Parquet files, inside --memory-limit. [default: half of that, or a quarter of the machine's]
+    #[arg(long, env = "SKEIN_DATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
+    data_cache_size: Option<usize>,
     /// The memory for manifests, logs and footers that have been read, beside --memory-limit. [default: 256MiB]
     #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
     metadata_cache_size: Option<usize>,
@@ -101,6 +104,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
         allowed_paths: arguments.allow_path,
         ambient_credentials: arguments.ambient_credentials,
         memory_limit: arguments.memory_limit,
+        data_cache_size: arguments.data_cache_size,
         listing_timeout: Some(arguments.listing_timeout),
         spill_dir: arguments.spill_dir,
         connectors: crate::connectors(),

@@ -1,7 +1,9 @@
 //! From a file, a folder or a glob to the files that it means.
 
 use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use glob::{MatchOptions, Pattern};
@@ -14,6 +16,7 @@ use crate::read::unreadable;
 
 const MOST_FILES: usize = 1_000_000;
 const CONCURRENT_LISTINGS: usize = 16;
+const COARSEST_TICK: Duration = Duration::from_secs(2);
 const ANY_DEPTH: &str = "**";
 
 const BY_SEGMENT: MatchOptions = MatchOptions {
@@ -33,16 +36,16 @@ impl Listing {
     /// A file that has the very name wins, since a name may hold a bracket.
     pub(super) async fn of(storage: &dyn Storage, location: &str, is_partitioned: bool) -> Result<Self> {
         let wildcard = location.find(['*', '?', '[']);
-        let named = match size_of(storage, location).await {
+        let named = match head(storage, location).await {
             Err(error) if wildcard.is_some() || error.kind() == ErrorKind::NotFound => None,
-            size => size?,
+            found => found?,
         };
-        let alone = |size| Self {
+        let alone = |object: &ObjectMeta| Self {
             folder: folder_of(location).to_owned(),
-            files: vec![file(location.to_owned(), size)],
+            files: vec![file(location.to_owned(), object)],
         };
-        let listing = match (named, wildcard) {
-            (Some(size @ 1..), _) => return Ok(alone(size)),
+        let listing = match (&named, wildcard) {
+            (Some(object), _) if object.size > 0 => return Ok(alone(object)),
             (_, Some(wildcard)) => {
                 let folder = folder_of(&location[..wildcard]);
                 let rest = if location.ends_with('/') { ANY_DEPTH } else { "" };
@@ -57,7 +60,7 @@ impl Listing {
             (_, None) => Self::matching(storage, &as_folder(location), ANY_DEPTH, is_partitioned).await?,
         };
         // Some stores show a folder as an empty object.
-        Ok(named.filter(|_| listing.files.is_empty()).map_or(listing, alone))
+        Ok(named.as_ref().filter(|_| listing.files.is_empty()).map_or(listing, alone))
     }
 
     async fn matching(storage: &dyn Storage, folder: &str, glob: &str, is_partitioned: bool) -> Result<Self> {
@@ -65,25 +68,25 @@ impl Listing {
         let whole = pattern(glob)?;
         let objects = candidates(&located, glob).await?.into_iter();
         let mut found: Vec<_> =
-            objects.filter_map(|object| Some((below(&located.path, &object)?, object.size))).collect();
+            objects.filter_map(|object| Some((below(&located.path, &object)?, object))).collect();
         if glob.contains(ANY_DEPTH) && found.iter().any(|(path, _)| path.starts_with("_delta_log/")) {
             return Err(Error::unsupported(format!("folder {folder:?} is a Delta table"))
                 .with_detail("Its files hold rows that the table no longer has.")
                 .with_hint("Read it with delta_scan('path'), or STORED AS DELTA."));
         }
-        found.sort();
+        found.sort_by(|(one, _), (other, _)| one.cmp(other));
         let is_marker = |position: usize| {
-            let (inside, size) = (format!("{}/", found[position].0), found[position].1);
+            let (inside, size) = (format!("{}/", found[position].0), found[position].1.size);
             let next = found.partition_point(|(path, _)| *path < inside);
             size == 0 && found.get(next).is_some_and(|(path, _)| path.starts_with(&inside))
         };
-        let is_meant = |(position, (path, _)): &(usize, &(String, u64))| {
+        let is_meant = |(position, (path, _)): &(usize, &(String, ObjectMeta))| {
             whole.matches_with(path, BY_SEGMENT)
                 && !is_hidden(path, glob, is_partitioned)
                 && !is_marker(*position)
         };
         let files = found.iter().enumerate().filter(is_meant);
-        let files = files.map(|(_, (path, size))| file(format!("{folder}{path}"), *size)).collect();
+        let files = files.map(|(_, (path, object))| file(format!("{folder}{path}"), object)).collect();
         Ok(Self { folder: folder.to_owned(), files }.each_file_once(storage))
     }
 
@@ -135,16 +138,24 @@ fn folder_of(location: &str) -> &str {
     location.rfind('/').map_or("", |slash| &location[..=slash])
 }
 
-fn file(location: String, size: u64) -> DataFile {
-    DataFile { location, size, ..DataFile::default() }
+fn file(location: String, object: &ObjectMeta) -> DataFile {
+    DataFile { location, size: object.size, stamp: stamp(object), ..DataFile::default() }
 }
 
-async fn size_of(storage: &dyn Storage, location: &str) -> Result<Option<u64>> {
+/// A local file's tag is made from its time, which a second write within the same tick would not change.
+fn stamp(object: &ObjectMeta) -> Option<i64> {
+    let is_settled = SystemTime::from(object.last_modified).elapsed().is_ok_and(|age| age > COARSEST_TICK);
+    let mut hasher = DefaultHasher::new();
+    (object.e_tag.as_ref().filter(|_| is_settled)?, object.last_modified).hash(&mut hasher);
+    Some(hasher.finish().cast_signed())
+}
+
+async fn head(storage: &dyn Storage, location: &str) -> Result<Option<ObjectMeta>> {
     let Located { store, path } = storage.locate(location)?;
     if path.is_root() || location.ends_with('/') {
         return Ok(None);
     }
-    Ok(Some(store.head(&path).await.map_err(unreadable)?.size))
+    Ok(Some(store.head(&path).await.map_err(unreadable)?))
 }
 
 /// Goes down one level for each segment, so that no folder is listed that cannot match.

@@ -1,38 +1,27 @@
-//! One split, through DataFusion's Parquet source.
+//! One split, from its row groups to batches of the table's columns.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{and, filter_record_batch};
-use arrow::datatypes::{DataType, Field, SchemaRef};
-use datafusion::datasource::listing::PartitionedFile;
+use arrow::datatypes::SchemaRef;
 use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
-use datafusion::datasource::physical_plan::{
-    FileScanConfigBuilder, FileSource, FileStreamBuilder, ParquetSource,
-};
-use datafusion::datasource::table_schema::TableSchema;
-use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
-use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::coop::cooperative;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::TryStreamExt;
-use parquet::arrow::RowNumber;
-use skein_api::{Error, ReadContext, Result};
+use skein_api::{BatchStream, Error, ReadContext, Result};
 
 use super::convert::{Source, convert_batch};
 use super::fetch::OpenFile;
 use super::keys::KeySet;
 use super::metrics::Metrics;
-use super::resolve::{POSITION, Resolution};
-use super::{footer, hints, unreadable};
-use crate::DeletedRows;
+use super::resolve::Resolution;
+use super::source::Parquet;
+use super::{cached, footer, hints, unreadable};
 use crate::wire::Recipe;
+use crate::{ColumnCache, DeletedRows};
 
 pub(super) struct Decoder {
     /// In the file's names and types.
-    batches: SendableRecordBatchStream,
+    batches: BatchStream,
     schema: SchemaRef,
     sources: Vec<Source>,
     /// Each with the sources of its columns.
@@ -40,8 +29,6 @@ pub(super) struct Decoder {
     sequence: i64,
     /// The rows still to come, where nothing can prune them or cut them short.
     rows_due: Option<i64>,
-    file_metrics: ExecutionPlanMetricsSet,
-    metrics: Metrics,
 }
 
 impl Decoder {
@@ -62,27 +49,32 @@ impl Decoder {
         metrics.row_groups.add(row_groups.row_group_index_iter().count());
 
         let rows_due = (predicate.is_none() && limit.is_none()).then_some(rows);
-        let source = source(&file, &resolution, predicate, context).map_err(unreadable)?;
-        let file_metrics = source.metrics().clone();
+        let (config, sequence) = (context.task.session_config(), file.split.sequence);
+        let (schema, batch_size) = (Arc::clone(&resolution.file_schema), config.batch_size());
+        let parquet = Parquet { file, schema, predicate, limit, batch_size, metrics: metrics.clone() };
+        let row_groups = parquet.prune(row_groups);
         Ok(Self {
-            batches: start(source, &file, &resolution, row_groups, limit).map_err(unreadable)?,
+            batches: match config.get_extension::<ColumnCache>() {
+                Some(cache) => cached::read(parquet, resolution.columns(), row_groups, &cache)?,
+                None => parquet.read(&resolution.columns(), row_groups)?,
+            },
             schema: Arc::clone(&context.schema),
             sources: resolution.sources,
             deleted_keys: keys.into_iter().zip(resolution.key_sources).collect(),
-            sequence: file.split.sequence,
+            sequence,
             rows_due,
-            file_metrics,
-            metrics: metrics.clone(),
         })
     }
 
     pub(super) async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(batch) = self.batches.try_next().await.map_err(unreadable)? else {
+        let Some(batch) = self.batches.try_next().await? else {
             return match self.rows_due {
                 None | Some(0) => Ok(None),
                 Some(_) => Err(Error::bad_data("its pages and its footer disagree on the number of rows")),
             };
         };
+        // Neither the cache nor a file in memory ever waits, and a task must yield to be stopped.
+        tokio::task::consume_budget().await;
         let rows = batch.num_rows();
         self.rows_due = self.rows_due.map(|due| due.saturating_sub(rows as i64));
         convert_batch(&self.sources, &self.schema, &self.without_deleted_keys(batch)?).map(Some)
@@ -102,12 +94,6 @@ impl Decoder {
             Some(survivors) => filter_record_batch(&stored, &survivors).map_err(unreadable),
             None => Ok(stored),
         }
-    }
-}
-
-impl Drop for Decoder {
-    fn drop(&mut self) {
-        self.metrics.absorb(&self.file_metrics);
     }
 }
 
@@ -144,48 +130,4 @@ fn row_groups_of_split(file: &OpenFile) -> Result<(ParquetAccessPlan, i64)> {
         (start, first_row) = (start.saturating_add(size), end_row);
     }
     Ok((plan, rows))
-}
-
-fn source(
-    file: &OpenFile,
-    resolution: &Resolution,
-    predicate: Option<Arc<dyn PhysicalExpr>>,
-    context: &ReadContext,
-) -> Result<Arc<dyn FileSource>, DataFusionError> {
-    let position = resolution
-        .reads_position()
-        .then(|| Field::new(POSITION, DataType::Int64, false).with_extension_type(RowNumber));
-    let columns = TableSchema::builder(Arc::clone(&resolution.file_schema))
-        .with_virtual_columns(Vec::from_iter(position));
-    let mut source =
-        ParquetSource::new(columns.build()).with_parquet_file_reader_factory(Arc::new(file.clone()));
-    if let Some(predicate) = predicate {
-        source = source.with_predicate(predicate);
-    }
-    let projected = source.try_pushdown_projection(&resolution.projection())?;
-    let source = projected.unwrap_or_else(|| Arc::new(source));
-    Ok(source.with_batch_size(context.task.session_config().batch_size()))
-}
-
-fn start(
-    source: Arc<dyn FileSource>,
-    file: &OpenFile,
-    resolution: &Resolution,
-    row_groups: ParquetAccessPlan,
-    limit: Option<usize>,
-) -> Result<SendableRecordBatchStream, DataFusionError> {
-    let part = PartitionedFile::new(file.located().path.as_ref(), file.size())
-        .with_arrow_schema(Arc::clone(&resolution.file_schema))
-        .with_extension(row_groups);
-    // The address is never looked up: every byte comes through `file`.
-    let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::clone(&source))
-        .with_file(part)
-        .with_limit(limit)
-        .build();
-    let batches = FileStreamBuilder::new(&config)
-        .with_partition(0)
-        .with_morselizer(source.create_morselizer(Arc::clone(&file.located().store), &config, 0)?)
-        .with_metrics(source.metrics())
-        .build()?;
-    Ok(Box::pin(cooperative(batches)))
 }

@@ -4,36 +4,37 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet};
-use futures::future::{self, BoxFuture};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::physical_plan::metrics::Count;
+use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use object_store::ObjectStoreExt;
-use parquet::arrow::arrow_reader::ArrowReaderOptions;
-use parquet::arrow::async_reader::{AsyncFileReader, MetadataFetch};
+use parquet::arrow::async_reader::MetadataFetch;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use skein_api::cache::{self, Cached};
-use skein_api::{Error, ErrorKind, Located, ReadContext, Result, Storage, from_datafusion};
+use skein_api::{Error, ErrorKind, Located, ReadContext, Result, Storage, StorageIdentity, from_datafusion};
 use skein_proto::files as proto;
 
 use super::footer::with_bare_intervals;
 use super::metrics::Metrics;
 use super::{FileReader, unreadable};
 use crate::DataFile;
+use crate::cache::FileKey;
 
 /// The first request takes this much from the end: most footers and page indexes, and the whole of
 /// a small file.
 const TAIL_SIZE: u64 = 128 << 10;
+/// How much one reader may fetch before it is needed.
+const MOST_SPARE: usize = 48 << 20;
 
 /// A file whose footer has been read.
 #[derive(Clone, Debug)]
 pub(super) struct OpenFile {
     pub(super) split: Arc<proto::Split>,
     pub(super) footer: Arc<ParquetMetaData>,
+    storage: StorageIdentity,
     object: Arc<Object>,
 }
 
@@ -47,33 +48,37 @@ impl OpenFile {
         let (storage, location) = (files.storage.as_ref(), &split.location);
         let mut object =
             Object::new(storage.locate(location)?, split.size, &context.task, metrics.bytes_fetched.clone());
-        // Each statement that reads it keeps to its own memory limit and deadline, so none waits for another.
-        let stamp = split.stamp.map(|stamp| format!("{} {stamp}", split.size));
-        let cached = match &stamp {
-            Some(stamp) => cache::get::<Footer>(storage, location, stamp).await?,
-            None => None,
-        };
-        let footer = match cached {
-            Some(footer) => {
-                object.size = footer.file_size;
-                if object.size <= TAIL_SIZE && !context.schema.fields().is_empty() {
-                    object.fetch_tail().await?;
-                }
-                Arc::clone(&footer.metadata)
-            }
-            None => {
-                // The size of a plain file came from a listing, so another means another file.
-                let footer = object.footer(files.recipe.layout.is_none()).await?;
-                let footer = Arc::new(with_bare_intervals(footer)?);
-                if let Some(stamp) = &stamp {
-                    let entry = Footer { metadata: Arc::clone(&footer), file_size: object.size };
-                    cache::put(storage, location, stamp, Arc::new(entry)).await?;
-                }
-                footer
-            }
-        };
+        // The size of a plain file came from a listing, so another means another file.
+        let footer =
+            object.cached_footer(storage, location, split.stamp, files.recipe.layout.is_none()).await?;
+        let footer = with_bare_intervals(footer)?;
+        if object.size <= TAIL_SIZE && object.tail.is_empty() && !context.schema.fields().is_empty() {
+            object.fetch_tail().await?;
+        }
         metrics.count_opening(&split);
-        Ok(Self { split: Arc::new(split), footer, object: Arc::new(object) })
+        Ok(Self { split: Arc::new(split), footer, storage: storage.identity(), object: Arc::new(object) })
+    }
+
+    /// `None` for a file that may change.
+    pub(super) fn cache_key(&self, batch_size: usize) -> Option<FileKey> {
+        let (location, stamp) = (self.split.location.clone(), self.split.stamp?);
+        Some(FileKey { storage: self.storage, location, size: self.size(), stamp, batch_size })
+    }
+
+    /// Counts these in place of those held before, which the decoder lets go of before it asks for more.
+    pub(super) fn hold(&self, ranges: &[Range<u64>]) -> Result<()> {
+        self.object.hold(ranges)
+    }
+
+    /// For `bytes` that are not needed yet, beside `held` others, if that is little enough.
+    pub(super) fn spare_memory(&self, held: usize, bytes: usize) -> Option<MemoryReservation> {
+        let memory = self.object.row_group_memory.new_empty();
+        (held.saturating_add(bytes) <= self.object.most_spare && memory.try_grow(bytes).is_ok())
+            .then_some(memory)
+    }
+
+    pub(super) async fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.object.ranges(ranges).await
     }
 
     pub(super) fn located(&self) -> &Located {
@@ -90,8 +95,9 @@ pub(super) async fn load_footer(
     file: &DataFile,
     storage: &dyn Storage,
     task: &TaskContext,
-) -> Result<ParquetMetaData> {
-    Object::new(storage.locate(&file.location)?, file.size, task, Count::new()).footer(false).await
+) -> Result<Arc<ParquetMetaData>> {
+    let mut object = Object::new(storage.locate(&file.location)?, file.size, task, Count::new());
+    object.cached_footer(storage, &file.location, file.stamp, false).await
 }
 
 struct Footer {
@@ -112,8 +118,8 @@ struct Object {
     tail_start: u64,
     tail: Bytes,
     footer_memory: MemoryReservation,
-    /// The decoder lets go of one row group's bytes before it asks for the next's.
     row_group_memory: MemoryReservation,
+    most_spare: usize,
     bytes_fetched: Count,
 }
 
@@ -121,7 +127,14 @@ impl Object {
     fn new(located: Located, size: u64, task: &TaskContext, bytes_fetched: Count) -> Self {
         let memory = MemoryConsumer::new("Parquet scan").register(task.memory_pool());
         let (row_group_memory, footer_memory) = (memory.new_empty(), memory);
+        let most_spare = match task.memory_pool().memory_limit() {
+            MemoryLimit::Finite(limit) => {
+                MOST_SPARE.min(limit / 16 / task.session_config().target_partitions())
+            }
+            _ => MOST_SPARE,
+        };
         Self {
+            most_spare,
             located,
             size,
             tail_start: u64::MAX,
@@ -130,6 +143,29 @@ impl Object {
             footer_memory,
             bytes_fetched,
         }
+    }
+
+    /// Each statement that reads it keeps to its own memory limit and deadline, so none waits for another.
+    async fn cached_footer(
+        &mut self,
+        storage: &dyn Storage,
+        location: &str,
+        stamp: Option<i64>,
+        doubts_size: bool,
+    ) -> Result<Arc<ParquetMetaData>> {
+        let stamp = stamp.map(|stamp| format!("{} {stamp}", self.size));
+        if let Some(stamp) = &stamp
+            && let Some(footer) = cache::get::<Footer>(storage, location, stamp).await?
+        {
+            self.size = footer.file_size;
+            return Ok(Arc::clone(&footer.metadata));
+        }
+        let metadata = Arc::new(self.footer(doubts_size).await?);
+        if let Some(stamp) = &stamp {
+            let footer = Footer { metadata: Arc::clone(&metadata), file_size: self.size };
+            cache::put(storage, location, stamp, Arc::new(footer)).await?;
+        }
+        Ok(metadata)
     }
 
     /// Some writers of table formats record a size that is not the file's.
@@ -163,13 +199,25 @@ impl Object {
     }
 
     async fn range(&self, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.ranges(&[range]).await?.pop().unwrap_or_default())
+        let ranges = [range];
+        self.hold(&ranges)?;
+        Ok(self.ranges(&ranges).await?.pop().unwrap_or_default())
     }
 
-    async fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    fn check(&self, ranges: &[Range<u64>]) -> Result<()> {
         if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
             return Err(Error::bad_data("the footer points outside the file"));
         }
+        Ok(())
+    }
+
+    fn hold(&self, ranges: &[Range<u64>]) -> Result<()> {
+        self.check(ranges)?;
+        self.row_group_memory.try_resize(length(ranges)).map_err(from_datafusion)
+    }
+
+    async fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.check(ranges)?;
         if ranges.iter().all(|range| range.start >= self.tail_start) {
             let within_tail = |offset| (offset - self.tail_start) as usize;
             let slice =
@@ -177,8 +225,7 @@ impl Object {
             return Ok(ranges.iter().map(slice).collect());
         }
 
-        let length = ranges.iter().map(|range| (range.end - range.start) as usize).sum();
-        self.row_group_memory.try_resize(length).map_err(from_datafusion)?;
+        let length = length(ranges);
         let parts = self.located.store.get_ranges(&self.located.path, ranges).await.map_err(unreadable)?;
         if parts.iter().map(Bytes::len).sum::<usize>() != length {
             return Err(Error::bad_data(format!("the file has fewer than the {} bytes expected", self.size)));
@@ -188,41 +235,16 @@ impl Object {
     }
 }
 
-fn to_parquet(error: Error) -> ParquetError {
+pub(super) fn length(ranges: &[Range<u64>]) -> usize {
+    ranges.iter().fold(0, |sum, range| sum.saturating_add(range.end.saturating_sub(range.start) as usize))
+}
+
+pub(super) fn to_parquet(error: Error) -> ParquetError {
     ParquetError::External(Box::new(error))
 }
 
 impl MetadataFetch for &Object {
     fn fetch(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
         self.range(range).map_err(to_parquet).boxed()
-    }
-}
-
-impl AsyncFileReader for OpenFile {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
-        self.object.range(range).map_err(to_parquet).boxed()
-    }
-
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        async move { self.object.ranges(&ranges).await.map_err(to_parquet) }.boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _options: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
-        future::ok(Arc::clone(&self.footer)).boxed()
-    }
-}
-
-impl ParquetFileReaderFactory for OpenFile {
-    fn create_reader(
-        &self,
-        _partition: usize,
-        _file: PartitionedFile,
-        _footer_size_hint: Option<usize>,
-        _metrics: &ExecutionPlanMetricsSet,
-    ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
-        Ok(Box::new(self.clone()))
     }
 }

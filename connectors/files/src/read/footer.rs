@@ -49,7 +49,7 @@ pub(crate) async fn parquet_columns(
 }
 
 /// Arrow decodes an `INTERVAL` without its months. With no annotation, it gives us the bytes.
-pub(super) fn with_bare_intervals(footer: ParquetMetaData) -> Result<ParquetMetaData> {
+pub(super) fn with_bare_intervals(footer: Arc<ParquetMetaData>) -> Result<Arc<ParquetMetaData>> {
     let about = footer.file_metadata();
     if !about.schema_descr().columns().iter().any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL) {
         return Ok(footer);
@@ -58,7 +58,7 @@ pub(super) fn with_bare_intervals(footer: ParquetMetaData) -> Result<ParquetMeta
     let schema = Arc::new(SchemaDescriptor::new(root));
     let (writer, orders) = (about.created_by().map(str::to_owned), about.column_orders().cloned());
     let about = FileMetaData::new(about.version(), about.num_rows(), writer, None, schema, orders);
-    Ok(ParquetMetaData::new(about, footer.row_groups().to_vec()))
+    Ok(Arc::new(ParquetMetaData::new(about, footer.row_groups().to_vec())))
 }
 
 fn without_intervals(field: &TypePtr) -> Result<TypePtr, ParquetError> {

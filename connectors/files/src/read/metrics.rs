@@ -12,6 +12,8 @@ pub(super) struct Metrics {
     pub(super) bytes_fetched: Count,
     /// In the splits opened, before pruning.
     pub(super) row_groups: Count,
+    /// Columns of row groups that came from the cache.
+    pub(super) chunks_cached: Count,
     row_groups_pruned: Count,
     rows_pruned_by_page: Count,
 }
@@ -24,6 +26,7 @@ impl Metrics {
             splits_opened: counter("splits_opened"),
             bytes_fetched: counter("bytes_fetched"),
             row_groups: counter("row_groups"),
+            chunks_cached: counter("chunks_cached"),
             row_groups_pruned: counter("row_groups_pruned"),
             rows_pruned_by_page: counter("rows_pruned_by_page"),
         }

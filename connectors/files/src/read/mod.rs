@@ -1,10 +1,11 @@
 //! Reading splits. Those of Parquet files take these steps, and `others` reads the rest.
 //!
 //! ```text
-//! fetch      the footer, and later the bytes that the decoder asks for
+//! fetch      the footer, and later the bytes that the decoder asks for, some of them `ahead`
 //! resolve    the table's columns to the file's, by field id
 //! hints      the engine's filters, restated on the file's columns
-//! decode     through DataFusion's Parquet source, which prunes row groups and pages
+//! cached     the columns that an earlier statement decoded
+//! source     the others, through DataFusion's Parquet source, which prunes row groups and pages
 //! convert    each array to the table's type
 //! keys       less the rows that are deleted by value
 //! ```
@@ -13,6 +14,8 @@
 //! Its hook for adapting schemas comes too late: by then it has matched columns by name to choose
 //! their types, and so has taken a renamed column for its namesake.
 
+mod ahead;
+mod cached;
 mod convert;
 mod decode;
 mod fetch;
@@ -21,7 +24,9 @@ mod hints;
 mod keys;
 mod metrics;
 mod others;
+mod profile;
 mod resolve;
+mod source;
 mod variant;
 
 use std::panic::AssertUnwindSafe;
@@ -31,10 +36,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use futures::{FutureExt, StreamExt, stream};
 use skein_api::{
-    BatchStream, Error, ReadContext, Result, Scan, ScanRequest, Split, SplitReader, Storage, root_cause,
+    BatchStream, Error, Profile, ReadContext, Result, Scan, ScanRequest, Split, SplitReader, Storage,
+    root_cause,
 };
 use skein_proto::files as proto;
 use tokio::sync::OnceCell;
@@ -107,6 +113,13 @@ impl SplitReader for FileReader {
             Ok(reading.next_batch().await?.map(|batch| (batch, reading)))
         });
         Ok(batches.boxed())
+    }
+
+    fn profile(&self, splits: Vec<Split>, context: ReadContext) -> BoxFuture<'_, Option<Profile>> {
+        Box::pin(async move {
+            let splits = splits.iter().map(|split| wire::decode(&split.body)).collect::<Result<_>>().ok()?;
+            profile::of(self, splits, &context).await.ok()
+        })
     }
 }
 

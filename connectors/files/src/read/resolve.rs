@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{CastExpr, Column};
-use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use skein_api::{Error, Result};
 use skein_proto::files as proto;
 
 use super::convert::{Conversion, Source, constant};
+use super::source::position_field;
 use crate::mapping::named;
 use crate::nested::{children, with_children, with_type};
 use crate::plain::position_by_name;
@@ -68,26 +66,12 @@ impl Resolution {
         Ok(Self { file_schema: Arc::new(Schema::new(stored)), sources, key_sources })
     }
 
-    /// The file's columns that are used, under their own names. A cast to a narrower struct is how
-    /// DataFusion is told to leave the other leaves unread.
-    pub(super) fn projection(&self) -> ProjectionExprs {
+    /// The file's columns that are used, less the fields that are not, and then perhaps the position.
+    pub(super) fn columns(&self) -> Vec<FieldRef> {
         let sources = Vec::from_iter(self.sources.iter().chain(self.key_sources.iter().flatten()));
-        let columns = self.file_schema.fields().iter().enumerate().filter_map(|(index, field)| {
-            let used = used_part(field, &sources)?;
-            let mut column: Arc<dyn PhysicalExpr> = Arc::new(Column::new(field.name(), index));
-            if used != *field.data_type() {
-                column = Arc::new(CastExpr::new(column, used, None));
-            }
-            Some(ProjectionExpr::new(column, field.name()))
-        });
-        let position = Arc::new(Column::new(POSITION, self.file_schema.fields().len()));
-        ProjectionExprs::new(
-            columns.chain(self.reads_position().then(|| ProjectionExpr::new(position, POSITION))),
-        )
-    }
-
-    pub(super) fn reads_position(&self) -> bool {
-        self.reads(POSITION)
+        let stored = self.file_schema.fields().iter();
+        let used = stored.filter_map(|field| Some(with_type(field, used_part(field, &sources)?)));
+        used.chain(self.reads(POSITION).then(position_field)).collect()
     }
 
     pub(super) fn reads(&self, column: &str) -> bool {

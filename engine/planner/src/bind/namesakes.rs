@@ -14,6 +14,11 @@ use crate::scalar::NAMED_CAST;
 
 /// `values` are those of the select list. All three are bound.
 pub(super) fn tell_apart(select: &mut ast::Select, mut order_by: Option<&mut ast::OrderBy>, values: &[Expr]) {
+    let mut has_cast = false;
+    each_expr(select, &mut order_by, |expr| has_cast |= matches!(expr, Expr::Cast { .. }));
+    if !has_cast {
+        return;
+    }
     let mut named = group_keys(&select.group_by, values);
     each_expr(select, &mut order_by, |expr| {
         if matches!(expr, Expr::Function(_)) {

@@ -1,8 +1,6 @@
 //! From a logical plan to operators, with one [`ScanExec`] at each leaf.
 
-mod hints;
 mod interruptible;
-mod padded;
 mod scan_exec;
 mod shared_exec;
 mod stable_order;
@@ -22,25 +20,33 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, Phy
 use parking_lot::Mutex;
 use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusion};
 
-pub(crate) use self::hints::physical_rules;
 pub(crate) use self::interruptible::interruptible;
 pub(crate) use self::scan_exec::ScanExec;
 use self::shared_exec::{Run, SharedExec};
 pub(crate) use self::stable_order::execute_in_stable_order;
 use crate::barrier::{Barrier, BarrierExec};
+use crate::optimise::{Rule, Rules};
 use crate::push_down::PinnedSource;
 use crate::rewrite::Shared;
+use crate::scalar::quicken;
 
-pub(crate) async fn lower(state: &SessionState, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+pub(crate) async fn lower(
+    state: &SessionState,
+    plan: LogicalPlan,
+    rules: Rules,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators::default())]);
-    let plan = plan.clone().transform_up_with_subqueries(|node| Ok(name_join_keys(node)));
+    let plan = plan.transform_up_with_subqueries(|node| {
+        let node = if rules.has(Rule::FastKernels) { quicken(node)? } else { node };
+        Ok(Transformed::yes(name_join_keys(node)))
+    });
     planner.create_physical_plan(&plan.map_err(from_datafusion)?.data, state).await.map_err(from_datafusion)
 }
 
 /// A computed key becomes a column beside those that it is made of, and a cast has the name of its
 /// operand. DataFusion knows that only of its own casts.
-fn name_join_keys(plan: LogicalPlan) -> Transformed<LogicalPlan> {
-    let LogicalPlan::Join(mut join) = plan else { return Transformed::no(plan) };
+fn name_join_keys(plan: LogicalPlan) -> LogicalPlan {
+    let LogicalPlan::Join(mut join) = plan else { return plan };
     for (position, (left, right)) in join.on.iter_mut().enumerate() {
         for (side, key) in [("left", left), ("right", right)] {
             if !matches!(key, Expr::Column(_)) {
@@ -48,7 +54,7 @@ fn name_join_keys(plan: LogicalPlan) -> Transformed<LogicalPlan> {
             }
         }
     }
-    Transformed::yes(LogicalPlan::Join(join))
+    LogicalPlan::Join(join)
 }
 
 #[derive(Default)]

@@ -17,7 +17,7 @@ use datafusion::physical_plan::{
     StatisticsArgs, apply_expression_roots,
 };
 use futures::TryStreamExt;
-use skein_api::{Error, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
+use skein_api::{Error, Profile, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
 
 use crate::explain;
 use crate::pin::Pin;
@@ -73,8 +73,19 @@ impl ScanExec {
         })
     }
 
+    /// About how many it gives, if the source has said.
+    pub(crate) fn rows(&self) -> Option<usize> {
+        self.statistics.num_rows.get_value().copied()
+    }
+
+    pub(crate) async fn profile(&self, task: Arc<TaskContext>) -> Option<Profile> {
+        let (schema, metrics) = (Arc::clone(&self.request.schema), ExecutionPlanMetricsSet::new());
+        let context = ReadContext { schema, hints: Vec::new(), limit: None, task, metrics, partition: 0 };
+        self.reader.profile(self.splits.to_vec(), context).await
+    }
+
     /// The reader may leave out any row that fails a hint, and need not.
-    pub(super) fn with_hints(&self, hints: Vec<Arc<dyn PhysicalExpr>>) -> Self {
+    pub(crate) fn with_hints(&self, hints: Vec<Arc<dyn PhysicalExpr>>) -> Self {
         Self { hints: if self.takes_hints { hints } else { Vec::new() }, ..self.clone() }
     }
 

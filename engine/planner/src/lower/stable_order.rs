@@ -20,6 +20,7 @@ use futures::{StreamExt, stream};
 
 use super::ScanExec;
 use crate::barrier::BarrierExec;
+use crate::operators::SieveExec;
 
 /// How far each waiting split may run ahead.
 const BATCHES_AHEAD: usize = 2;
@@ -59,7 +60,10 @@ fn by_split(plan: &Arc<dyn ExecutionPlan>) -> Result<Option<Arc<dyn ExecutionPla
     match plan.children().as_slice() {
         [input] if plan.is::<RepartitionExec>() => by_split(input),
         [input]
-            if (plan.is::<FilterExec>() || plan.is::<ProjectionExec>() || plan.is::<BarrierExec>())
+            if (plan.is::<FilterExec>()
+                || plan.is::<SieveExec>()
+                || plan.is::<ProjectionExec>()
+                || plan.is::<BarrierExec>())
                 && plan.fetch().is_none() =>
         {
             by_split(input)?

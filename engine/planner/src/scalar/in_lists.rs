@@ -17,7 +17,7 @@ use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
 use super::kernel::{Arguments, Kernel};
-use super::walk::rewrite_expressions;
+use super::walk::{has_expression, rewrite_expressions};
 use super::zeros::equate_zeros;
 
 pub(super) fn guard_simplifier(optimizer: &mut Optimizer) {
@@ -57,12 +57,9 @@ impl OptimizerRule for Guarded {
 
 /// The simplifier makes lists of its own, from `x = 0 OR x = 1`.
 fn equate_zeros_in_lists(node: LogicalPlan) -> Result<LogicalPlan> {
-    let is_in_list = |part: &Expr| matches!(part, Expr::InList(_));
-    let found = node.apply_expressions(|expr| {
-        let has_list = expr.exists(|part| Ok(is_in_list(part)))?;
-        Ok(if has_list { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    })?;
-    if found != TreeNodeRecursion::Stop {
+    let is_float = |item: &Expr| item.as_literal().is_some_and(|value| value.data_type().is_floating());
+    let is_in_list = |part: &Expr| matches!(part, Expr::InList(list) if list.list.iter().any(is_float));
+    if !has_expression(&node, is_in_list)? {
         return Ok(node);
     }
     rewrite_expressions(node, |expr, schema| {

@@ -17,6 +17,7 @@ mod distinct_sums;
 mod functions;
 mod in_lists;
 mod kernel;
+mod quicken;
 mod substitute;
 mod typing;
 mod walk;
@@ -38,6 +39,7 @@ pub(crate) use self::cast::{Caster, is_assignable, is_written, text_form_of, wri
 pub(crate) use self::decimal::narrowest_decimal;
 pub(crate) use self::functions::named_cast::{NAMED_CAST, named_cast};
 pub(crate) use self::functions::session::is_session_keyword;
+pub(crate) use self::quicken::quicken;
 pub(crate) use self::typing::settle_types;
 pub(crate) use self::walk::rewrite_expressions;
 pub(crate) use self::zone::labelled;

@@ -3,7 +3,7 @@
 use std::mem;
 
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
@@ -44,4 +44,16 @@ pub(crate) fn rewrite_expressions(
         join.on = keys;
     }
     Ok(node)
+}
+
+/// Whether any part of any expression of the node passes `test`.
+pub(super) fn has_expression(node: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> Result<bool> {
+    let search = node.apply_expressions(|expr| {
+        Ok(if expr.exists(|part| Ok(test(part)))? {
+            TreeNodeRecursion::Stop
+        } else {
+            TreeNodeRecursion::Continue
+        })
+    });
+    Ok(search? == TreeNodeRecursion::Stop)
 }

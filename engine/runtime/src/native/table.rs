@@ -85,6 +85,8 @@ pub(super) fn data_files(files: &[stored::DataFile]) -> Result<Vec<DataFile>> {
             size: file.size,
             rows: Some(file.rows),
             deleted: DeletedRows::decode(&file.deleted)?,
+            // No name is ever used for a second file.
+            stamp: Some(0),
             ..DataFile::default()
         })
     };

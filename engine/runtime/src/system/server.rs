@@ -57,6 +57,7 @@ fn counters(engine: &Shared) -> Vec<Row> {
     let mut rows: Vec<Row> = gauges.map(|gauge| row![gauge.name, gauge.get()]).collect();
     rows.extend(counters::ALL.map(|counter| row![counter.name, counter.get()]));
     rows.push(row!["metadata_cache_bytes", cache::bytes_held()]);
+    rows.push(row!["data_cache_bytes", engine.data_cache.as_ref().map_or(0, |cache| cache.bytes_held())]);
     rows.push(row!["reserved_memory_bytes", engine.memory.reserved()]);
     rows.sort_unstable();
     rows

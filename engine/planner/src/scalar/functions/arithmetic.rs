@@ -9,6 +9,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{Expr, Operator};
 
+use super::narrow_decimals;
 use crate::scalar::kernel::{Arguments, Kernel, invalid};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -37,6 +38,18 @@ impl Checked {
         };
         Ok(needs_check.then_some(Self { op, result }))
     }
+
+    /// For two decimals, with which it is also the faster.
+    pub(in crate::scalar) fn for_decimals(
+        left: &DataType,
+        op: Operator,
+        right: &DataType,
+    ) -> Result<Option<Self>> {
+        if !matches!((left, right), (DataType::Decimal128(..), DataType::Decimal128(..))) {
+            return Ok(None);
+        }
+        Ok(Some(Self { op, result: BinaryTypeCoercer::new(left, &op, right).get_result_type()? }))
+    }
 }
 
 impl Kernel for Checked {
@@ -60,8 +73,11 @@ impl Kernel for Checked {
             Operator::Divide => numeric::div,
             _ => numeric::rem,
         };
-        let right = arguments.datum(1)?;
-        let result = apply(arguments.datum(0)?.as_ref(), right.as_ref())?;
+        let (left, right) = (arguments.datum(0)?, arguments.datum(1)?);
+        if let Some(result) = narrow_decimals::apply(left.as_ref(), self.op, right.as_ref(), &self.result) {
+            return Ok(result);
+        }
+        let result = apply(left.as_ref(), right.as_ref())?;
         match self.result {
             DataType::Decimal128(precision, _) => {
                 let decimals = result.as_primitive::<Decimal128Type>();

@@ -6,40 +6,25 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, Statistics, internal_datafusion_err};
-use datafusion::config::ConfigOptions;
+use datafusion::common::{JoinType, Statistics};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
     PlanProperties, StatisticsArgs,
 };
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::operators::{Plan, only_input};
 
-#[derive(Debug)]
-pub(super) struct ForgetPaddedConstants;
-
-impl PhysicalOptimizerRule for ForgetPaddedConstants {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let cover = |node: Plan| {
-            let has_constant = |input: &Plan| !input.equivalence_properties().constants().is_empty();
-            let is_misled = padded_inputs(&node).into_iter().any(has_constant);
-            Ok(if is_misled { Transformed::yes(PaddedExec::over(node)) } else { Transformed::no(node) })
-        };
-        plan.transform_up(cover).data()
-    }
-
-    fn name(&self) -> &str {
-        "forget_padded_constants"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn forget_padded_constants(plan: Plan) -> Result<Plan> {
+    let cover = |node: Plan| {
+        let has_constant = |input: &Plan| !input.equivalence_properties().constants().is_empty();
+        let is_misled = padded_inputs(&node).into_iter().any(has_constant);
+        Ok(if is_misled { Transformed::yes(PaddedExec::over(node)) } else { Transformed::no(node) })
+    };
+    plan.transform_up(cover).data()
 }
 
 fn padded_inputs(node: &Plan) -> Vec<&Plan> {
@@ -85,8 +70,8 @@ impl ExecutionPlan for PaddedExec {
         vec![&self.input]
     }
 
-    fn with_new_children(self: Arc<Self>, mut inputs: Vec<Plan>) -> Result<Plan> {
-        inputs.pop().map(Self::over).ok_or_else(|| internal_datafusion_err!("an operator has no input"))
+    fn with_new_children(self: Arc<Self>, inputs: Vec<Plan>) -> Result<Plan> {
+        only_input(inputs).map(Self::over)
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {

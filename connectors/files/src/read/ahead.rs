@@ -1,0 +1,133 @@
+//! Gives the decoder the bytes that it asks for, and meanwhile fetches those that it will ask for next.
+//!
+//! It asks for one row group at a time. If it wanted whole columns of one, it is taken to want the same
+//! of those that follow. The more often it has had to wait, the more of them are fetched at once.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use futures::future::{self, BoxFuture};
+use futures::{FutureExt, TryFutureExt};
+use parquet::arrow::arrow_reader::ArrowReaderOptions;
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::errors::Result as ParquetResult;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use skein_api::Result;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::fetch::{OpenFile, length, to_parquet};
+
+const MOST_ROW_GROUPS: usize = 16;
+
+#[derive(Debug)]
+pub(super) struct ReadAhead {
+    pub(super) file: OpenFile,
+    /// Those that will be read, as far as is known, in order.
+    pub(super) row_groups: Vec<usize>,
+}
+
+impl ParquetFileReaderFactory for ReadAhead {
+    fn create_reader(
+        &self,
+        _partition: usize,
+        _file: PartitionedFile,
+        _footer_size_hint: Option<usize>,
+        _metrics: &ExecutionPlanMetricsSet,
+    ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
+        let (file, to_come) = (self.file.clone(), self.row_groups.iter().copied().collect());
+        Ok(Box::new(Reader { file, to_come, under_way: VecDeque::new(), depth: 0 }))
+    }
+}
+
+struct Reader {
+    file: OpenFile,
+    to_come: VecDeque<usize>,
+    under_way: VecDeque<Fetch>,
+    depth: usize,
+}
+
+struct Fetch {
+    ranges: Vec<Range<u64>>,
+    bytes: AbortOnDropHandle<Result<Vec<Bytes>>>,
+    _memory: MemoryReservation,
+}
+
+impl Reader {
+    async fn ranges(&mut self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        self.file.hold(&ranges)?;
+        // Any before it were for row groups that have been ruled out since.
+        let position = self.under_way.iter().position(|fetch| fetch.ranges == ranges);
+        let fetch = position.and_then(|position| self.under_way.drain(..=position).next_back());
+        if let Some((row_group, columns)) = self.whole_columns(&ranges) {
+            if fetch.as_ref().is_none_or(|fetch| !fetch.bytes.is_finished()) {
+                self.depth = (self.depth * 2).clamp(2, MOST_ROW_GROUPS);
+            }
+            if fetch.is_none() {
+                self.under_way.clear();
+            }
+            self.to_come.retain(|next| *next > row_group);
+            while self.under_way.len() < self.depth && self.start_next(&columns).is_some() {}
+        }
+        if let Some(fetch) = fetch
+            && let Ok(bytes) = fetch.bytes.await
+        {
+            return bytes;
+        }
+        self.file.fetch(&ranges).await
+    }
+
+    /// The row group and the columns that these are the whole of, if they are.
+    fn whole_columns(&self, ranges: &[Range<u64>]) -> Option<(usize, Vec<usize>)> {
+        let chunks_of = |row_group: usize| self.file.footer.row_group(row_group).columns();
+        let column = |row_group, range: &Range<u64>| {
+            chunks_of(row_group).iter().position(|chunk| range_of(chunk).as_ref() == Some(range))
+        };
+        let first = ranges.first()?;
+        let row_group = (0..self.file.footer.num_row_groups()).rev().find(|row_group| {
+            let start = chunks_of(*row_group).first().and_then(range_of);
+            start.is_some_and(|start| start.start <= first.start)
+        })?;
+        Some((row_group, ranges.iter().map(|range| column(row_group, range)).collect::<Option<_>>()?))
+    }
+
+    fn start_next(&mut self, columns: &[usize]) -> Option<()> {
+        let chunks = self.file.footer.row_groups().get(*self.to_come.front()?)?.columns();
+        let ranges: Vec<_> =
+            columns.iter().map(|column| range_of(chunks.get(*column)?)).collect::<Option<_>>()?;
+        let held: usize = self.under_way.iter().map(|fetch| length(&fetch.ranges)).sum();
+        let memory = self.file.spare_memory(held, length(&ranges))?;
+        let (file, wanted) = (self.file.clone(), ranges.clone());
+        let bytes = AbortOnDropHandle::new(tokio::spawn(async move { file.fetch(&wanted).await }));
+        self.under_way.push_back(Fetch { ranges, bytes, _memory: memory });
+        self.to_come.pop_front().map(drop)
+    }
+}
+
+/// The library's own method panics on a negative number.
+fn range_of(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
+    let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
+    Some(start..start.checked_add(chunk.compressed_size().try_into().ok()?)?)
+}
+
+impl AsyncFileReader for Reader {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        self.get_byte_ranges(Vec::from([range])).map_ok(|mut parts| parts.pop().unwrap_or_default()).boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        self.ranges(ranges).map_err(to_parquet).boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _options: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        future::ok(Arc::clone(&self.file.footer)).boxed()
+    }
+}

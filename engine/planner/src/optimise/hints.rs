@@ -1,0 +1,254 @@
+//! Carries filters down to the scans, as hints of what they need not read.
+//!
+//! This replaces DataFusion's physical filter pushdown, which follows a column by its name. Above a
+//! join two columns often share one, and the filter lands on the wrong table. Here a column is
+//! followed by its position, and only through operators known to allow it.
+
+use std::mem;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{JoinType, NullEquality};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::split_conjunction;
+use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr_common::physical_expr::is_volatile;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, PushedDownPredicate,
+};
+use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::union::UnionExec;
+
+use super::{Rule, Rules};
+use crate::lower::ScanExec;
+use crate::operators::{Expression, GatherKeysExec, KeyFilter, Plan, SieveExec, only_input};
+
+pub(super) fn place(plan: Plan, config: &ConfigOptions, rules: Rules) -> Result<Plan> {
+    Placer { config, rules }.place(plan, Vec::new(), Vec::new())
+}
+
+#[derive(Clone, Copy)]
+struct Placer<'a> {
+    config: &'a ConfigOptions,
+    rules: Rules,
+}
+
+impl Placer<'_> {
+    /// A row of `node` that fails any of `hints` or `keys` cannot affect the result. The hints go to
+    /// the source, and the keys are checked on each row that it gives.
+    fn place(mut self, node: Plan, hints: Vec<Expression>, keys: Vec<KeyFilter>) -> Result<Plan> {
+        if let Some(scan) = node.downcast_ref::<ScanExec>() {
+            let scan = Arc::new(scan.with_hints(hints));
+            return Ok(if keys.is_empty() { scan } else { SieveExec::over(scan, None, keys) });
+        }
+        if node.is::<RecursiveQueryExec>() {
+            // Its joins run many times, and a key filter is filled in once.
+            self.rules = self.rules.without(Rule::KeyFilters);
+        }
+        let filter = node.downcast_ref::<FilterExec>();
+        let fuses = self.rules.has(Rule::FusedFilters) && filter.is_some_and(can_fuse);
+        let runtime_filters = if self.rules.has(Rule::RuntimeFilters) {
+            runtime_filters(&node, self.config)?
+        } else {
+            Vec::new()
+        };
+        let own_keys = if self.rules.has(Rule::KeyFilters) { key_filters(&node) } else { Vec::new() };
+
+        let (mut inputs, mut fused_keys) = (Vec::new(), Vec::new());
+        for (side, input) in node.children().into_iter().enumerate() {
+            let mut hints = Vec::from_iter(hints.iter().filter_map(|hint| restate(hint, &node, side)));
+            hints.extend(runtime_filters.get(side).into_iter().flatten().cloned());
+            hints
+                .extend(filter.into_iter().flat_map(|filter| split_conjunction(filter.predicate())).cloned());
+            hints.retain(is_of_the_row);
+
+            let mut keys =
+                Vec::from_iter(keys.iter().filter_map(|it| Some(it.on(restate(&it.key, &node, side)?))));
+            keys.extend(
+                own_keys.iter().filter(|_| side == 1).map(|(held, streamed)| held.on(Arc::clone(streamed))),
+            );
+            keys.retain(|filter| is_of_the_row(&filter.key));
+            if fuses {
+                fused_keys = mem::take(&mut keys);
+            }
+            inputs.push(self.place(Arc::clone(input), hints, keys)?);
+        }
+        if fuses {
+            return Ok(SieveExec::over(only_input(inputs)?, filter, fused_keys));
+        }
+        let gathered =
+            Vec::from_iter(own_keys.into_iter().map(|(held, _)| held).filter(KeyFilter::is_in_use));
+        if let Some(held) = inputs.first_mut().filter(|_| !gathered.is_empty()) {
+            *held = GatherKeysExec::over(Arc::clone(held), gathered);
+        }
+        self.offer(runtime_filters, replace_children_if_necessary(node, inputs)?)
+    }
+
+    /// An operator fills its runtime filters in only once told that they were offered.
+    fn offer(self, filters: Vec<Vec<Expression>>, node: Plan) -> Result<Plan> {
+        if filters.is_empty() {
+            return Ok(node);
+        }
+        let offered = |filters: Vec<_>| filters.into_iter().map(PushedDownPredicate::unsupported).collect();
+        let self_filters = filters.into_iter().map(offered).collect();
+        let outcome = ChildPushdownResult { parent_filters: Vec::new(), self_filters };
+        let told = node.handle_child_pushdown_result(FilterPushdownPhase::Post, outcome, self.config)?;
+        Ok(told.updated_node.unwrap_or(node))
+    }
+}
+
+fn is_of_the_row(expression: &Expression) -> bool {
+    !is_volatile(expression) && !collect_columns(expression).is_empty()
+}
+
+fn can_fuse(filter: &FilterExec) -> bool {
+    let mut input = filter.input();
+    while let Some(dealing) = input.downcast_ref::<RepartitionExec>() {
+        input = dealing.input();
+    }
+    input.is::<ScanExec>() && filter.fetch().is_none()
+}
+
+/// For each key of a join that gives nothing for a streamed row with no match: a filter on the held
+/// side's key, and the streamed side's.
+fn key_filters(node: &Plan) -> Vec<(KeyFilter, Expression)> {
+    let Some(join) = node.downcast_ref::<HashJoinExec>().filter(|join| never_matches_null(join)) else {
+        return Vec::new();
+    };
+    use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, RightSemi};
+    let drops = matches!(join.join_type(), Inner | Left | LeftSemi | LeftAnti | LeftMark | RightSemi);
+    let keys = join.on().iter().filter(|key| drops && is_plain_key(join, key));
+    keys.map(|(held, streamed)| (KeyFilter::new(Arc::clone(held)), Arc::clone(streamed))).collect()
+}
+
+fn never_matches_null(join: &HashJoinExec) -> bool {
+    join.null_equality() == NullEquality::NullEqualsNothing && !join.null_aware
+}
+
+/// Whether two values of it match only if they are alike in every way.
+fn is_plain_key(join: &HashJoinExec, (held, streamed): &(Expression, Expression)) -> bool {
+    match (held.data_type(&join.left().schema()), streamed.data_type(&join.right().schema())) {
+        (Ok(of), Ok(other)) => of == other && !of.is_floating() && !of.is_nested() && !is_volatile(held),
+        _ => false,
+    }
+}
+
+/// For each input, the filters that `node` will tighten as it runs. Empty if they are not sound.
+fn runtime_filters(node: &Plan, config: &ConfigOptions) -> Result<Vec<Vec<Expression>>> {
+    let is_sound = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+        // The filter admits the keys of the held side, and so no NULL.
+        never_matches_null(join)
+    } else if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
+        // Of several, the filter forgets those that are computed or have met only NULLs so far.
+        aggregate.aggr_expr().len() == 1
+    } else {
+        node.is::<SortExec>()
+    };
+    if !is_sound {
+        return Ok(Vec::new());
+    }
+    let filters =
+        node.gather_filters_for_pushdown(FilterPushdownPhase::Post, Vec::new(), config)?.self_filters();
+    let are_plain = filters.iter().flatten().all(|filter| has_plain_keys(filter, node));
+    Ok(if are_plain { filters } else { Vec::new() })
+}
+
+/// A runtime filter is restated key by key, which goes wrong if one key is part of another. Nested
+/// keys are of no use to a scan.
+fn has_plain_keys(filter: &Expression, node: &Plan) -> bool {
+    let keys = filter.children();
+    let holds_a_key = |part: &Expression| part.exists(|part| Ok(keys.contains(&part))).unwrap_or(true);
+    let is_flat = |key: &Expression| {
+        let data_type = node.children().last().and_then(|input| key.data_type(&input.schema()).ok());
+        data_type.is_some_and(|data_type| !data_type.is_nested())
+    };
+    keys.iter().all(|key| is_flat(key) && !key.children().into_iter().any(holds_a_key))
+}
+
+/// A hint on the output of `node` as a hint on one of its inputs, if it holds there.
+fn restate(hint: &Expression, node: &Plan, side: usize) -> Option<Expression> {
+    let mut holds = true;
+    let restated = Arc::clone(hint).transform_up(|part| {
+        let Some(column) = part.downcast_ref::<Column>() else { return Ok(Transformed::no(part)) };
+        let source = source(node, column.index(), side);
+        holds &= source.is_some();
+        Ok(source.map_or(Transformed::no(part), Transformed::yes))
+    });
+    restated.ok().filter(|_| holds).map(|restated| restated.data)
+}
+
+/// What gives an output column in one input, provided that dropping a row of that input affects
+/// only the output rows that have its value.
+fn source(node: &Plan, position: usize, side: usize) -> Option<Expression> {
+    // With fewer rows coming in, others would make the cut.
+    if node.fetch().is_some() {
+        return None;
+    }
+    if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
+        return projection.expr().get(position).map(|column| Arc::clone(&column.expr));
+    }
+    if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
+        let keys = aggregate.group_expr();
+        return keys.expr().get(position).filter(|_| keys.is_single()).map(|(key, _)| Arc::clone(key));
+    }
+    let position = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+        let position = unprojected(join.projection.as_deref(), position)?;
+        match position_in_side(join, position, side) {
+            None if side == 0 => return held_key(join, position_in_side(join, position, 1)?),
+            position => position?,
+        }
+    } else if let Some(filter) = node.downcast_ref::<FilterExec>() {
+        unprojected(filter.projection().as_deref(), position)?
+    } else if passes_rows_through(node) {
+        position
+    } else {
+        return None;
+    };
+    let input = node.children().get(side)?.schema();
+    Some(Arc::new(Column::new(input.fields().get(position)?.name(), position)))
+}
+
+fn unprojected(projection: Option<&[usize]>, position: usize) -> Option<usize> {
+    projection.map_or(Some(position), |projection| projection.get(position).copied())
+}
+
+/// `None` for a side that an outer join pads with NULLs, or whose columns the join does not give.
+fn position_in_side(join: &HashJoinExec, position: usize, side: usize) -> Option<usize> {
+    use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, Right, RightAnti, RightMark, RightSemi};
+    match (join.join_type(), side) {
+        (Inner | Left | LeftSemi | LeftAnti | LeftMark, 0) | (RightSemi | RightAnti | RightMark, 1) => {
+            Some(position)
+        }
+        (Inner | Right, 1) => position.checked_sub(join.left().schema().fields().len()),
+        _ => None,
+    }
+}
+
+/// What is equal, in each match, to a column of the streamed side.
+fn held_key(join: &HashJoinExec, column: usize) -> Option<Expression> {
+    let is_it = |key: &Expression| key.downcast_ref::<Column>().is_some_and(|key| key.index() == column);
+    let key =
+        join.on().iter().find(|key| is_it(&key.1) && is_plain_key(join, key) && never_matches_null(join))?;
+    // A runtime filter can be restated only column for column.
+    key.0.is::<Column>().then(|| Arc::clone(&key.0))
+}
+
+fn passes_rows_through(node: &Plan) -> bool {
+    node.is::<RepartitionExec>()
+        || node.is::<CoalescePartitionsExec>()
+        || node.is::<CooperativeExec>()
+        || node.is::<SortExec>()
+        || node.is::<UnionExec>()
+}
