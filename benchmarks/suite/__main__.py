@@ -4,16 +4,19 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import archive, copy, inserts, kafka, planning, postgres, stream
+from suite import archive, copy, flight, inserts, kafka, planning, postgres, stream, tpcds, tpch
 
 BENCHMARKS = {
     "archive": archive,
     "copy": copy,
+    "flight": flight,
     "inserts": inserts,
     "kafka": kafka,
     "planning": planning,
     "postgres": postgres,
     "stream": stream,
+    "tpcds": tpcds,
+    "tpch": tpch,
 }
 
 
