@@ -4,7 +4,19 @@ import argparse
 import sys
 
 from harness.errors import SetupError
-from suite import archive, copy, flight, inserts, kafka, planning, postgres, stream, tpcds, tpch
+from suite import (
+    archive,
+    copy,
+    flight,
+    inserts,
+    kafka,
+    planning,
+    postgres,
+    stores,
+    stream,
+    tpcds,
+    tpch,
+)
 
 BENCHMARKS = {
     "archive": archive,
@@ -14,6 +26,7 @@ BENCHMARKS = {
     "kafka": kafka,
     "planning": planning,
     "postgres": postgres,
+    "stores": stores,
     "stream": stream,
     "tpcds": tpcds,
     "tpch": tpch,

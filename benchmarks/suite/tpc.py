@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 from pyarrow import parquet
+from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.memory import InMemoryCatalog
 
 from suite import peers, release
@@ -23,7 +24,7 @@ from support.workloads import Workload
 Engine = Callable[[str], tuple[pa.Table, float]]
 Medians = dict[str, dict[int, float]]
 
-_ORACLE = "duckdb"
+ORACLE = "duckdb"
 _SOURCES = ("parquet", "iceberg")
 _CACHE_FLAGS = {"uncached": ["--data-cache-size", "0"], "cached": []}
 
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--queries", type=int, nargs="+", help="only these, by number")
     parser.add_argument("--sources", nargs="+", choices=_SOURCES, default=_SOURCES)
     parser.add_argument("--caches", nargs="+", choices=_CACHE_FLAGS, default=list(_CACHE_FLAGS))
-    others = [engine for engine in peers.ENGINES if engine != _ORACLE]
+    others = [engine for engine in peers.ENGINES if engine != ORACLE]
     parser.add_argument("--peers", nargs="*", choices=others, default=others, help="beside DuckDB")
 
 
@@ -45,46 +46,59 @@ def run(arguments: argparse.Namespace, workload: Workload) -> None:
         warehouse = Path(stack.enter_context(TemporaryDirectory(dir=workload.folder)))
         engines: dict[str, Engine] = {
             name: stack.enter_context(peers.Peer(name, workload.files, home)).run
-            for name in (_ORACLE, *arguments.peers)
+            for name in (ORACLE, *arguments.peers)
         }
         for source in arguments.sources:
-            tables = _as_iceberg(workload, warehouse) if source == "iceberg" else workload.files
+            locations = _locations(workload, source, warehouse)
             for cache in arguments.caches:
                 name = f"{source}, {cache}"
                 (home / name).mkdir()
                 flags: list[str | Path] = ["--allow-path", workload.folder, *_CACHE_FLAGS[cache]]
                 skein = stack.enter_context(Skein(home / name, flags, release.SKEIN))
-                engines[name] = _over(stack.enter_context(skein.connect()), source, tables)
+                db = stack.enter_context(skein.connect())
+                create_tables(db, source, locations)
+                engines[name] = partial(timed, db)
 
-        medians: Medians = {name: {} for name in engines}
-        for number in arguments.queries or workload.queries:
-            print(f"query {number}", file=sys.stderr)
-            for name, seconds in _race(engines, workload.queries[number], arguments.rounds).items():
-                medians[name][number] = statistics.median(seconds)
+        compare(engines, workload, arguments)
+
+
+def compare(
+    engines: Mapping[str, Engine], workload: Workload, arguments: argparse.Namespace
+) -> None:
+    medians: Medians = {name: {} for name in engines}
+    for number in arguments.queries or workload.queries:
+        print(f"query {number}", file=sys.stderr)
+        for name, seconds in _race(engines, workload.queries[number], arguments.rounds).items():
+            medians[name][number] = statistics.median(seconds)
     _report(workload, medians)
 
 
-def _as_iceberg(workload: Workload, warehouse: Path) -> dict[str, Path]:
+def _locations(workload: Workload, source: str, warehouse: Path) -> dict[str, str]:
+    files = {name: file.as_uri() for name, file in workload.files.items()}
+    if source == "parquet":
+        return files
+    return as_iceberg(workload, InMemoryCatalog("benchmark", warehouse=warehouse.as_uri()), files)
+
+
+def as_iceberg(workload: Workload, catalog: Catalog, files: Mapping[str, str]) -> dict[str, str]:
     """Has pyiceberg add each file, where it lies, to a table. Returns their metadata files."""
-    catalog = InMemoryCatalog("benchmark", warehouse=warehouse.as_uri())
     catalog.create_namespace("tpc")
     tables = {}
     for name, file in workload.files.items():
         schema = parquet.ParquetFile(file).schema.to_arrow_schema()
         plain = (f.with_type(pa.string()) if f.type == pa.string_view() else f for f in schema)
         table = catalog.create_table(f"tpc.{name}", pa.schema(plain))
-        table.add_files([file.as_uri()])
-        tables[name] = Path(table.metadata_location.removeprefix("file://"))
+        table.add_files([files[name]])
+        tables[name] = table.metadata_location
     return tables
 
 
-def _over(db: Client, source: str, tables: Mapping[str, Path]) -> Engine:
-    for name, location in tables.items():
+def create_tables(db: Client, source: str, locations: Mapping[str, str]) -> None:
+    for name, location in locations.items():
         db.run(f"CREATE EXTERNAL TABLE public.{name} STORED AS {source} LOCATION '{location}'")
-    return partial(_timed, db)
 
 
-def _timed(db: Client, sql: str) -> tuple[pa.Table, float]:
+def timed(db: Client, sql: str) -> tuple[pa.Table, float]:
     started = time.perf_counter()
     rows = db.arrow(sql)
     return rows, time.perf_counter() - started
@@ -92,7 +106,7 @@ def _timed(db: Client, sql: str) -> tuple[pa.Table, float]:
 
 def _race(engines: Mapping[str, Engine], sql: str, rounds: int) -> dict[str, list[float]]:
     """After a run of each that is checked and not timed. A peer that fails is left out."""
-    expected, _ = engines[_ORACLE](sql)
+    expected, _ = engines[ORACLE](sql)
     seconds: dict[str, list[float]] = {}
     for name, engine in engines.items():
         try:
@@ -112,7 +126,7 @@ def _race(engines: Mapping[str, Engine], sql: str, rounds: int) -> dict[str, lis
 
 
 def _report(workload: Workload, medians: Medians) -> None:
-    oracle = medians[_ORACLE]
+    oracle = medians[ORACLE]
 
     def line(label: str, cells: Sequence[str]) -> None:
         print(f"{label:<8}" + "".join(f"{cell:>19}" for cell in cells))

@@ -1,6 +1,7 @@
 //! Notes the keys on the side that a join holds, so that rows of the other side which cannot match
 //! are dropped where they are scanned.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::mem;
 use std::sync::{Arc, OnceLock};
@@ -64,15 +65,20 @@ pub(crate) struct GatherKeysExec {
 #[derive(Debug)]
 struct Gathering {
     filters: Vec<KeyFilter>,
-    /// The keys so far, for each filter, and the partitions that have not ended. The join holds these
-    /// same arrays, and accounts for them.
-    so_far: Mutex<(Vec<Vec<ArrayRef>>, usize)>,
+    so_far: Mutex<SoFar>,
+}
+
+#[derive(Debug)]
+struct SoFar {
+    /// For each filter. The join holds these same arrays, and accounts for them.
+    keys: Vec<Vec<ArrayRef>>,
+    open_partitions: HashSet<usize>,
 }
 
 impl GatherKeysExec {
     pub(crate) fn over(input: Plan, filters: Vec<KeyFilter>) -> Plan {
-        let so_far =
-            Mutex::new((vec![Vec::new(); filters.len()], input.output_partitioning().partition_count()));
+        let open_partitions = (0..input.output_partitioning().partition_count()).collect();
+        let so_far = Mutex::new(SoFar { keys: vec![Vec::new(); filters.len()], open_partitions });
         Arc::new(Self { input, gathering: Arc::new(Gathering { filters, so_far }) })
     }
 }
@@ -81,18 +87,20 @@ impl Gathering {
     fn add(&self, batch: &RecordBatch) -> Result<()> {
         for (position, filter) in self.filters.iter().enumerate() {
             let keys = filter.key.evaluate(batch)?.into_array(batch.num_rows())?;
-            self.so_far.lock().0.get_mut(position).into_iter().for_each(|all| all.push(Arc::clone(&keys)));
+            if let Some(all) = self.so_far.lock().keys.get_mut(position) {
+                all.push(keys);
+            }
         }
         Ok(())
     }
 
-    fn end_partition(&self, task: &TaskContext) {
+    fn end_partition(&self, partition: usize, task: &TaskContext) {
         let mut so_far = self.so_far.lock();
-        so_far.1 = so_far.1.saturating_sub(1);
-        if so_far.1 > 0 {
+        so_far.open_partitions.remove(&partition);
+        if !so_far.open_partitions.is_empty() {
             return;
         }
-        for (filter, keys) in self.filters.iter().zip(mem::take(&mut so_far.0)) {
+        for (filter, keys) in self.filters.iter().zip(mem::take(&mut so_far.keys)) {
             let memory = MemoryConsumer::new("GatherKeysExec").register(task.memory_pool());
             // The join is right without it.
             if let Ok(set) = KeySet::of(&keys, &memory) {
@@ -128,9 +136,9 @@ impl ExecutionPlan for GatherKeysExec {
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let state = (self.input.execute(partition, Arc::clone(&task))?, Arc::clone(&self.gathering), task);
-        let batches = stream::try_unfold(state, |(mut input, gathering, task)| async move {
+        let batches = stream::try_unfold(state, move |(mut input, gathering, task)| async move {
             let Some(batch) = input.try_next().await? else {
-                gathering.end_partition(&task);
+                gathering.end_partition(partition, &task);
                 return Ok(None);
             };
             gathering.add(&batch)?;
