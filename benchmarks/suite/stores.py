@@ -18,6 +18,7 @@ from support import duck, workloads
 from support.common import unique
 from support.lake import Lake
 from support.skein import Skein
+from support.stores import S3Bucket
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _upload(workload: workloads.Workload, lake: Lake) -> dict[str, str]:
     """Returns each table's metadata file."""
-    folder = f"s3://lake/{unique('tpch')}"
+    folder = f"s3://{S3Bucket(lake.s3_url, 'lake').name}/{unique('tpch')}"
     catalog = InMemoryCatalog("benchmark", warehouse=folder, **lake.s3_properties)
     locations = {name: f"{folder}/{file.name}" for name, file in workload.files.items()}
     for name, file in workload.files.items():

@@ -359,6 +359,7 @@ def test_an_unsigned_sum_that_overflows_is_out_of_range(module_db, maria):
     [
         ("INT", [-(2**31), 7], "v NOT IN (-9223372036854775808, 1, 2, 7)", 1),
         ("TINYINT", [-128, 7], "NOT (v IN (-129, 1, 2, 7) OR v IS NULL)", 1),
+        ("TINYINT", [-128, 7], "v = -129 OR v IN (-129, 1, 2, 128, 7)", 1),
         ("INT", [1, 2], "v = 1.5", 0),
         ("INT", [1, 2], "v = 2.0", 1),
         ("INT", [1, 2], "v IN (0.5, 1.5, 2.0, 2.5)", 1),

@@ -185,6 +185,8 @@ def test_deletes_in_a_file_that_is_split_and_pruned(spark, disk_db, spark_table,
         table.run(f"DELETE FROM {{t}} WHERE {doomed}")
     assert table.delete_files() == [kind]
     windows = "id BETWEEN 480 AND 520 OR id BETWEEN 89990 AND 90020 OR id > 149980"
+    # Before any column is cached.
+    plan = disk_db.column(f"EXPLAIN ANALYZE SELECT * FROM {table.in_skein} WHERE {windows}")
 
     oracle.check(
         disk_db,
@@ -202,7 +204,6 @@ def test_deletes_in_a_file_that_is_split_and_pruned(spark, disk_db, spark_table,
         pushdown=["on"],
     )
 
-    plan = disk_db.column(f"EXPLAIN ANALYZE SELECT * FROM {table.in_skein} WHERE {windows}")
     assert total(plan, "splits_opened") > 1
     assert total(plan, "row_groups_pruned") > 0
     assert total(plan, "rows_pruned_by_page") > 0

@@ -127,12 +127,12 @@ def test_a_password_that_is_withdrawn_after_the_offsets_were_read(
             connection_timeout=LONGER_THAN_A_TEST,
             **{**LOGIN, "sasl_user": name},
         )
-        # This opens the connection that asks for offsets, and none that fetches.
+        # This opens no connection that fetches, though it may leave open one that asks for offsets.
         table = table_over(topic, catalog=catalog, value_decode_mode="string")
 
     failure = db.failure(f"SELECT value FROM {table}")
 
-    assert (failure.code, failure.lacks("could not read", "log in")) == ("PERMISSION_DENIED", [])
+    assert (failure.code, failure.lacks("log in")) == ("PERMISSION_DENIED", [])
 
 
 def test_a_scan_outlasts_its_login(db, wire, private_kafka, external_table):

@@ -210,3 +210,11 @@ def test_decimals_too_long_for_64_bits_are_still_exact(db, name):
     assert {v: (int(square), less, more) for v, square, less, more in found} == {
         v: (int(v) ** 2, v - Decimal("0.001"), v + Decimal("0.5")) for v in values
     }
+
+
+def test_a_key_filter_lets_no_row_past_an_anti_join(db):
+    sql = """SELECT sum(quotient) FROM (VALUES (30), (31)) w(v) JOIN (
+        SELECT id, 60 / id AS quotient FROM (SELECT id FROM mid LIMIT 5000) m
+        WHERE NOT EXISTS (SELECT 1 FROM tiny t WHERE t.id = m.id)) q ON q.id = v"""
+
+    assert db.value(sql) == 60 // 30 + 60 // 31

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 import pyarrow as pa
@@ -48,6 +49,9 @@ class Failure:
 
 
 class Client:
+    since = datetime.fromtimestamp(0, UTC)
+    """When the test began. An earlier one may have left a result that nobody will fetch."""
+
     def __init__(self, url: str, options: Mapping[str, str]) -> None:
         self.connection = dbapi.connect(url, db_kwargs=dict(options), autocommit=True)
 
@@ -97,11 +101,12 @@ class Client:
 
     def other_statements(self) -> int:
         """How many statements the server is running, apart from the one that asks."""
-        return self.counters()["running_statements"] - 1
+        return sum(at >= self.since for at in self.column("SELECT started FROM system.execs")) - 1
 
     def wait_until_all_is_freed(self) -> None:
         """Waits until the server holds nothing on behalf of any statement."""
-        idle = {"running_statements": 1, "kafka_consumers": 0, "reserved_memory_bytes": 0}
+        idle = {"kafka_consumers": 0, "reserved_memory_bytes": 0}
+        wait_until(lambda: self.other_statements() == 0, "no other statement runs")
         wait_until(lambda: idle.items() <= self.counters().items(), f"the counters are {idle}")
 
     def scans(self, sql: str) -> list[Scan]:

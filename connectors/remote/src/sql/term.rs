@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 
 use super::{Constant, Dialect, quoted};
-use crate::column::{Column, capacity};
+use crate::column::{Column, capacity, scale};
 
 /// MySQL is set to sort by twice as many bytes.
 pub(crate) const LONGEST_SORTED: usize = 4096;
@@ -175,13 +175,15 @@ impl Term {
         matches!(self.kind, Kind::Computed | Kind::Aggregate)
     }
 
-    /// With `sql` kept from the column's index, which then only finds candidates.
+    /// With an exact number's `sql` kept from the column's index, which then only finds candidates.
     pub(super) fn rechecked(self) -> Self {
-        let Some((bare, native)) = self.native.clone().filter(|(bare, _)| *bare == self.sql) else {
+        // A subquery's column counts too, since the database may merge the subquery away.
+        let is_bare = self.native.as_ref().is_none_or(|(bare, _)| *bare == self.sql);
+        if self.kind != Kind::Column || !is_bare || scale(&self.data_type).is_none() {
             return self;
-        };
-        let sql = format!("coalesce({bare})");
-        Self { sql, native: Some((bare, Native { is_exact: false, ..native })), ..self }
+        }
+        let native = self.native.map(|(bare, native)| (bare, Native { is_exact: false, ..native }));
+        Self { sql: format!("coalesce({})", self.sql), native, ..self }
     }
 
     /// Whether Skein could fail to compute it where the database would not. Fetching it fails alike,

@@ -206,7 +206,8 @@ fn source(node: &Plan, position: usize, side: usize) -> Option<Expression> {
     let position = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
         let position = unprojected(join.projection.as_deref(), position)?;
         match position_in_side(join, position, side) {
-            None if side == 0 => return held_key(join, position_in_side(join, position, 1)?),
+            // With fewer rows held, an anti or an outer join would give rows that it must not.
+            None if *join.join_type() == JoinType::RightSemi => return held_key(join, position),
             position => position?,
         }
     } else if let Some(filter) = node.downcast_ref::<FilterExec>() {
