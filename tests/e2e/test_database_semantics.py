@@ -345,10 +345,11 @@ def test_a_subquery_is_answered_for_each_spelling(module_db, database, case_blin
     assert column_both_ways(module_db, f"{query} ORDER BY v") == ["A", "a "]
 
 
-def test_an_unsigned_sum_that_overflows_is_out_of_range(module_db, maria):
+@pytest.mark.parametrize("rest", ["", "GROUP BY v > 0 ORDER BY 1 LIMIT 2"])
+def test_an_unsigned_sum_that_overflows_is_out_of_range(module_db, maria, rest):
     table = maria[maria.create_table("v BIGINT UNSIGNED", [(2**64 - 1,), (1,)])]
 
-    failure = module_db.failure(f"SELECT sum(v) FROM {table}")
+    failure = module_db.failure(f"SELECT sum(v) FROM {table} {rest}")
 
     assert failure.code == "INVALID_ARGUMENT"
     assert "value out of range" in failure.message

@@ -21,7 +21,7 @@ pub(super) fn encode(select: &Select) -> proto::Recipe {
     let column = |(term, takes_conditions): (&Term, bool)| proto::Column {
         read_as: term.read_as.to_string(),
         rounds: term.rounds,
-        is_computed: term.is_computed(),
+        is_computed: term.is_computed,
         key: takes_conditions.then(|| proto::Key {
             sql: term.sql.clone(),
             magnitude: term.magnitude,

@@ -20,6 +20,8 @@ pub(crate) struct Term {
     /// What is fetched is decoded as this, and then cast.
     pub read_as: DataType,
     pub rounds: bool,
+    /// Whether it is the result of an expression, here or in a subquery.
+    pub is_computed: bool,
     /// Whether the database compares, sorts and groups `sql` as Skein would.
     pub is_comparable: bool,
     pub is_nullable: bool,
@@ -110,6 +112,7 @@ impl Term {
             fetch: Some(fill(column.fetch.unwrap_or(&column.value))),
             read_as: column.read_as.clone(),
             rounds: column.rounds,
+            is_computed: false,
             is_comparable: column.is_comparable,
             is_nullable: column.is_nullable,
             magnitude: column.magnitude,
@@ -157,6 +160,7 @@ impl Term {
             fetch: None,
             read_as: data_type.clone(),
             rounds: false,
+            is_computed: true,
             is_comparable: true,
             is_nullable: true,
             magnitude: f64::INFINITY,
@@ -169,10 +173,6 @@ impl Term {
 
     pub(super) fn is_constant(&self) -> bool {
         matches!(self.kind, Kind::Constant(_))
-    }
-
-    pub(crate) fn is_computed(&self) -> bool {
-        matches!(self.kind, Kind::Computed | Kind::Aggregate)
     }
 
     /// With an exact number's `sql` kept from the column's index, which then only finds candidates.
