@@ -46,11 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
 
         # The peer sends what Skein does, in the same types.
         rows, sent = db.arrow(_QUERY), home / "sent.parquet"
-        measure.check(
-            "Skein", _digest(rows.to_batches()), _digest(parquet.read_table(file).to_batches())
-        )
+        expected, size = _digest(parquet.read_table(file).to_batches()), rows.nbytes
+        measure.check("Skein", _digest(rows.to_batches()), expected)
         parquet.write_table(rows, sent)
-        expected, size = _digest(rows.to_batches()), rows.nbytes
         del rows
         peer = [sys.executable, "-m", "suite.pyarrow_server", str(sent), str(arguments.batch_rows)]
         url = f"grpc://127.0.0.1:{stack.enter_context(_serving(peer))}"

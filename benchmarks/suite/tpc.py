@@ -16,7 +16,7 @@ from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.memory import InMemoryCatalog
 
 from suite import peers, release
-from support import answers
+from support import answers, tpch
 from support.client import Client
 from support.skein import Skein
 from support.workloads import Workload
@@ -86,8 +86,7 @@ def as_iceberg(workload: Workload, catalog: Catalog, files: Mapping[str, str]) -
     tables = {}
     for name, file in workload.files.items():
         schema = parquet.ParquetFile(file).schema.to_arrow_schema()
-        plain = (f.with_type(pa.string()) if f.type == pa.string_view() else f for f in schema)
-        table = catalog.create_table(f"tpc.{name}", pa.schema(plain))
+        table = catalog.create_table(f"tpc.{name}", tpch.without_views(schema))
         table.add_files([files[name]])
         tables[name] = table.metadata_location
     return tables

@@ -37,8 +37,11 @@ def generate(table: str, scale: float) -> pa.Table:
         flags = [f"--scale-factor={scale}", f"--tables={table}", f"--output-dir={folder}"]
         subprocess.run([program, "parquet", *flags, "--quiet"], check=True)
         rows = parquet.read_table(Path(folder) / f"{table}.parquet")
-    plain = (f.with_type(pa.string()) if f.type == pa.string_view() else f for f in rows.schema)
-    return rows.cast(pa.schema(plain))
+    return rows.cast(without_views(rows.schema))
+
+
+def without_views(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in schema)
 
 
 def load(database: Database, table: str, rows: pa.Table) -> None:

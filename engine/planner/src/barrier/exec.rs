@@ -17,6 +17,7 @@ use futures::TryStreamExt;
 use skein_api::{from_datafusion, to_datafusion};
 
 use super::conceal;
+use crate::operators::only_input;
 
 #[derive(Debug)]
 pub(crate) struct BarrierExec {
@@ -25,11 +26,8 @@ pub(crate) struct BarrierExec {
 }
 
 impl BarrierExec {
-    pub(crate) fn over(
-        mut inputs: Vec<Arc<dyn ExecutionPlan>>,
-        view: &str,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let input = inputs.pop().ok_or_else(|| internal_datafusion_err!("a barrier has no input"))?;
+    pub(crate) fn over(inputs: Vec<Arc<dyn ExecutionPlan>>, view: &str) -> Result<Arc<dyn ExecutionPlan>> {
+        let input = only_input(inputs)?;
         Ok(Arc::new(Self { view: view.to_owned(), input }))
     }
 }

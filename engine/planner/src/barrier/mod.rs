@@ -9,13 +9,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, DFSchemaRef, internal_datafusion_err};
+use datafusion::common::{Column, DFSchemaRef};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, Extension, Filter, LogicalPlan, UserDefinedLogicalNodeCore};
 use skein_api::{Error, ErrorKind, Predicate};
 
 pub(crate) use self::exec::BarrierExec;
+use crate::operators::only_input;
 use crate::rewrite::{any_node, filter};
 
 /// The rows of its input. Limits and the choice of columns pass through.
@@ -123,8 +124,8 @@ impl UserDefinedLogicalNodeCore for Barrier {
         write!(f, "Barrier: {}", self.view)
     }
 
-    fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> Result<Self> {
-        let input = inputs.pop().ok_or_else(|| internal_datafusion_err!("a barrier has no input"))?;
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        let input = only_input(inputs)?;
         Ok(Self { view: self.view.clone(), input })
     }
 }

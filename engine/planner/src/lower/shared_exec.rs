@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use datafusion::common::internal_datafusion_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -17,6 +16,8 @@ use datafusion::physical_plan::{
 };
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
+
+use crate::operators::only_input;
 
 type Outcome = Result<Arc<Rows>, Arc<DataFusionError>>;
 
@@ -38,11 +39,11 @@ pub(super) struct SharedExec {
 
 impl SharedExec {
     pub(super) fn over(
-        mut inputs: Vec<Arc<dyn ExecutionPlan>>,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
         name: &str,
         run: Run,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let input = inputs.pop().ok_or_else(|| internal_datafusion_err!("shared rows have no input"))?;
+        let input = only_input(inputs)?;
         let properties = Arc::new(PlanProperties::new(
             EquivalenceProperties::new(input.schema()),
             Partitioning::UnknownPartitioning(1),

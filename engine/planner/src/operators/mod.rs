@@ -36,6 +36,7 @@ pub(crate) fn renumber(
     renumbered.data()
 }
 
-pub(crate) fn only_input(mut inputs: Vec<Plan>) -> Result<Plan> {
+/// Of a logical node or an operator that has just one.
+pub(crate) fn only_input<T>(mut inputs: Vec<T>) -> Result<T> {
     inputs.pop().ok_or_else(|| internal_datafusion_err!("an operator has no input"))
 }

@@ -10,9 +10,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{DFSchema, DFSchemaRef, FunctionalDependencies, internal_datafusion_err};
+use datafusion::common::{DFSchema, DFSchemaRef, FunctionalDependencies};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+
+use crate::operators::only_input;
 
 pub(crate) fn without_dependencies(schema: &DFSchema) -> Result<DFSchemaRef> {
     schema.clone().with_functional_dependencies(FunctionalDependencies::empty()).map(Arc::new)
@@ -87,7 +89,7 @@ impl UserDefinedLogicalNodeCore for Cover {
         f.write_str("Cover")
     }
 
-    fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> Result<Self> {
-        Self::over(inputs.pop().ok_or_else(|| internal_datafusion_err!("a cover has no input"))?)
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        Self::over(only_input(inputs)?)
     }
 }

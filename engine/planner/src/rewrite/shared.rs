@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::DFSchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
-use datafusion::common::{DFSchemaRef, internal_datafusion_err};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
@@ -13,6 +13,8 @@ use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{
     Distinct, Expr, Extension, Limit, LogicalPlan, UserDefinedLogicalNodeCore, lit,
 };
+
+use crate::operators::only_input;
 
 /// Whether every run of a plan gives the same rows. Tables are pinned, but a tie can fall either
 /// way, and a sum of floats depends on their order.
@@ -115,8 +117,8 @@ impl UserDefinedLogicalNodeCore for Shared {
         write!(f, "Shared: {}", self.name)
     }
 
-    fn with_exprs_and_inputs(&self, _: Vec<Expr>, mut inputs: Vec<LogicalPlan>) -> Result<Self> {
-        let input = inputs.pop().ok_or_else(|| internal_datafusion_err!("shared rows have no input"))?;
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        let input = only_input(inputs)?;
         Ok(Self { name: self.name.clone(), input })
     }
 }
