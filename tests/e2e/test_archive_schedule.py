@@ -6,6 +6,8 @@ from support.archive import Link, send_ids
 from support.common import PATIENCE_SECONDS, wait_until
 from support.rest_door import is_commit, refusal
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 EVERY_SECOND = {"archive_interval": "1 second"}
 
 
@@ -94,6 +96,21 @@ def test_it_stops_when_the_option_is_unset_or_the_table_dropped(db, link, create
     two_runs_pass()
 
     assert unset.archived_ids() == dropped.archived_ids() == reports(dropped) == []
+
+
+def test_a_run_that_outlasts_its_table_leaves_no_report(skein, guarded_link, door, topic):
+    send_ids(topic, [1])
+    table = guarded_link.id_table(topic)
+
+    def drop_the_table(request):
+        if is_commit(request):
+            other.run(f"DROP TABLE IF EXISTS {table}")
+
+    with skein.connect() as other:
+        door.meddle = drop_the_table
+        table.archive()
+
+    assert reports(table) == []
 
 
 def test_it_resumes_after_a_restart(own_skein, kafka, space, topic):

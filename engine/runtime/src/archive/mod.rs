@@ -24,9 +24,13 @@ const MOST_ATTEMPTS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Archiver {
-    statuses: Mutex<HashMap<(CatalogId, TablePath), Status>>,
+    reports: Mutex<HashMap<(CatalogId, TablePath), Report>>,
     definitions_changed: Arc<Notify>,
 }
+
+/// A run takes it before it begins, so one that outlasts its table writes where nobody reads.
+#[derive(Clone, Default)]
+struct Report(Arc<Mutex<Status>>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Status {
@@ -43,21 +47,34 @@ impl Archiver {
     }
 
     pub(crate) fn attempted(&self, catalog: CatalogId) -> Vec<TablePath> {
-        self.statuses.lock().keys().filter(|(its, _)| *its == catalog).map(|(_, path)| path.clone()).collect()
+        let reports = self.reports.lock();
+        let attempted = reports
+            .iter()
+            .filter(|((its, _), report)| *its == catalog && report.0.lock().last_attempt.is_some());
+        attempted.map(|((_, path), _)| path.clone()).collect()
     }
 
     pub(crate) fn status(&self, catalog: CatalogId, path: &TablePath) -> Status {
-        self.statuses.lock().get(&(catalog, path.clone())).cloned().unwrap_or_default()
+        self.reports
+            .lock()
+            .get(&(catalog, path.clone()))
+            .map(|report| report.0.lock().clone())
+            .unwrap_or_default()
     }
 
     pub(crate) fn forget(&self, catalog: CatalogId, path: &TablePath) {
-        self.statuses.lock().remove(&(catalog, path.clone()));
+        self.reports.lock().remove(&(catalog, path.clone()));
     }
 
+    fn report(&self, catalog: CatalogId, path: &TablePath) -> Report {
+        self.reports.lock().entry((catalog, path.clone())).or_default().clone()
+    }
+}
+
+impl Report {
     /// Returns whether its error, or the lack of one, is news.
-    fn record(&self, catalog: CatalogId, path: TablePath, outcome: &Result<u64>) -> bool {
-        let (now, mut statuses) = (Utc::now(), self.statuses.lock());
-        let status = statuses.entry((catalog, path)).or_default();
+    fn record(&self, outcome: &Result<u64>) -> bool {
+        let (now, mut status) = (Utc::now(), self.0.lock());
         status.last_attempt = Some(now);
         if let Ok(rows) = outcome {
             status.last_success = Some((now, *rows));
@@ -82,9 +99,11 @@ pub(crate) async fn statement(
     }
     let catalog = home.find_catalog(&Name::exact(&table.catalog).into()).await?;
     home.rights.require_owner(&catalog.definition.object())?;
-    let outcome = run(home, &catalog, table.path.clone(), skips_missing).await;
-    if catalog.definition.link.is_some() {
-        home.engine.archiver.record(catalog.id, table.path, &outcome);
+    let report =
+        catalog.definition.link.as_ref().map(|_| home.engine.archiver.report(catalog.id, &table.path));
+    let outcome = run(home, &catalog, table.path, skips_missing).await;
+    if let Some(report) = report {
+        report.record(&outcome);
     }
     outcome
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skein_api::{Error, Result, TablePath};
+use skein_api::{Result, TablePath};
 use skein_metastore::{CatalogId, Metastore};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -64,28 +64,36 @@ async fn repeat(engine: Arc<Shared>, (catalog, path, interval): Job, turns: Arc<
     loop {
         let started = Instant::now();
         let turn = turns.acquire().await;
+        let report = engine.archiver.report(catalog, &path);
         // In a task of its own, so that not even a panic ends the schedule.
         let outcome = engine.pool.run(run_once(Arc::clone(&engine), catalog, path.clone())).await;
         drop(turn);
+        let Some(outcome) = outcome.transpose() else {
+            tokio::time::sleep(interval).await;
+            continue;
+        };
         // A long run that fails is likely to again, and must leave turns for the others.
         let pause = if outcome.is_ok() {
             interval.saturating_sub(started.elapsed())
         } else {
             interval.max(started.elapsed())
         };
-        if let (true, Err(error)) = (engine.archiver.record(catalog, path.clone(), &outcome), outcome) {
+        if let (true, Err(error)) = (report.record(&outcome), outcome) {
             tracing::warn!(table = ?path.to_string(), error = ?error.paragraph(), "could not archive a table");
         }
         tokio::time::sleep(pause).await;
     }
 }
 
-async fn run_once(engine: Arc<Shared>, catalog: CatalogId, path: TablePath) -> Result<u64> {
+/// `None` if the table was dropped, and the schedule has yet to hear of it.
+async fn run_once(engine: Arc<Shared>, catalog: CatalogId, path: TablePath) -> Result<Option<u64>> {
     let catalogs = engine.store.call(Metastore::catalogs).await?;
-    let catalog = catalogs.into_iter().find(|its| its.id == catalog);
-    let catalog = catalog.ok_or_else(|| Error::not_found("the catalog was dropped"))?;
+    let Some(catalog) = catalogs.into_iter().find(|its| its.id == catalog) else { return Ok(None) };
     let home = home_of(&engine, catalog.definition.owner.clone()).await?;
-    super::run(&home, &catalog, path, false).await
+    if !registered_tables(&home, &catalog).await?.iter().any(|(its, _)| *its == path) {
+        return Ok(None);
+    }
+    super::run(&home, &catalog, path, false).await.map(Some)
 }
 
 async fn home_of(engine: &Arc<Shared>, user: String) -> Result<Home> {
