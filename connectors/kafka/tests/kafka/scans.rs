@@ -203,3 +203,15 @@ on_both_readers!(
     a_broker_that_stops_after_the_pin_is_an_error,
     a_topic_that_is_gone_is_not_blamed_on_the_broker,
 );
+
+#[tokio::test]
+async fn the_direct_reader_gives_no_row_of_a_log_that_ends_before_its_pin() {
+    let (long, short) = (broker_with(numbers(0..10)), broker_with(numbers(0..4)));
+    let table = Reader("direct").on(&long).create(STRINGS).await;
+    let (pinned, request) = (table.pin().await.unwrap(), request(&*table, &["value"]));
+
+    let mut batches = Reader("direct").on(&short).read(&*pinned, &request, task(1, 1 << 30).0).await;
+
+    let error = batches.try_next().await.unwrap_err();
+    assert_eq!(error.message(), "could not read offsets 4 to 9 of topic \"orders\", partition 0");
+}

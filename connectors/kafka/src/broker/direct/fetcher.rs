@@ -190,16 +190,20 @@ impl Fetcher {
             }
             Some(code) => return Err(explain(answered(code))),
         }
+        let stable = answer.last_stable_offset;
+        // Even if there are records: a new log that is followed as it grows would pass for the old.
+        if range.end != NO_END && (0..range.end).contains(&stable) {
+            let lost = OffsetRange { start: range.start.max(stable), ..range };
+            return Err(Loss::Tail(stable).of(&self.topic, &lost));
+        }
         let stretch = Stretch::survey(range, answer.log, answer.aborted).map_err(explain)?;
         self.records.fetch_add(stretch.records, Ordering::Relaxed);
-        if range.end == NO_END && stretch.end >= answer.last_stable_offset {
+        if range.end == NO_END && stretch.end >= stable {
             delivery.caught_up = Some(Instant::now());
         }
         if stretch.end > range.start {
             unread.advance(range.partition, stretch.end);
             delivery.stretches.push(stretch);
-        } else if range.end != NO_END && range.start == answer.last_stable_offset {
-            return Err(Loss::Tail(range.start).of(&self.topic, &range));
         }
         Ok(None)
     }
@@ -223,10 +227,12 @@ impl Fetcher {
     fn retry(&self, mut lane: Lane, began: Instant, cause: Option<Error>) -> Result<Vec<Lane>> {
         let (trouble, connection) = (&mut lane.trouble, self.cluster.connection());
         tracing::debug!(topic = self.topic, cause = cause.as_ref().map(Error::paragraph), "a fetch failed");
+        // A leader that has gone silent uses the whole timeout, and there may be a new one by then.
+        let is_first = trouble.backoff.is_zero();
         trouble.lasted += began.elapsed();
         trouble.backoff = (trouble.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         trouble.cause = cause.or(trouble.cause.take());
-        if trouble.lasted + trouble.backoff < connection.timeout {
+        if is_first || trouble.lasted + trouble.backoff < connection.timeout {
             return Ok(vec![Lane { leader: None, ..lane }]);
         }
         let cause = trouble.cause.take().unwrap_or_else(|| connection.out_of_reach(None));

@@ -102,17 +102,17 @@ impl Link {
         let frame = frame(key, request, version, self.last_request).map_err(Failure::Other)?;
         within(self.patience, self.stream.write_all(&frame)).await?;
         within(self.patience, self.stream.flush()).await?;
-        let mut answer = self.receive().await?;
+        let mut answer = self.receive(if key == ApiKey::Fetch { LARGEST_ANSWER } else { MIB }).await?;
         if answer.try_get_i32()? != self.last_request {
             return Err(Failure::Broken("the answer is to another request".to_owned()));
         }
         Ok(answer)
     }
 
-    async fn receive(&mut self) -> Result<Bytes, Failure> {
+    async fn receive(&mut self, largest: usize) -> Result<Bytes, Failure> {
         let size = within(self.patience, self.stream.read_u32()).await? as usize;
-        if size > LARGEST_ANSWER {
-            let message = format!("the broker's answer of {size} bytes is over {} MiB", LARGEST_ANSWER / MIB);
+        if size > largest {
+            let message = format!("the broker's answer of {size} bytes is over {} MiB", largest / MIB);
             return Err(Failure::Other(Error::limit_exceeded(message).with_hint(
                 "Have producers write smaller batches, and check that the broker's address is Kafka's.",
             )));

@@ -33,12 +33,13 @@ struct Session {
     opened: Instant,
     /// A broker hangs up on a request that comes after its login has expired, so this is somewhat less.
     lifetime: Duration,
-    last_used: Instant,
+    /// When it was last used, or later: past a quota, the broker ignores it for a while.
+    free_since: Instant,
 }
 
 impl Session {
     fn is_usable(&self) -> bool {
-        self.opened.elapsed() < self.lifetime && self.last_used.elapsed() < LONGEST_IDLE
+        self.opened.elapsed() < self.lifetime && self.free_since.elapsed() < LONGEST_IDLE
     }
 }
 
@@ -69,7 +70,7 @@ impl Pool {
         // Whatever ended one connection has probably ended the broker's others.
         let answer = answer.inspect_err(|_| self.idle.lock().retain(|idle| idle.address != *address))?;
         let fetched = Fetched::parse(answer, version)?;
-        self.keep(session);
+        self.keep(Session { free_since: Instant::now() + fetched.throttle.unwrap_or_default(), ..session });
         Ok(fetched)
     }
 
@@ -88,13 +89,15 @@ impl Pool {
             None => None,
         };
         let lifetime = lifetime.map_or(Duration::MAX, |lifetime| lifetime / 10 * 8);
-        Ok(Session { address: address.clone(), link, opened, lifetime, last_used: opened })
+        Ok(Session { address: address.clone(), link, opened, lifetime, free_since: opened })
     }
 
     fn take(&self, address: &Address) -> Option<Session> {
         let mut idle = self.idle.lock();
         idle.retain(Session::is_usable);
-        let place = idle.iter().rposition(|session| session.address == *address)?;
+        let now = Instant::now();
+        let place =
+            idle.iter().rposition(|session| session.address == *address && session.free_since <= now)?;
         idle.remove(place)
     }
 
@@ -103,6 +106,6 @@ impl Pool {
         if idle.len() == MOST_IDLE {
             idle.pop_front();
         }
-        idle.push_back(Session { last_used: Instant::now(), ..session });
+        idle.push_back(session);
     }
 }

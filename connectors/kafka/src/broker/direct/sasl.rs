@@ -22,7 +22,9 @@ pub(super) async fn log_in(link: &mut Link, login: &Login) -> Result<Option<Dura
             }
         }
         Login::Msk(signer) => {
-            let token = signer.sign().await.map_err(|error| Failure::Login(error.paragraph()))?;
+            let token = tokio::time::timeout(link.patience, signer.sign()).await;
+            let token = token.map_err(|_| Failure::Broken("AWS gave no credential in time".to_owned()))?;
+            let token = token.map_err(|error| Failure::Login(error.paragraph()))?;
             choose(link, "OAUTHBEARER").await?;
             bearer(link, &token.token).await?
         }
