@@ -15,6 +15,8 @@ from support.kafka import as_json
 from support.rest_door import is_commit, refusal
 from support.skein import ADMIN_PASSWORD
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 
 def is_creation(request):
     return request.method == "POST" and request.path.endswith("/tables")

@@ -40,7 +40,7 @@ def at(hours):
 
 
 @pytest.fixture(scope="module")
-def table(skein, kafka, reference, create_shared_topic):
+def linked(skein, kafka, reference, create_shared_topic):
     topic = create_shared_topic(len(BOUNDARIES))
 
     def send(archived):
@@ -62,7 +62,13 @@ def table(skein, kafka, reference, create_shared_topic):
         table.archive()
         send(archived=False)
         topic.delete_records_before(30, 30)
-        yield str(table)
+        yield table
+
+
+@pytest.fixture
+def table(linked, reader):
+    linked.link.alter(f"WITH (record_reader = '{reader}')")
+    return str(linked)
 
 
 def check(db, table, *queries):

@@ -14,6 +14,8 @@ from confluent_kafka import IsolationLevel
 from support.archive import Link, unless_overtaken, with_ids
 from support.common import PATIENCE_SECONDS, unique, wait_until
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 PARTITIONS = 3
 GOALS = {"archives": 6, "deletions": 5, "answers": 6}
 

@@ -5,6 +5,8 @@ import pytest
 from support.archive import Link, send_ids
 from support.common import unique
 
+pytestmark = pytest.mark.usefixtures("reader")
+
 
 def split(link, topic):
     """A table with 1 and 2 only in Iceberg, and 3 only in the topic."""

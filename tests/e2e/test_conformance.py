@@ -308,7 +308,7 @@ class TestKafkaWithHistory(TestKafkaJson):
         admin.run(
             f"""CREATE ICEBERG CATALOG {home}_lake STORAGE {home}_files
                 WITH (uri = 'local:', writable = 'true')""",
-            kafka.catalog_sql(home),
+            kafka.catalog_sql(home, record_reader=cls.reader),
             f"ALTER KAFKA CATALOG {home} USING CATALOG {home}_lake",
         )
 
@@ -323,6 +323,10 @@ class TestKafkaWithHistory(TestKafkaJson):
             return table
 
         return create
+
+
+class TestKafkaWithHistoryThroughLibrdkafka(TestKafkaWithHistory):
+    reader = "librdkafka"
 
 
 class TestKafkaAvro(Topics):
@@ -354,6 +358,10 @@ class TestKafkaAvro(Topics):
     @staticmethod
     def definition(topic, _rows):
         return f"WITH (topic = '{topic.name}')"
+
+
+class TestKafkaAvroThroughLibrdkafka(TestKafkaAvro):
+    reader = "librdkafka"
 
 
 class TestIcebergRest(Connector):

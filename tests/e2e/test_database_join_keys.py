@@ -68,6 +68,7 @@ def test_keys_from_a_native_table(module_db, large, native, query):
     assert (fetched(module_db, query), counted(module_db, query, "join_keys")) == (3, 3)
 
 
+@pytest.mark.usefixtures("reader")
 def test_keys_from_a_topic(module_db, kafka, topic, large, name):
     topic.send(as_json({"k": 1}, {"k": ROWS}, {"k": ROWS}, {"k": ROWS + 1}, {}))
     module_db.run(

@@ -72,6 +72,7 @@ def test_every_system_table_can_be_opened_and_read(dbeaver, schema):
         assert all(len(row) == width for row in dbeaver.view("default", schema, table))
 
 
+@pytest.mark.usefixtures("reader")
 def test_a_topic_with_timestamps_can_be_opened_and_read(db, dbeaver, kafka, topic):
     instant = {"type": "long", "logicalType": "timestamp-millis"}
     encode = topic.avro(avro_record("Order", id="int", placed=instant))
@@ -112,6 +113,7 @@ def test_nested_namespaces_fold_into_one_schema_name(db, dbeaver, disk_catalog):
     assert dbeaver.view("disk", "emea.north", "shops") == [(1,)]
 
 
+@pytest.mark.usefixtures("reader")
 def test_one_page_of_a_large_topic_is_read_and_the_scan_stops(db, dbeaver, kafka, large_topic):
     db.run(
         kafka.catalog_sql("bus"),
@@ -124,6 +126,7 @@ def test_one_page_of_a_large_topic_is_read_and_the_scan_stops(db, dbeaver, kafka
     db.wait_until_all_is_freed()
 
 
+@pytest.mark.usefixtures("reader")
 def test_scrolling_meets_the_rows_of_a_topic_in_the_same_order(db, dbeaver, kafka, create_topic):
     """To scroll, it runs the query again and skips the rows that it has shown."""
     topic = create_topic(partitions=4)

@@ -185,6 +185,7 @@ def test_a_view_and_a_copy_of_a_discovered_topic(db, discovered, pings, name):
     db.run(f"DROP VIEW {name}")
 
 
+@pytest.mark.usefixtures("reader")
 def test_grants_apply_to_topics_by_name(team, kafka, pings, topic, name):
     team.admin.run(kafka.catalog_sql("bus", discover_topics="true"))
     ada = team.member("SELECT ON EXTERNAL SOURCE bus => 'Van.*'")
@@ -199,6 +200,7 @@ def test_grants_apply_to_topics_by_name(team, kafka, pings, topic, name):
     assert team.member().is_denied(f"SELECT * FROM {granted}")
 
 
+@pytest.mark.usefixtures("reader")
 def test_a_grant_does_not_reach_a_topic_that_differs_in_case(team, kafka, create_topic):
     hidden = create_topic(prefix="Payroll")
     hidden.send([b"salaries"])

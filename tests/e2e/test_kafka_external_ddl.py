@@ -179,10 +179,12 @@ def test_a_database_is_a_schema_that_takes_its_tables_with_it(db, create_sql, na
 
 
 def test_it_needs_source_admin_is_granted_as_a_table_and_survives_a_restart(
-    own_skein, team, kafka, topic, create_sql
+    own_skein, team, kafka, topic, create_sql, reader
 ):
     topic.send([b"1,goose"])
-    create = create_sql(table="t", brokers=kafka.brokers, topic=topic.name, autocommit="true")
+    create = create_sql(
+        table="t", brokers=kafka.brokers, topic=topic.name, autocommit="true", record_reader=reader
+    )
     ada = team.member("CREATE ON SCHEMA public")
     assert ada.failure(create).lacks("SOURCE_ADMIN") == []
 

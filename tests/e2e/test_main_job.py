@@ -102,6 +102,12 @@ def job(kafka, lake, tmp_path_factory):
     lake.drop_namespace(crm)
 
 
+@pytest.fixture(autouse=True)
+def on_each_reader(job, reader):
+    with job.skein.connect() as db:
+        db.run(f"ALTER KAFKA CATALOG bus WITH (record_reader = '{reader}')")
+
+
 def test_the_result_equals_that_of_pandas_before_and_after_a_restart(job):
     with job.skein.connect() as db:
         assert sorted(db.rows(job.sql)) == job.expected

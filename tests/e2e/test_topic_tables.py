@@ -144,6 +144,7 @@ def test_alter_does_not_refresh(db, topic, table_over):
     assert db.rows(query) == [(1, 5), (2, None)]
 
 
+@pytest.mark.usefixtures("reader")
 def test_every_option_survives_a_listing_and_a_restart(own_skein, kafka, topic):
     file = ProtoFile("message A { int32 a = 1; } message B { A inner = 1; }")
     key = topic.protobuf(file, "B", key=True)({"inner": {"a": 1}})

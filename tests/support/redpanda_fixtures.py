@@ -12,7 +12,9 @@ from support.rest_catalog import ReferenceCatalog
 
 
 @pytest.fixture
-def redpanda(db: Client, kafka: Kafka, reference: ReferenceCatalog) -> Iterator[Redpanda]:
+def redpanda(
+    db: Client, kafka: Kafka, reference: ReferenceCatalog, reader: str
+) -> Iterator[Redpanda]:
     """SeaweedFS's catalog would refuse both the tables' names and their partitions' folders."""
     with ExitStack() as cleanup:
         yield Redpanda(db, kafka, reference, cleanup)
