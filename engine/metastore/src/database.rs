@@ -1,6 +1,7 @@
 //! Opens the database and runs transactions on it.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rusqlite::types::FromSql;
@@ -20,6 +21,7 @@ pub struct Metastore {
     /// Apart from the writer, so that a login or a lookup never waits for a commit to reach the disk.
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
+    writes: AtomicU64,
     pub(crate) cipher: Cipher,
     /// Last, so that the lock outlives both connections.
     _directory: Directory,
@@ -57,7 +59,19 @@ impl Metastore {
 
         let reader = connect(path)?;
         reader.pragma_update(None, "query_only", true)?;
-        Ok(Self { reader: Mutex::new(reader), writer: Mutex::new(writer), cipher, _directory: directory })
+        Ok(Self {
+            reader: Mutex::new(reader),
+            writer: Mutex::new(writer),
+            writes: AtomicU64::new(0),
+            cipher,
+            _directory: directory,
+        })
+    }
+
+    /// How many have ended since it was opened. What was read after taking this count holds every write
+    /// that has returned, for as long as the count stays the same. It never blocks.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::SeqCst)
     }
 
     /// Runs `work` on one snapshot, which holds every write that has returned.
@@ -67,7 +81,9 @@ impl Metastore {
 
     /// Runs `work` as the only writer, and keeps all that it did or, if it fails, none.
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
-        Ok(transact(&mut self.writer.lock(), TransactionBehavior::Immediate, work)?)
+        let outcome = transact(&mut self.writer.lock(), TransactionBehavior::Immediate, work);
+        self.writes.fetch_add(1, Ordering::SeqCst);
+        Ok(outcome?)
     }
 }
 

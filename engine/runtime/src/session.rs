@@ -14,7 +14,7 @@ use skein_files::ByteStream;
 use skein_planner::{Parameters, until_cancelled};
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Login, Needs, Origin, audit};
+use crate::access::{Credential, Login, Needs, Origin, Rights, audit};
 use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
@@ -42,6 +42,8 @@ pub(crate) struct State {
     engine: Arc<Shared>,
     user: String,
     pub(crate) login: Mutex<Login>,
+    /// As last read, with the number of writes that the metastore had had.
+    rights: Mutex<Option<(u64, Arc<Rights>)>>,
     /// The catalog that each attached name stands for.
     pub(crate) aliases: Mutex<Arc<BTreeMap<String, String>>>,
     pub(crate) settings: Mutex<Settings>,
@@ -81,6 +83,7 @@ impl Session {
             engine,
             user: login.user.clone(),
             login: Mutex::new(login),
+            rights: Mutex::default(),
             aliases: Mutex::default(),
             settings: Mutex::default(),
             position: Arc::default(),
@@ -278,11 +281,10 @@ impl Session {
         &self.state
     }
 
-    /// Reads the user's rights afresh, so that a change to them holds from the next statement.
+    /// With the user's rights as they are now, so that a change to them holds from the next statement.
     pub(crate) async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
         let state = &self.state;
-        let login = state.login.lock().clone();
-        let rights = Arc::new(state.engine.store.call(move |store| login.rights(store)).await?);
+        let rights = state.rights().await?;
         let home = Home {
             engine: Arc::clone(&state.engine),
             caller: Arc::clone(&rights),
@@ -309,6 +311,20 @@ impl Session {
 }
 
 impl State {
+    /// Reading them takes another thread, which is a good part of what a small statement costs.
+    async fn rights(&self) -> Result<Arc<Rights>> {
+        let (writes, login) = (self.engine.store.writes(), self.login.lock().clone());
+        let may_expire = matches!(login.credential, Credential::Token(_));
+        if let Some((_, rights)) =
+            self.rights.lock().clone().filter(|(then, _)| *then == writes && !may_expire)
+        {
+            return Ok(rights);
+        }
+        let rights = Arc::new(self.engine.store.call(move |store| login.rights(store)).await?);
+        *self.rights.lock() = Some((writes, Arc::clone(&rights)));
+        Ok(rights)
+    }
+
     /// Runs a write, and remembers it for a ROLLBACK.
     pub(crate) async fn write<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
         write.await.inspect(|_| self.has_written.store(true, Ordering::Relaxed))

@@ -18,6 +18,10 @@ impl Store {
         &self.0
     }
 
+    pub(crate) fn writes(&self) -> u64 {
+        self.0.writes()
+    }
+
     /// Runs on a blocking thread. Once started it runs to its end, even if the caller is dropped.
     pub(crate) async fn call<T: Send + 'static>(
         &self,
