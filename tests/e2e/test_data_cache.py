@@ -105,12 +105,17 @@ def test_cached_columns_line_up_with_others(disk_db, tmp_path, rows):
     assert chunks_cached(disk_db, sql) == 4
 
 
-def test_a_column_of_which_pages_were_skipped_is_not_kept(disk_db, tmp_path, rows):
+@pytest.mark.parametrize("columns", ["id", "id, pair"])
+def test_a_column_of_which_pages_were_skipped_is_kept_whole_or_not_at_all(
+    disk_db, tmp_path, rows, columns
+):
     table = write(tmp_path / "t.parquet", rows, write_page_index=True, max_rows_per_page=500)
-    for condition in ("id = 700", "id < 8192", "id < 100 OR id BETWEEN 9000 AND 9999"):
-        warm(disk_db, f"SELECT id FROM {table} WHERE {condition}")
+    warm(disk_db, f"SELECT {columns} FROM {table} WHERE id = 700")
+    assert chunks_cached(disk_db, f"SELECT sum(id) FROM {table} WHERE id > 0") == 0
 
-    assert chunks_cached(disk_db, f"SELECT sum(id) FROM {table}") == 0
+    for condition in ("id < 8192", "id < 100 OR id BETWEEN 9000 AND 9999", "id > 600"):
+        warm(disk_db, f"SELECT {columns} FROM {table} WHERE {condition}")
+
     assert disk_db.value(f"SELECT sum(id) FROM {table}") == sum(range(ROWS))
 
 

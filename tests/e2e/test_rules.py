@@ -5,6 +5,7 @@ The tables fill several batches and row groups, so that operators which adapt as
 
 import random
 import re
+from collections import Counter
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -21,6 +22,7 @@ RULES = (
     "fused_filters",
     "join_order",
     "key_filters",
+    "late_materialisation",
     "pre_aggregation",
     "runtime_filters",
 )
@@ -161,6 +163,35 @@ def test_a_rule_leaves_its_mark_only_while_it_is_on(db, rule, sign):
 
     assert db.value("SHOW disabled_rules") == rule
     assert not re.search(sign, "\n".join(db.column(f"EXPLAIN {SIGNS}")))
+
+
+def test_other_columns_are_decoded_only_for_the_rows_that_pass(db, tmp_path):
+    def decoded(file):
+        parquet.write_table(rows_of(random.Random(1), 20_000), file)
+        sql = f"SELECT word, price, day FROM '{file}' WHERE id % 100 = 3"
+        return total(db.column(f"EXPLAIN ANALYZE {sql}"), "values_decoded")
+
+    assert decoded(tmp_path / "late.parquet") == 20_000 + 3 * 200
+
+    db.run("SET disabled_rules = 'late_materialisation'")
+
+    assert decoded(tmp_path / "early.parquet") == 4 * 20_000
+
+
+@pytest.mark.parametrize("use_dictionary", [True, False])
+@pytest.mark.parametrize("values", [3, 300, 9_000])
+def test_long_text_is_grouped_by_value_whatever_its_dictionary(
+    db, tmp_path, values, use_dictionary
+):
+    rng, file = random.Random(values), tmp_path / "text.parquet"
+    texts = [None, "", "short", *(f"a long name, number {number}" for number in range(values))]
+    rows = [(rng.choice(texts), rng.choice(texts[:5]), rng.randrange(2)) for _ in range(40_000)]
+    table = pa.table(list(zip(*rows, strict=True)), names=["one", "other", "number"])
+    parquet.write_table(table, file, row_group_size=9_000, use_dictionary=use_dictionary)
+
+    found = db.rows(f"SELECT one, other, number, count(*) FROM '{file}' GROUP BY 1, 2, 3")
+
+    assert Counter(found) == Counter((*key, count) for key, count in Counter(rows).items())
 
 
 def test_an_unknown_rule_is_refused_by_name(db):

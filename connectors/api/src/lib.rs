@@ -23,6 +23,7 @@ mod cursor;
 pub mod delegate;
 mod errors;
 mod gauge;
+mod lazy;
 mod options;
 mod pattern;
 mod predicate;
@@ -44,6 +45,7 @@ pub use connector::{
 pub use cursor::Cursor;
 pub use errors::{from_datafusion, to_datafusion};
 pub use gauge::{Counted, Gauge};
+pub use lazy::{LazyBatch, LazyStream, already_decoded, decode_each, pick_rows};
 pub use options::{MASK, OptionKind, OptionSpec, Options};
 pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};

@@ -13,7 +13,7 @@ use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricB
 use futures::future::{BoxFuture, ready};
 use futures::stream::BoxStream;
 
-use crate::{FieldPath, Profile, Result};
+use crate::{FieldPath, LazyStream, Profile, Result, already_decoded};
 
 pub type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
@@ -82,6 +82,12 @@ pub trait SplitReader: Send + Sync {
     /// buffers against the task's memory pool, and stops when dropped. If pinned rows cannot be
     /// read it fails: it never ends short.
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream>;
+
+    /// The same rows, for a caller that will drop many. A reader that can decode some rows of a column
+    /// for less than all of them should put that work off.
+    fn read_lazily(&self, splits: Vec<Split>, context: ReadContext) -> Result<LazyStream> {
+        self.read(splits, context).map(already_decoded)
+    }
 
     /// What the rows of all a scan's splits are like, if metadata can tell. Asked only of a scan that
     /// is joined. A failure is no answer: it is for [`SplitReader::read`] to report.

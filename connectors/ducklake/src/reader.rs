@@ -10,7 +10,10 @@ use arrow::ipc::writer::StreamWriter;
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 use prost::Message;
-use skein_api::{BatchStream, Error, Profile, ReadContext, Result, Split, SplitReader};
+use skein_api::{
+    BatchStream, Error, LazyStream, Profile, ReadContext, Result, Split, SplitReader, already_decoded,
+    decode_each,
+};
 use skein_proto::ducklake as proto;
 use skein_proto::ducklake::split::Part;
 
@@ -39,6 +42,11 @@ pub(crate) struct Reader {
 
 impl SplitReader for Reader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
+        let schema = Arc::clone(&context.schema);
+        Ok(decode_each(self.read_lazily(splits, context)?, schema))
+    }
+
+    fn read_lazily(&self, splits: Vec<Split>, context: ReadContext) -> Result<LazyStream> {
         let (mut of_files, mut inlined) = (Vec::new(), Vec::new());
         for Split { body, weight } in splits {
             match proto::Split::decode(body).map_err(damaged)?.part {
@@ -50,7 +58,8 @@ impl SplitReader for Reader {
             }
         }
         let inlined = inlined.into_iter().flatten().map(|batch| batch.map_err(damaged));
-        Ok(self.files.read(of_files, context)?.chain(stream::iter(inlined)).boxed())
+        let inlined = already_decoded(stream::iter(inlined).boxed());
+        Ok(self.files.read_lazily(of_files, context)?.chain(inlined).boxed())
     }
 
     fn profile(&self, splits: Vec<Split>, context: ReadContext) -> BoxFuture<'_, Option<Profile>> {

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use skein_api::{BatchStream, Error, Profile, ReadContext, Result, Split, SplitReader, TablePath};
+use skein_api::{
+    BatchStream, Error, LazyStream, Profile, ReadContext, Result, Split, SplitReader, TablePath,
+};
 use skein_proto::iceberg::Recipe;
 use tokio::sync::OnceCell;
 
@@ -50,6 +52,12 @@ impl SplitReader for VendedReader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
         let this = self.clone();
         let batches = async move { this.with_keys().await?.read(splits, context) };
+        Ok(stream::once(batches).try_flatten().boxed())
+    }
+
+    fn read_lazily(&self, splits: Vec<Split>, context: ReadContext) -> Result<LazyStream> {
+        let this = self.clone();
+        let batches = async move { this.with_keys().await?.read_lazily(splits, context) };
         Ok(stream::once(batches).try_flatten().boxed())
     }
 

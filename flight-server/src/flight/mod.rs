@@ -19,9 +19,11 @@ mod metadata;
 mod results;
 mod service;
 mod session_options;
+mod socket;
 mod sql_info;
 mod statements;
 pub(crate) mod status;
+mod text;
 mod tls;
 mod upload;
 mod wire_types;
@@ -32,7 +34,7 @@ use std::time::Duration;
 
 use arrow_flight::flight_service_server::FlightServiceServer;
 use axum::middleware::map_response;
-use futures::FutureExt;
+use futures::{FutureExt, TryStreamExt};
 use skein_api::{Error, Result};
 use skein_runtime::Engine;
 use tokio::net::TcpListener;
@@ -40,6 +42,7 @@ use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
 
 use self::service::Service;
+use self::socket::Socket;
 use self::tls::Tls;
 pub use self::tls::TlsFiles;
 pub(crate) use self::upload::STDIN_FOLLOWS;
@@ -118,8 +121,10 @@ impl Server {
             .add_routes(routes.layer(map_response(frames::with_real_body)).into());
 
         let stop = stop.shared();
-        let connections =
-            TcpIncoming::from(self.listener).with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
+        let connections = TcpIncoming::from(self.listener)
+            .with_nodelay(Some(true))
+            .with_keepalive(Some(KEEPALIVE))
+            .map_ok(Socket::new);
         let serving = match self.tls {
             Some(tls) => {
                 router.serve_with_incoming_shutdown(tls.accept(connections), stop.clone()).left_future()

@@ -13,9 +13,10 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use secrecy::{ExposeSecret, SecretSlice};
 use skein_api::{Error, Result};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+
+use super::socket::Socket;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CONCURRENT_HANDSHAKES: usize = 1024;
@@ -60,10 +61,10 @@ impl Tls {
     /// A client that fails or stalls its handshake holds up no other.
     pub(super) fn accept(
         self,
-        connections: impl Stream<Item = io::Result<TcpStream>>,
-    ) -> impl Stream<Item = io::Result<TlsStream<TcpStream>>> {
+        connections: impl Stream<Item = io::Result<Socket>>,
+    ) -> impl Stream<Item = io::Result<TlsStream<Socket>>> {
         let tls = Arc::new(self);
-        let handshake = move |connection: io::Result<TcpStream>| {
+        let handshake = move |connection: io::Result<Socket>| {
             let tls = Arc::clone(&tls);
             async move {
                 let config = tokio::task::spawn_blocking(move || tls.config()).await?;

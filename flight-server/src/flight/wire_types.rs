@@ -16,6 +16,7 @@ use tonic::metadata::MetadataMap;
 
 use super::columns::describe_column;
 use super::driver::Driver;
+use super::text::end_to_end;
 
 /// Lists the conversions that a client wants, in place of those chosen by its user agent.
 const HEADER: &str = "skein-types";
@@ -141,6 +142,7 @@ fn convert(array: &ArrayRef, wire: &DataType) -> Result<ArrayRef, ArrowError> {
     };
     Ok(match (array.data_type(), wire) {
         (own, _) if own == wire => Arc::clone(array),
+        (Utf8View, Utf8) => Arc::new(end_to_end(array.as_string_view())?),
         (Dictionary(_, values), _) => convert(&cast(values)?, wire)?,
         (RunEndEncoded(_, values), _) => convert(&cast(values.data_type())?, wire)?,
         (own, Utf8) if own.is_nested() => to_json(&convert(

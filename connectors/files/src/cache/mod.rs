@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, UInt32Array};
 use arrow::datatypes::FieldRef;
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
 use parking_lot::Mutex;
@@ -144,9 +144,11 @@ pub(crate) struct Chunk {
 }
 
 impl Chunk {
-    pub(crate) fn batch(&self, position: usize) -> Result<ArrayRef> {
+    pub(crate) fn batch(&self, position: usize, picked: Option<&UInt32Array>) -> Result<ArrayRef> {
         let packed = self.batches.get(position).ok_or_else(|| Error::internal("a cached column is short"))?;
-        packed.unpack().map_err(|error| Error::internal("a cached column is damaged").with_detail(error))
+        packed
+            .unpack(picked)
+            .map_err(|error| Error::internal("a cached column is damaged").with_detail(error))
     }
 }
 
@@ -160,8 +162,8 @@ pub(crate) struct Filling {
 }
 
 impl Filling {
-    /// Gives up if there is no room.
-    pub(crate) fn with(mut self, batch: &ArrayRef) -> Option<Self> {
+    /// `None` if it is finished, or if there is no room.
+    pub(crate) fn with(mut self, batch: &ArrayRef, is_last: bool) -> Option<Self> {
         let packed = Packed::new(batch);
         let bytes = packed.bytes_beyond(&mut self.buffers);
         if !self.cache.make_room(&mut self.cache.entries.lock(), bytes, IN_USE) {
@@ -169,13 +171,11 @@ impl Filling {
         }
         self.chunk.charge.grow(bytes);
         self.chunk.batches.push(packed);
-        Some(self)
-    }
-
-    pub(crate) fn finish(self) {
-        if let Some(entry) = self.cache.entries.lock().by_key.get_mut(&self.key) {
-            entry.chunk = Some(Arc::new(self.chunk));
+        if !is_last {
+            return Some(self);
         }
+        self.cache.entries.lock().by_key.get_mut(&self.key)?.chunk = Some(Arc::new(self.chunk));
+        None
     }
 }
 

@@ -1,20 +1,24 @@
 //! An array in less memory, in forms that unpack faster than the whole would be read from there.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, UInt8Array, UInt32Array, make_array};
-use arrow::buffer::{Buffer, NullBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, ArrowNativeTypeOp, DataType};
 use arrow::error::ArrowError;
 use datafusion::common::HashMap;
+
+/// From all the offsets to the numbers of the rows that are picked.
+type Widen = Box<dyn Fn(&Buffer, Option<&UInt32Array>) -> Buffer + Send + Sync>;
 
 pub(super) enum Packed {
     Whole(ArrayRef),
     /// Numbers, as their distances from the least.
     Offsets {
         offsets: Buffer,
-        widen: Box<dyn Fn(&Buffer) -> Buffer + Send + Sync>,
+        widen: Widen,
         length: usize,
         nulls: Option<NullBuffer>,
         data_type: DataType,
@@ -22,7 +26,7 @@ pub(super) enum Packed {
     /// Text of few values, as positions among them.
     Coded {
         values: ArrayRef,
-        codes: UInt8Array,
+        codes: ArrayRef,
     },
 }
 
@@ -38,14 +42,21 @@ impl Packed {
         packed.unwrap_or_else(|| Self::Whole(ArrayRef::clone(array)))
     }
 
-    pub(super) fn unpack(&self) -> Result<ArrayRef, ArrowError> {
+    pub(super) fn unpack(&self, picked: Option<&UInt32Array>) -> Result<ArrayRef, ArrowError> {
+        let pick =
+            |array: &ArrayRef| picked.map_or_else(|| Ok(Arc::clone(array)), |rows| take(array, rows, None));
         match self {
-            Self::Whole(array) => Ok(ArrayRef::clone(array)),
+            Self::Whole(array) => pick(array),
             Self::Offsets { offsets, widen, length, nulls, data_type } => {
-                let data = ArrayData::builder(data_type.clone()).len(*length).nulls(nulls.clone());
-                data.add_buffer(widen(offsets)).build().map(make_array)
+                let nulls = nulls.as_ref().map(|nulls| match picked {
+                    Some(rows) => nulls_of(rows.values(), nulls),
+                    None => nulls.clone(),
+                });
+                let data =
+                    ArrayData::builder(data_type.clone()).len(picked.map_or(*length, UInt32Array::len));
+                data.nulls(nulls).add_buffer(widen(offsets, picked)).build().map(make_array)
             }
-            Self::Coded { values, codes } => take(values, codes, None),
+            Self::Coded { values, codes } => take(values, &pick(codes)?, None),
         }
     }
 
@@ -60,6 +71,10 @@ impl Packed {
                 Self::Coded { values, codes } => bytes_beyond(&values.to_data(), counted) + codes.len(),
             }
     }
+}
+
+fn nulls_of(rows: &[u32], nulls: &NullBuffer) -> NullBuffer {
+    BooleanBuffer::collect_bool(rows.len(), |at| nulls.is_valid(rows[at] as usize)).into()
 }
 
 fn bytes_beyond(data: &ArrayData, counted: &mut HashSet<usize>) -> usize {
@@ -89,9 +104,13 @@ fn narrowed<N: ArrowNativeTypeOp, O: ArrowNativeType>(
         return None;
     }
     let offsets = values.iter().map(|value| O::usize_as(value.sub_wrapping(least).as_usize()));
-    let widen = move |offsets: &Buffer| {
-        let offsets = offsets.typed_data::<O>().iter();
-        Buffer::from_vec(offsets.map(|offset| least.add_wrapping(N::usize_as(offset.as_usize()))).collect())
+    let widen = move |offsets: &Buffer, picked: Option<&UInt32Array>| {
+        let number = |offset: &O| least.add_wrapping(N::usize_as(offset.as_usize()));
+        let offsets = offsets.typed_data::<O>();
+        Buffer::from_vec(match picked {
+            Some(rows) => rows.values().iter().map(|row| number(&offsets[*row as usize])).collect(),
+            None => offsets.iter().map(number).collect(),
+        })
     };
     Some(Packed::Offsets {
         offsets: Buffer::from_vec(offsets.collect()),
@@ -114,5 +133,8 @@ fn as_codes(array: &ArrayRef) -> Option<Packed> {
         codes.push(u8::try_from(*code).ok()?);
     }
     let values = take(array, &UInt32Array::from(firsts), None).ok()?;
-    Some(Packed::Coded { values: make_array(values.as_string_view_opt()?.gc().into()), codes: codes.into() })
+    Some(Packed::Coded {
+        values: make_array(values.as_string_view_opt()?.gc().into()),
+        codes: Arc::new(UInt8Array::from(codes)),
+    })
 }

@@ -40,12 +40,11 @@ impl ParquetFileReaderFactory for ReadAhead {
         _footer_size_hint: Option<usize>,
         _metrics: &ExecutionPlanMetricsSet,
     ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
-        let (file, to_come) = (self.file.clone(), self.row_groups.iter().copied().collect());
-        Ok(Box::new(Reader { file, to_come, under_way: VecDeque::new(), depth: 0 }))
+        Ok(Box::new(Fetcher::new(self.file.clone(), self.row_groups.iter().copied().collect())))
     }
 }
 
-struct Reader {
+pub(super) struct Fetcher {
     file: OpenFile,
     to_come: VecDeque<usize>,
     under_way: VecDeque<Fetch>,
@@ -53,13 +52,24 @@ struct Reader {
 }
 
 struct Fetch {
+    row_group: usize,
     ranges: Vec<Range<u64>>,
     bytes: AbortOnDropHandle<Result<Vec<Bytes>>>,
     _memory: MemoryReservation,
 }
 
-impl Reader {
-    async fn ranges(&mut self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+impl Fetcher {
+    pub(super) fn new(file: OpenFile, to_come: VecDeque<usize>) -> Self {
+        Self { file, to_come, under_way: VecDeque::new(), depth: 0 }
+    }
+
+    /// Gives up the other row groups.
+    pub(super) fn keep(&mut self, is_wanted: impl Fn(usize) -> bool) {
+        self.to_come.retain(|row_group| is_wanted(*row_group));
+        self.under_way.retain(|fetch| is_wanted(fetch.row_group));
+    }
+
+    pub(super) async fn ranges(&mut self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         self.file.hold(&ranges)?;
         // Any before it were for row groups that have been ruled out since.
         let position = self.under_way.iter().position(|fetch| fetch.ranges == ranges);
@@ -97,25 +107,26 @@ impl Reader {
     }
 
     fn start_next(&mut self, columns: &[usize]) -> Option<()> {
-        let chunks = self.file.footer.row_groups().get(*self.to_come.front()?)?.columns();
+        let row_group = *self.to_come.front()?;
+        let chunks = self.file.footer.row_groups().get(row_group)?.columns();
         let ranges: Vec<_> =
             columns.iter().map(|column| range_of(chunks.get(*column)?)).collect::<Option<_>>()?;
         let held: usize = self.under_way.iter().map(|fetch| length(&fetch.ranges)).sum();
         let memory = self.file.spare_memory(held, length(&ranges))?;
         let (file, wanted) = (self.file.clone(), ranges.clone());
         let bytes = AbortOnDropHandle::new(tokio::spawn(async move { file.fetch(&wanted).await }));
-        self.under_way.push_back(Fetch { ranges, bytes, _memory: memory });
+        self.under_way.push_back(Fetch { row_group, ranges, bytes, _memory: memory });
         self.to_come.pop_front().map(drop)
     }
 }
 
 /// The library's own method panics on a negative number.
-fn range_of(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
+pub(super) fn range_of(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
     let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
     Some(start..start.checked_add(chunk.compressed_size().try_into().ok()?)?)
 }
 
-impl AsyncFileReader for Reader {
+impl AsyncFileReader for Fetcher {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
         self.get_byte_ranges(Vec::from([range])).map_ok(|mut parts| parts.pop().unwrap_or_default()).boxed()
     }

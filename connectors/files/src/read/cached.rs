@@ -1,4 +1,5 @@
-//! Takes what it can of a split from the column cache, decodes the rest, and offers that to the cache.
+//! For columns that are not all flat: takes what it can from the column cache, has DataFusion decode the
+//! rest, and offers that to the cache.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -7,82 +8,24 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{FieldRef, Int64Type, Schema, SchemaRef};
-use datafusion::datasource::physical_plan::parquet::{ParquetAccessPlan, RowGroupAccess};
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Error, Result};
 
-use super::resolve::POSITION;
+use super::groups::{self, Group};
 use super::source::{Parquet, position_field};
 use super::unreadable;
-use crate::cache::{ColumnCache, FileKey, Key, Lookup};
+use crate::cache::Lookup;
 
 /// The same batches as [`Parquet::read`], though perhaps with pages that the predicate rules out.
-pub(super) fn read(
-    parquet: Parquet,
-    columns: Vec<FieldRef>,
-    row_groups: ParquetAccessPlan,
-    cache: &Arc<ColumnCache>,
-) -> Result<BatchStream> {
-    let is_plain = !columns.is_empty() && columns.iter().all(|column| column.name() != POSITION);
-    let Some(file) =
-        parquet.file.cache_key(parquet.batch_size).filter(|_| is_plain && parquet.limit.is_none())
-    else {
-        return parquet.read(&columns, row_groups);
-    };
-    let groups = look_up(&parquet, Arc::new(file), &columns, &row_groups, cache);
+pub(super) fn read(parquet: Parquet, columns: Vec<FieldRef>, groups: VecDeque<Group>) -> Result<BatchStream> {
     if groups.iter().flat_map(|group| &group.columns).all(|found| matches!(found, Lookup::Unwanted)) {
-        return parquet.read(&columns, row_groups);
+        return parquet.read(&columns, groups::plan(&parquet, &groups));
     }
     let reading = Reading { parquet, schema: Arc::new(Schema::new(columns)), groups, run: None };
     let batches = stream::try_unfold(reading, |mut reading| async move {
         Ok(reading.next_batch().await?.map(|batch| (batch, reading)))
     });
     Ok(batches.boxed())
-}
-
-struct Group {
-    index: usize,
-    access: RowGroupAccess,
-    /// The positions in the file of the rows that are still to come.
-    rows: Range<i64>,
-    batches_given: usize,
-    columns: Vec<Lookup>,
-}
-
-impl Group {
-    fn missing(&self) -> Vec<bool> {
-        self.columns.iter().map(|found| !matches!(found, Lookup::Held(_))).collect()
-    }
-}
-
-fn look_up(
-    parquet: &Parquet,
-    file: Arc<FileKey>,
-    columns: &[FieldRef],
-    row_groups: &ParquetAccessPlan,
-    cache: &Arc<ColumnCache>,
-) -> VecDeque<Group> {
-    let (mut groups, mut first_row) = (VecDeque::new(), 0_i64);
-    for (index, (group, access)) in
-        parquet.file.footer.row_groups().iter().zip(row_groups.inner()).enumerate()
-    {
-        let rows = first_row..first_row.saturating_add(group.num_rows());
-        first_row = rows.end;
-        if !access.should_scan() || rows.is_empty() {
-            continue;
-        }
-        let bytes = usize::try_from(group.total_byte_size()).unwrap_or(0) / group.num_columns().max(1);
-        let found = |column: &FieldRef| match access {
-            RowGroupAccess::Scan => cache.look_up(
-                Key { file: Arc::clone(&file), row_group: index, column: Arc::clone(column) },
-                bytes,
-            ),
-            _ => Lookup::Unwanted,
-        };
-        let columns = columns.iter().map(found).collect();
-        groups.push_back(Group { index, access: access.clone(), rows, batches_given: 0, columns });
-    }
-    groups
 }
 
 struct Reading {
@@ -125,9 +68,8 @@ impl Reading {
     }
 
     fn start_run(&self, missing: &[bool]) -> Result<(BatchStream, usize)> {
-        let mut row_groups = ParquetAccessPlan::new_none(self.parquet.file.footer.num_row_groups());
-        let alike = self.groups.iter().take_while(|group| group.missing() == missing);
-        let count = alike.map(|group| row_groups.set(group.index, group.access.clone())).count();
+        let count = self.groups.iter().take_while(|group| group.missing() == missing).count();
+        let row_groups = groups::plan(&self.parquet, self.groups.range(..count));
         let columns = self.schema.fields().iter().zip(missing).filter(|(_, is_missing)| **is_missing);
         let columns = Vec::from_iter(columns.map(|(column, _)| Arc::clone(column)).chain([position_field()]));
         // To line up with the columns that are held, the others must have every row.
@@ -148,19 +90,19 @@ impl Reading {
                     return Err(out_of_step());
                 }
                 self.parquet.metrics.chunks_cached.add(usize::from(is_last));
-                arrays.push(chunk.batch(group.batches_given)?);
+                arrays.push(chunk.batch(group.batches_given, None)?);
                 continue;
             }
             let array = decoded.next().ok_or_else(out_of_step)?;
             if let Lookup::Wanted(filling) = mem::replace(found, Lookup::Unwanted)
                 && is_in_step
-                && let Some(filling) = filling.with(array)
+                && let Some(filling) = filling.with(array, is_last)
             {
-                if is_last { filling.finish() } else { *found = Lookup::Wanted(filling) }
+                *found = Lookup::Wanted(filling);
             }
             arrays.push(Arc::clone(array));
         }
-        (group.rows.start, group.batches_given) = (due.end, group.batches_given + 1);
+        group.pass((due.end - due.start) as usize);
         RecordBatch::try_new(Arc::clone(&self.schema), arrays).map_err(unreadable)
     }
 }

@@ -156,16 +156,23 @@ fn assemble<'a>(
     rows: usize,
     stored: impl Fn(&str) -> Option<&'a ArrayRef>,
 ) -> Result<Vec<ArrayRef>> {
-    let array = |(source, field): (&Source, &FieldRef)| {
-        match source {
-            Source::Constant(value) => value.to_array_of_size(rows).map_err(unreadable),
-            Source::Stored(name, conversion) => {
-                conversion.apply(stored(name).ok_or_else(unplanned)?, field.data_type())
-            }
+    let stored = |name: &str| stored(name).cloned().map(Ok);
+    sources.iter().zip(fields).map(|(source, field)| convert_column(source, field, rows, stored)).collect()
+}
+
+pub(super) fn convert_column(
+    source: &Source,
+    field: &FieldRef,
+    rows: usize,
+    stored: impl Fn(&str) -> Option<Result<ArrayRef>>,
+) -> Result<ArrayRef> {
+    let converted = match source {
+        Source::Constant(value) => value.to_array_of_size(rows).map_err(unreadable),
+        Source::Stored(name, conversion) => {
+            conversion.apply(&stored(name).ok_or_else(unplanned)??, field.data_type())
         }
-        .map_err(|error| error.context(format!("could not convert field {:?}", field.name())))
     };
-    sources.iter().zip(fields).map(array).collect()
+    converted.map_err(|error| error.context(format!("could not convert field {:?}", field.name())))
 }
 
 /// A partition value or a default, as the type of its field.

@@ -1,29 +1,29 @@
 //! One split, from its row groups to batches of the table's columns.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::{and, filter_record_batch};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use futures::TryStreamExt;
-use skein_api::{BatchStream, Error, ReadContext, Result};
+use skein_api::{Error, LazyBatch, LazyStream, ReadContext, Result};
 
-use super::convert::{Source, convert_batch};
+use super::convert::{Source, convert_column};
 use super::fetch::OpenFile;
 use super::keys::KeySet;
 use super::metrics::Metrics;
 use super::resolve::Resolution;
 use super::source::Parquet;
-use super::{cached, footer, hints, unreadable};
-use crate::wire::Recipe;
+use super::survivors::Survivors;
+use super::{FileReader, footer, hints, naming, route};
 use crate::{ColumnCache, DeletedRows};
 
 pub(super) struct Decoder {
     /// In the file's names and types.
-    batches: BatchStream,
-    schema: SchemaRef,
-    sources: Vec<Source>,
+    batches: LazyStream,
+    columns: Arc<Columns>,
     /// Each with the sources of its columns.
     deleted_keys: Vec<(Arc<KeySet>, Vec<Source>)>,
     sequence: i64,
@@ -31,43 +31,51 @@ pub(super) struct Decoder {
     rows_due: Option<i64>,
 }
 
+/// What the batches of a split share.
+struct Columns {
+    location: String,
+    stored: Vec<FieldRef>,
+    schema: SchemaRef,
+    /// One for each column of `schema`.
+    sources: Vec<Source>,
+}
+
 impl Decoder {
-    pub(super) fn new(
+    pub(super) async fn new(
         file: OpenFile,
-        recipe: &Recipe,
+        files: &FileReader,
         keys: Vec<Arc<KeySet>>,
         context: &ReadContext,
         limit: Option<usize>,
         metrics: &Metrics,
     ) -> Result<Self> {
         check_row_count(&file)?;
+        let split = Arc::clone(&file.split);
         let resolution =
-            Resolution::new(&context.schema, recipe, footer::stored_fields(&file.footer)?, &file.split)?;
+            Resolution::new(&context.schema, &files.recipe, footer::stored_fields(&file.footer)?, &split)?;
         let limit = limit.filter(|_| keys.is_empty());
         let predicate = hints::restate(context, &resolution, &file.footer);
         let (row_groups, rows) = row_groups_of_split(&file)?;
         metrics.row_groups.add(row_groups.row_group_index_iter().count());
 
         let rows_due = (predicate.is_none() && limit.is_none()).then_some(rows);
-        let (config, sequence) = (context.task.session_config(), file.split.sequence);
+        let config = context.task.session_config();
         let (schema, batch_size) = (Arc::clone(&resolution.file_schema), config.batch_size());
         let parquet = Parquet { file, schema, predicate, limit, batch_size, metrics: metrics.clone() };
-        let row_groups = parquet.prune(row_groups);
+        let (stored, row_groups) = (resolution.columns(), parquet.prune(row_groups));
+        let (cache, storage) = (config.get_extension::<ColumnCache>(), files.storage.as_ref());
+        let (location, schema) = (split.location.clone(), Arc::clone(&context.schema));
         Ok(Self {
-            batches: match config.get_extension::<ColumnCache>() {
-                Some(cache) => cached::read(parquet, resolution.columns(), row_groups, &cache)?,
-                None => parquet.read(&resolution.columns(), row_groups)?,
-            },
-            schema: Arc::clone(&context.schema),
-            sources: resolution.sources,
+            batches: route::read(parquet, stored.clone(), row_groups, cache.as_ref(), storage).await?,
+            columns: Arc::new(Columns { location, stored, schema, sources: resolution.sources }),
             deleted_keys: keys.into_iter().zip(resolution.key_sources).collect(),
-            sequence,
+            sequence: split.sequence,
             rows_due,
         })
     }
 
-    pub(super) async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(batch) = self.batches.try_next().await? else {
+    pub(super) async fn next_batch(&mut self) -> Result<Option<Box<dyn LazyBatch>>> {
+        let Some(mut stored) = self.batches.try_next().await? else {
             return match self.rows_due {
                 None | Some(0) => Ok(None),
                 Some(_) => Err(Error::bad_data("its pages and its footer disagree on the number of rows")),
@@ -75,25 +83,59 @@ impl Decoder {
         };
         // Neither the cache nor a file in memory ever waits, and a task must yield to be stopped.
         tokio::task::consume_budget().await;
-        let rows = batch.num_rows();
-        self.rows_due = self.rows_due.map(|due| due.saturating_sub(rows as i64));
-        convert_batch(&self.sources, &self.schema, &self.without_deleted_keys(batch)?).map(Some)
+        self.rows_due = self.rows_due.map(|due| due.saturating_sub(stored.rows() as i64));
+        if !self.deleted_keys.is_empty() {
+            let kept = self.not_deleted_by_key(stored.as_ref())?;
+            stored = Survivors::of(stored, &kept);
+        }
+        Ok(Some(Box::new(Converted { stored, columns: Arc::clone(&self.columns) })))
     }
 
-    fn without_deleted_keys(&self, stored: RecordBatch) -> Result<RecordBatch> {
-        let mut survivors = None;
+    fn not_deleted_by_key(&self, stored: &dyn LazyBatch) -> Result<BooleanBuffer> {
+        let mut kept = BooleanBuffer::new_set(stored.rows());
         for (keys, sources) in &self.deleted_keys {
-            let columns = convert_batch(sources, &keys.of.columns, &stored)?;
-            let left = keys.survivors(columns.columns(), self.sequence)?;
-            survivors = Some(match survivors {
-                Some(so_far) => and(&so_far, &left).map_err(unreadable)?,
-                None => left,
-            });
+            let columns = sources.iter().zip(keys.of.columns.fields());
+            let columns = columns.map(|(source, field)| self.columns.decode(stored, source, field, None));
+            kept &= &keys.survivors(&columns.collect::<Result<Vec<_>>>()?, self.sequence)?;
         }
-        match survivors {
-            Some(survivors) => filter_record_batch(&stored, &survivors).map_err(unreadable),
-            None => Ok(stored),
+        Ok(kept)
+    }
+}
+
+impl Columns {
+    fn decode(
+        &self,
+        batch: &dyn LazyBatch,
+        source: &Source,
+        field: &FieldRef,
+        picked: Option<&UInt32Array>,
+    ) -> Result<ArrayRef> {
+        let stored = |name: &str| {
+            self.stored.iter().position(|stored| stored.name() == name).map(|at| batch.decode(at, picked))
+        };
+        let array = convert_column(source, field, picked.map_or(batch.rows(), UInt32Array::len), stored)?;
+        if !field.is_nullable() && array.null_count() > 0 {
+            return Err(Error::bad_data(format!("it has NULL in required field {:?}", field.name())));
         }
+        Ok(array)
+    }
+}
+
+struct Converted {
+    stored: Box<dyn LazyBatch>,
+    columns: Arc<Columns>,
+}
+
+impl LazyBatch for Converted {
+    fn rows(&self) -> usize {
+        self.stored.rows()
+    }
+
+    fn decode(&self, column: usize, picked: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let Columns { location, schema, sources, .. } = self.columns.as_ref();
+        let (source, field) = (&sources[column], &schema.fields()[column]);
+        let decode = || self.columns.decode(self.stored.as_ref(), source, field, picked);
+        naming(location, catch_unwind(AssertUnwindSafe(decode)))
     }
 }
 

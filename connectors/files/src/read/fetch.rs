@@ -12,7 +12,7 @@ use futures::{FutureExt, TryFutureExt};
 use object_store::ObjectStoreExt;
 use parquet::arrow::async_reader::MetadataFetch;
 use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use skein_api::cache::{self, Cached};
 use skein_api::{Error, ErrorKind, Located, ReadContext, Result, Storage, StorageIdentity, from_datafusion};
 use skein_proto::files as proto;
@@ -49,9 +49,7 @@ impl OpenFile {
         let mut object =
             Object::new(storage.locate(location)?, split.size, &context.task, metrics.bytes_fetched.clone());
         // The size of a plain file came from a listing, so another means another file.
-        let footer =
-            object.cached_footer(storage, location, split.stamp, files.recipe.layout.is_none()).await?;
-        let footer = with_bare_intervals(footer)?;
+        let footer = object.footer(storage, location, split.stamp, files.recipe.layout.is_none()).await?;
         if object.size <= TAIL_SIZE && object.tail.is_empty() && !context.schema.fields().is_empty() {
             object.fetch_tail().await?;
         }
@@ -63,6 +61,18 @@ impl OpenFile {
     pub(super) fn cache_key(&self, batch_size: usize) -> Option<FileKey> {
         let (location, stamp) = (self.split.location.clone(), self.split.stamp?);
         Some(FileKey { storage: self.storage, location, size: self.size(), stamp, batch_size })
+    }
+
+    pub(super) async fn footer_with_page_index(&self, storage: &dyn Storage) -> Result<Arc<ParquetMetaData>> {
+        let (location, file_size) = (&self.split.location, self.size());
+        let stamp = self.split.stamp.map(|stamp| format!("{file_size} {stamp} indexed"));
+        let load = async {
+            let mut reader = ParquetMetaDataReader::new_with_metadata(ParquetMetaData::clone(&self.footer))
+                .with_page_index_policy(PageIndexPolicy::Optional);
+            reader.load_page_index(self.object.as_ref()).await.map_err(unreadable)?;
+            Ok(Footer { metadata: Arc::new(reader.finish().map_err(unreadable)?), file_size })
+        };
+        Ok(Arc::clone(&cached_footer(storage, location, stamp, load).await?.metadata))
     }
 
     /// Counts these in place of those held before, which the decoder lets go of before it asks for more.
@@ -97,7 +107,7 @@ pub(super) async fn load_footer(
     task: &TaskContext,
 ) -> Result<Arc<ParquetMetaData>> {
     let mut object = Object::new(storage.locate(&file.location)?, file.size, task, Count::new());
-    object.cached_footer(storage, &file.location, file.stamp, false).await
+    object.footer(storage, &file.location, file.stamp, false).await
 }
 
 struct Footer {
@@ -109,6 +119,22 @@ impl Cached for Footer {
     fn bytes(&self) -> usize {
         self.metadata.memory_size()
     }
+}
+
+/// Each statement that loads it keeps to its own memory limit and deadline, so none waits for another.
+async fn cached_footer(
+    storage: &dyn Storage,
+    location: &str,
+    stamp: Option<String>,
+    load: impl Future<Output = Result<Footer>>,
+) -> Result<Arc<Footer>> {
+    let Some(stamp) = stamp else { return load.await.map(Arc::new) };
+    if let Some(footer) = cache::get(storage, location, &stamp).await? {
+        return Ok(footer);
+    }
+    let footer = Arc::new(load.await?);
+    cache::put(storage, location, &stamp, Arc::clone(&footer)).await?;
+    Ok(footer)
 }
 
 #[derive(Debug)]
@@ -145,8 +171,7 @@ impl Object {
         }
     }
 
-    /// Each statement that reads it keeps to its own memory limit and deadline, so none waits for another.
-    async fn cached_footer(
+    async fn footer(
         &mut self,
         storage: &dyn Storage,
         location: &str,
@@ -154,22 +179,17 @@ impl Object {
         doubts_size: bool,
     ) -> Result<Arc<ParquetMetaData>> {
         let stamp = stamp.map(|stamp| format!("{} {stamp}", self.size));
-        if let Some(stamp) = &stamp
-            && let Some(footer) = cache::get::<Footer>(storage, location, stamp).await?
-        {
-            self.size = footer.file_size;
-            return Ok(Arc::clone(&footer.metadata));
-        }
-        let metadata = Arc::new(self.footer(doubts_size).await?);
-        if let Some(stamp) = &stamp {
-            let footer = Footer { metadata: Arc::clone(&metadata), file_size: self.size };
-            cache::put(storage, location, stamp, Arc::new(footer)).await?;
-        }
-        Ok(metadata)
+        let load = async {
+            let metadata = with_bare_intervals(Arc::new(self.fetch_footer(doubts_size).await?))?;
+            Ok(Footer { metadata, file_size: self.size })
+        };
+        let footer = cached_footer(storage, location, stamp, load).await?;
+        self.size = footer.file_size;
+        Ok(Arc::clone(&footer.metadata))
     }
 
     /// Some writers of table formats record a size that is not the file's.
-    async fn footer(&mut self, doubts_size: bool) -> Result<ParquetMetaData> {
+    async fn fetch_footer(&mut self, doubts_size: bool) -> Result<ParquetMetaData> {
         let failure = match self.footer_at_size().await {
             Err(failure) if doubts_size => failure,
             outcome => return outcome,

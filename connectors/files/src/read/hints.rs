@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::expressions::{CastExpr, Column, Literal};
-use datafusion::physical_expr::{PhysicalExpr, conjunction_opt, split_conjunction};
+use datafusion::physical_expr::{PhysicalExpr, PhysicalExprSimplifier, conjunction_opt, split_conjunction};
 use parquet::arrow::parquet_column;
 use parquet::basic::{SortOrder, Type as PhysicalType};
 use parquet::file::metadata::ParquetMetaData;
@@ -50,7 +50,7 @@ pub(super) fn restate(
         });
         restated.ok().filter(|_| is_usable).map(|restated| restated.data)
     });
-    conjunction_opt(restated)
+    PhysicalExprSimplifier::new(&resolution.file_schema).simplify(conjunction_opt(restated)?).ok()
 }
 
 fn stored_column(

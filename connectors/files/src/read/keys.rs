@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::{is_null, nullif};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
@@ -80,10 +81,10 @@ impl KeySet {
     }
 
     /// Which rows of a file of this sequence remain, given their values for its columns.
-    pub(super) fn survivors(&self, columns: &[ArrayRef], sequence: i64) -> Result<BooleanArray> {
+    pub(super) fn survivors(&self, columns: &[ArrayRef], sequence: i64) -> Result<BooleanBuffer> {
         let keys = self.encode(columns)?;
         let survives = keys.iter().map(|key| self.newest.get(key.data()).is_none_or(|its| *its <= sequence));
-        Ok(BooleanArray::new(survives.collect(), None))
+        Ok(survives.collect())
     }
 
     fn encode(&self, columns: &[ArrayRef]) -> Result<Rows> {

@@ -14,6 +14,8 @@ pub(super) struct Metrics {
     pub(super) row_groups: Count,
     /// Columns of row groups that came from the cache.
     pub(super) chunks_cached: Count,
+    /// From the pages of flat columns.
+    pub(super) values_decoded: Count,
     row_groups_pruned: Count,
     rows_pruned_by_page: Count,
 }
@@ -27,6 +29,7 @@ impl Metrics {
             bytes_fetched: counter("bytes_fetched"),
             row_groups: counter("row_groups"),
             chunks_cached: counter("chunks_cached"),
+            values_decoded: counter("values_decoded"),
             row_groups_pruned: counter("row_groups_pruned"),
             rows_pruned_by_page: counter("rows_pruned_by_page"),
         }

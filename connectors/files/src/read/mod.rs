@@ -4,8 +4,10 @@
 //! fetch      the footer, and later the bytes that the decoder asks for, some of them `ahead`
 //! resolve    the table's columns to the file's, by field id
 //! hints      the engine's filters, restated on the file's columns
-//! cached     the columns that an earlier statement decoded
-//! source     the others, through DataFusion's Parquet source, which prunes row groups and pages
+//! route      by one of these three ways:
+//!   flat     flat columns, from the cache or from their pages, decoded when the engine asks for them
+//!   cached   other columns that an earlier statement decoded
+//!   source   the rest, through DataFusion's Parquet source, which fetches only the pages that may match
 //! convert    each array to the table's type
 //! keys       less the rows that are deleted by value
 //! ```
@@ -19,28 +21,31 @@ mod cached;
 mod convert;
 mod decode;
 mod fetch;
+mod flat;
 mod footer;
+mod groups;
 mod hints;
 mod keys;
 mod metrics;
 mod others;
 mod profile;
 mod resolve;
+mod route;
 mod source;
+mod survivors;
 mod variant;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::future::{BoxFuture, try_join_all};
 use futures::{FutureExt, StreamExt, stream};
 use skein_api::{
-    BatchStream, Error, Profile, ReadContext, Result, Scan, ScanRequest, Split, SplitReader, Storage,
-    root_cause,
+    BatchStream, Error, LazyBatch, LazyStream, Profile, ReadContext, Result, Scan, ScanRequest, Split,
+    SplitReader, Storage, already_decoded, decode_each, root_cause,
 };
 use skein_proto::files as proto;
 use tokio::sync::OnceCell;
@@ -95,10 +100,15 @@ struct FileReader {
 
 impl SplitReader for FileReader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
+        let schema = Arc::clone(&context.schema);
+        Ok(decode_each(self.read_lazily(splits, context)?, schema))
+    }
+
+    fn read_lazily(&self, splits: Vec<Split>, context: ReadContext) -> Result<LazyStream> {
         let splits: Vec<proto::Split> =
             splits.iter().map(|split| wire::decode(&split.body)).collect::<Result<_>>()?;
         if let Some(layout) = self.recipe.layout.clone().filter(|layout| layout.format != Format::Parquet) {
-            return Ok(others::read(self.clone(), layout, splits, context));
+            return Ok(already_decoded(others::read(self.clone(), layout, splits, context)));
         }
         let reading = Reading {
             files: self.clone(),
@@ -135,11 +145,11 @@ struct Reading {
 }
 
 impl Reading {
-    async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    async fn next_batch(&mut self) -> Result<Option<Box<dyn LazyBatch>>> {
         while self.wanted != Some(0) {
             if let Some((location, decoder)) = &mut self.current {
                 if let Some(batch) = in_file(location, decoder.next_batch()).await? {
-                    self.wanted = self.wanted.map(|wanted| wanted.saturating_sub(batch.num_rows()));
+                    self.wanted = self.wanted.map(|wanted| wanted.saturating_sub(batch.rows()));
                     return Ok(Some(batch));
                 }
                 self.current = None;
@@ -147,8 +157,7 @@ impl Reading {
                 let location = file.split.location.clone();
                 let (files, context, metrics) = (&self.files, &self.context, &self.metrics);
                 let keys = keys::of_split(files, &file.split, &context.task).await?;
-                let decoder =
-                    async { Decoder::new(file, &files.recipe, keys, context, self.wanted, metrics) };
+                let decoder = Decoder::new(file, files, keys, context, self.wanted, metrics);
                 let decoder = in_file(&location, decoder).await?;
                 self.current = Some((location, decoder));
             } else if self.waiting.as_slice().is_empty() {
@@ -179,7 +188,10 @@ impl Reading {
 /// Names the file in any failure of `work`. That includes a panic, which is how the Parquet decoder
 /// answers some kinds of corruption.
 pub(crate) async fn in_file<T>(location: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    naming(location, AssertUnwindSafe(work).catch_unwind().await)
+}
+
+fn naming<T>(location: &str, outcome: std::thread::Result<Result<T>>) -> Result<T> {
     outcome.unwrap_or_else(|_| Err(Error::bad_data("its data is malformed"))).map_err(|error| {
         let quoted = format!("{location:?}");
         if error.message().contains(&quoted) {

@@ -35,7 +35,7 @@ async fn a_file_that_does_not_fit_its_table_is_refused() {
         (stored("v", 1, Int32), "1", field("v", without_ids()), "cannot be read as"),
         (stored("v", 1, Int64), "5000000000", field("v", Int32), "5000000000"),
         (stored("v", 1, Binary), r#""ff""#, field("v", Utf8View), "field \"v\""),
-        (stored("v", 1, Int32), "null", Field::new("v", Int32, false), "non-nullable"),
+        (stored("v", 1, Int32), "null", Field::new("v", Int32, false), "NULL in required field \"v\""),
         (stored("v", 9, Int32), "1", Field::new("v", Int32, false), "required field \"v\""),
     ] {
         let file = folder.put("bad.parquet", &from_json([stored], &format!(r#"{{"v": {value}}}"#)));

@@ -10,14 +10,16 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet};
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet,
+};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, EmptyRecordBatchStream, ExecutionPlan, Partitioning, PlanProperties,
     StatisticsArgs, apply_expression_roots,
 };
-use futures::TryStreamExt;
-use skein_api::{Error, Profile, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
+use futures::{StreamExt, TryStreamExt, stream};
+use skein_api::{Error, LazyStream, Profile, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
 
 use crate::explain;
 use crate::pin::Pin;
@@ -98,6 +100,33 @@ impl ScanExec {
             ..self.clone()
         }
     }
+
+    /// As [`ExecutionPlan::execute`], except that it never yields of itself.
+    pub(crate) fn execute_lazily(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> Result<LazyStream, Error> {
+        let Some((splits, context, rows)) = self.work_of(partition, task) else {
+            return Ok(stream::empty().boxed());
+        };
+        Ok(self.reader.read_lazily(splits, context)?.inspect_ok(move |batch| rows.add(batch.rows())).boxed())
+    }
+
+    /// With the counter of its rows.
+    fn work_of(&self, partition: usize, task: Arc<TaskContext>) -> Option<(Vec<Split>, ReadContext, Count)> {
+        let splits = self.partitions.get(partition).filter(|splits| !splits.is_empty())?;
+        let context = ReadContext {
+            schema: Arc::clone(&self.request.schema),
+            hints: self.hints.clone(),
+            limit: self.request.limit,
+            task,
+            metrics: self.metrics.clone(),
+            partition,
+        };
+        let rows = MetricBuilder::new(&self.metrics).with_type(MetricType::Summary).output_rows(partition);
+        Some((splits.clone(), context, rows))
+    }
 }
 
 fn metrics_of_planning(counts: Vec<(&'static str, usize)>) -> ExecutionPlanMetricsSet {
@@ -171,19 +200,10 @@ impl ExecutionPlan for ScanExec {
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let schema = Arc::clone(&self.request.schema);
-        let Some(splits) = self.partitions.get(partition).filter(|splits| !splits.is_empty()) else {
+        let Some((splits, context, rows)) = self.work_of(partition, task) else {
             return Ok(Box::pin(EmptyRecordBatchStream::new(schema)));
         };
-        let context = ReadContext {
-            schema: Arc::clone(&schema),
-            hints: self.hints.clone(),
-            limit: self.request.limit,
-            task,
-            metrics: self.metrics.clone(),
-            partition,
-        };
-        let rows = MetricBuilder::new(&self.metrics).with_type(MetricType::Summary).output_rows(partition);
-        let batches = self.reader.read(splits.clone(), context).map_err(to_datafusion)?;
+        let batches = self.reader.read(splits, context).map_err(to_datafusion)?;
         let batches = batches.inspect_ok(move |batch| rows.add(batch.num_rows())).map_err(to_datafusion);
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
     }

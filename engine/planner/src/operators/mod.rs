@@ -6,6 +6,7 @@ mod packed_groups;
 mod pre_aggregate;
 mod sieve;
 mod sieve_exec;
+mod text_codes;
 
 use std::sync::Arc;
 

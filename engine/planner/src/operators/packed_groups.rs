@@ -1,4 +1,5 @@
-//! Numbers the groups of keys that fit in 128 bits together: integers, times and short text.
+//! Numbers the groups of keys that fit in 128 bits together: integers, times, and text that is short
+//! or has few values.
 
 use std::mem;
 use std::sync::Arc;
@@ -9,8 +10,12 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use datafusion::common::HashMap;
 use datafusion::error::Result;
 
+use super::text_codes::TextCodes;
+
 /// A view holds text up to this long itself, and pads it with zeros.
 const LONGEST_INLINE: u32 = 12;
+/// In the place of a length, it says that a code follows.
+const CODED: u128 = 0xff;
 
 pub(super) struct PackedGroups {
     /// The first bit and the number of bits of each key.
@@ -21,6 +26,8 @@ pub(super) struct PackedGroups {
     /// The keys of each group's first row: for each batch that brought any, an array of each key.
     firsts: Vec<Vec<ArrayRef>>,
     packed: Vec<u128>,
+    /// For each key, of the text that is too long for its slot.
+    codes: Vec<TextCodes>,
 }
 
 impl PackedGroups {
@@ -47,7 +54,15 @@ impl PackedGroups {
             end += bits;
         }
         let first_null_bit = (end + count <= u128::BITS).then_some(end);
-        Some(Self { slots, first_null_bit, numbers: HashMap::new(), firsts: Vec::new(), packed: Vec::new() })
+        let codes = slots.iter().map(|_| TextCodes::default()).collect();
+        Some(Self {
+            slots,
+            codes,
+            first_null_bit,
+            numbers: HashMap::new(),
+            firsts: Vec::new(),
+            packed: Vec::new(),
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -56,7 +71,7 @@ impl PackedGroups {
 
     pub(super) fn bytes(&self) -> usize {
         let of_a_group = size_of::<(u128, u32)>() + self.slots.len() * size_of::<u128>();
-        self.numbers.capacity() * of_a_group
+        self.numbers.capacity() * of_a_group + self.codes.iter().map(TextCodes::bytes).sum::<usize>()
     }
 
     /// Puts each row's group in `groups`. Returns false, and changes no group, if a key does not fit.
@@ -94,19 +109,33 @@ impl PackedGroups {
         (0..self.slots.len()).map(key).collect()
     }
 
-    /// Gives back the room that was kept for the next groups.
+    /// Gives back the room that was kept for the next groups. There must be none now.
     pub(super) fn shrink(&mut self) {
         self.numbers.shrink_to_fit();
+        self.codes.fill_with(TextCodes::default);
     }
 
     fn pack(&mut self, position: usize, key: &ArrayRef) -> bool {
         let (start, bits) = self.slots[position];
         let slot = u128::MAX >> (u128::BITS - bits);
         if let Some(text) = key.as_string_view_opt() {
-            if text.views().iter().map(|view| *view as u32).max().is_some_and(|longest| longest >= bits / 8) {
-                return false;
+            let short = |view: u128| (view >> 32 << 8 | view & 0xff) & slot;
+            let is_short = |view: &u128| (*view as u32) < bits / 8;
+            if text.views().iter().fold(true, |so_far, view| so_far & is_short(view)) {
+                self.put(text.views(), start, short);
+            } else {
+                let mut codes = self.codes[position].of(text);
+                for (row, (packed, view)) in self.packed.iter_mut().zip(text.views()).enumerate() {
+                    let own = if is_short(view) || text.is_null(row) {
+                        short(*view)
+                    } else {
+                        let coded = codes(row).map(|code| u128::from(code) << 8 | CODED);
+                        let Some(coded) = coded.filter(|coded| *coded <= slot) else { return false };
+                        coded
+                    };
+                    *packed |= own << start;
+                }
             }
-            self.put(text.views(), start, |view| (view >> 32 << 8 | view & 0xff) & slot);
         } else {
             let data = key.to_data();
             match bits {

@@ -1,24 +1,25 @@
-//! Checks many conditions on a batch, and copies the rows that pass them all only once.
+//! Checks many conditions on a batch, and decodes or copies the rows that pass them all only once.
 //!
-//! The conditions go in the order that has proved cheapest, and the later ones see only the rows
-//! that are left, if those are few.
+//! The conditions go in the order that has proved cheapest, decoding included, and the later ones see
+//! only the rows that are left, if those are few.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{Array, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter_record_batch, take_arrays};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_expr::utils::collect_columns;
+use skein_api::{LazyBatch, pick_rows, to_datafusion};
 
 use super::{Expression, KeyFilter, renumber};
 
 /// With no more than this share of rows left, picking them out costs less than testing the others.
-const FEW: f64 = 0.25;
+const FEW: f64 = 0.4;
 /// A key filter that passes more than this share is only tried now and then.
 const TOO_MANY: f64 = 0.8;
 const NOW_AND_THEN: usize = 32;
@@ -26,6 +27,7 @@ const NOW_AND_THEN: usize = 32;
 const MEMORY: f64 = 0.9;
 
 pub(super) struct Sieve {
+    schema: SchemaRef,
     condition: Option<Expression>,
     tests: Vec<Test>,
     /// The columns to give.
@@ -46,6 +48,7 @@ struct Test {
 
 impl Sieve {
     pub(super) fn new(
+        schema: SchemaRef,
         condition: Option<Expression>,
         keys: &[KeyFilter],
         projection: Vec<usize>,
@@ -53,10 +56,18 @@ impl Sieve {
         let conjuncts =
             condition.iter().flat_map(split_conjunction).map(|conjunct| Test::new(conjunct, None));
         let keys = keys.iter().map(|filter| Test::new(&filter.key, Some(filter.clone())));
-        Ok(Self { tests: conjuncts.chain(keys).collect::<Result<_>>()?, condition, projection, batches: 0 })
+        Ok(Self {
+            tests: conjuncts.chain(keys).collect::<Result<_>>()?,
+            schema,
+            condition,
+            projection,
+            batches: 0,
+        })
     }
 
-    pub(super) fn sift(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+    pub(super) fn sift(&mut self, batch: &dyn LazyBatch) -> Result<RecordBatch> {
+        let schema = Arc::clone(&self.schema);
+        let batch = &mut Columns { whole: vec![None; schema.fields().len()], schema, batch };
         let survivors = match self.survivors(batch) {
             Ok(survivors) => survivors,
             // A test met a row that the statement's own order, or a join, might have kept from it.
@@ -66,15 +77,16 @@ impl Sieve {
                 self.survivors(batch)?
             }
         };
-        survivors.of(&batch.project(&self.projection)?)
+        let are_all = survivors.passed.count_set_bits() == batch.batch.rows();
+        batch.pick(&self.projection, (!are_all).then(|| survivors.positions()).as_ref())
     }
 
-    fn survivors(&mut self, batch: &RecordBatch) -> Result<Survivors> {
+    fn survivors(&mut self, batch: &mut Columns<'_>) -> Result<Survivors> {
         self.batches += 1;
         self.tests.sort_by(|one, other| one.cost_of_a_drop().total_cmp(&other.cost_of_a_drop()));
         let tries_all = self.batches.is_multiple_of(NOW_AND_THEN);
-        let mut left = Survivors { rows: None, passed: BooleanBuffer::new_set(batch.num_rows()) };
-        let mut count = batch.num_rows();
+        let mut count = batch.batch.rows();
+        let mut left = Survivors { rows: None, passed: BooleanBuffer::new_set(count) };
         for test in self.tests.iter_mut().filter(|test| test.is_worth_running(tries_all)) {
             if count == 0 {
                 break;
@@ -83,10 +95,7 @@ impl Sieve {
                 left = Survivors { rows: Some(left.positions()), passed: BooleanBuffer::new_set(count) };
             }
             let started = Instant::now();
-            let columns = batch.project(&test.columns)?;
-            let tested =
-                left.rows.as_ref().map_or_else(|| Ok(columns.clone()), |rows| pick(&columns, rows))?;
-            left.passed &= &test.run(&tested)?;
+            left.passed &= &test.run(&batch.pick(&test.columns, left.rows.as_ref())?)?;
             let (before, after) = (count as f64, left.passed.count_set_bits());
             let seconds = started.elapsed().as_secs_f64() * before / left.passed.len() as f64;
             test.rows = test.rows * MEMORY + before;
@@ -146,17 +155,25 @@ impl Survivors {
         }
         positions.into()
     }
-
-    fn of(self, batch: &RecordBatch) -> Result<RecordBatch> {
-        match self.rows {
-            Some(_) => pick(batch, &self.positions()),
-            None => Ok(filter_record_batch(batch, &BooleanArray::new(self.passed, None))?),
-        }
-    }
 }
 
-fn pick(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-    let columns = take_arrays(batch.columns(), rows, None)?;
-    Ok(RecordBatch::try_new_with_options(Arc::clone(batch.schema_ref()), columns, &options)?)
+/// Keeps those that were decoded for every row, since another test or the output may need them too.
+struct Columns<'a> {
+    batch: &'a dyn LazyBatch,
+    schema: SchemaRef,
+    whole: Vec<Option<ArrayRef>>,
+}
+
+impl Columns<'_> {
+    fn pick(&mut self, columns: &[usize], rows: Option<&UInt32Array>) -> Result<RecordBatch> {
+        let column = |&column: &usize| match (&mut self.whole[column], rows) {
+            (Some(whole), rows) => pick_rows(whole, rows),
+            (whole @ None, None) => Ok(Arc::clone(whole.insert(self.batch.decode(column, None)?))),
+            (None, rows) => self.batch.decode(column, rows),
+        };
+        let arrays = columns.iter().map(column).collect::<Result<_, _>>().map_err(to_datafusion)?;
+        let options =
+            RecordBatchOptions::new().with_row_count(Some(rows.map_or(self.batch.rows(), UInt32Array::len)));
+        Ok(RecordBatch::try_new_with_options(Arc::new(self.schema.project(columns)?), arrays, &options)?)
+    }
 }

@@ -15,10 +15,13 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties,
     apply_expression_roots,
 };
-use futures::{TryStreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use skein_api::{LazyBatch, to_datafusion};
 
 use super::sieve::Sieve;
 use super::{Expression, KeyFilter, Plan, only_input};
+use crate::lower::ScanExec;
 
 #[derive(Clone, Debug)]
 pub(crate) struct SieveExec {
@@ -26,13 +29,20 @@ pub(crate) struct SieveExec {
     condition: Option<Expression>,
     keys: Vec<KeyFilter>,
     projection: Vec<usize>,
+    /// Whether a scan just below is to decode only the rows that each test, and then the output, needs.
+    is_late: bool,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
 
 impl SieveExec {
     /// It also does the work of `filter`, whose input was like this one.
-    pub(crate) fn over(input: Plan, filter: Option<&FilterExec>, keys: Vec<KeyFilter>) -> Plan {
+    pub(crate) fn over(
+        input: Plan,
+        filter: Option<&FilterExec>,
+        keys: Vec<KeyFilter>,
+        is_late: bool,
+    ) -> Plan {
         let projection = filter.and_then(|filter| filter.projection().as_deref());
         Arc::new(Self {
             condition: filter.map(|filter| Arc::clone(filter.predicate())),
@@ -41,12 +51,24 @@ impl SieveExec {
             metrics: ExecutionPlanMetricsSet::new(),
             input,
             keys,
+            is_late,
+        })
+    }
+
+    fn input_batches(&self, partition: usize, task: Arc<TaskContext>) -> Result<Input> {
+        Ok(match self.input.downcast_ref::<ScanExec>().filter(|_| self.is_late) {
+            Some(scan) => {
+                scan.execute_lazily(partition, task).map_err(to_datafusion)?.map_err(to_datafusion).boxed()
+            }
+            None => self.input.execute(partition, task)?.map_ok(|batch| Box::new(batch) as _).boxed(),
         })
     }
 }
 
+type Input = BoxStream<'static, Result<Box<dyn LazyBatch>>>;
+
 struct Sifting {
-    input: Option<SendableRecordBatchStream>,
+    input: Option<Input>,
     sieve: Sieve,
     output: BatchCoalescer,
     metrics: BaselineMetrics,
@@ -55,10 +77,12 @@ struct Sifting {
 impl Sifting {
     async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while let Some(input) = self.input.as_mut().filter(|_| !self.output.has_completed_batch()) {
+            // Many batches may go by with no row, and a task must yield to be stopped.
+            tokio::task::consume_budget().await;
             let batch = input.try_next().await?;
             let _timer = self.metrics.elapsed_compute().timer();
             if let Some(batch) = batch {
-                self.output.push_batch(self.sieve.sift(&batch)?)?;
+                self.output.push_batch(self.sieve.sift(batch.as_ref())?)?;
             } else {
                 self.input = None;
                 self.output.finish_buffered_batch()?;
@@ -100,8 +124,13 @@ impl ExecutionPlan for SieveExec {
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let batch_size = task.session_config().batch_size();
         let sifting = Sifting {
-            input: Some(self.input.execute(partition, task)?),
-            sieve: Sieve::new(self.condition.clone(), &self.keys, self.projection.clone())?,
+            input: Some(self.input_batches(partition, task)?),
+            sieve: Sieve::new(
+                self.input.schema(),
+                self.condition.clone(),
+                &self.keys,
+                self.projection.clone(),
+            )?,
             output: BatchCoalescer::new(self.schema(), batch_size)
                 .with_biggest_coalesce_batch_size(Some(batch_size / 4)),
             metrics: BaselineMetrics::new(&self.metrics, partition),

@@ -11,9 +11,9 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::split_conjunction;
+use datafusion::physical_expr::expressions::{Column, LikeExpr};
 use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr::{Partitioning, ScalarFunctionExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -49,9 +49,10 @@ impl Placer<'_> {
     /// A row of `node` that fails any of `hints` or `keys` cannot affect the result. The hints go to
     /// the source, and the keys are checked on each row that it gives.
     fn place(mut self, node: Plan, hints: Vec<Expression>, keys: Vec<KeyFilter>) -> Result<Plan> {
+        let is_late = self.rules.has(Rule::LateMaterialisation);
         if let Some(scan) = node.downcast_ref::<ScanExec>() {
             let scan = Arc::new(scan.with_hints(hints));
-            return Ok(if keys.is_empty() { scan } else { SieveExec::over(scan, None, keys) });
+            return Ok(if keys.is_empty() { scan } else { SieveExec::over(scan, None, keys, is_late) });
         }
         if node.is::<RecursiveQueryExec>() {
             // Its joins run many times, and a key filter is filled in once.
@@ -86,7 +87,9 @@ impl Placer<'_> {
             inputs.push(self.place(Arc::clone(input), hints, keys)?);
         }
         if fuses {
-            return Ok(SieveExec::over(only_input(inputs)?, filter, fused_keys));
+            let sieve = SieveExec::over(only_input(inputs)?, filter, fused_keys, is_late);
+            let is_cheap = filter.is_some_and(|filter| calls_no_function(filter.predicate()));
+            return if is_late && is_cheap { before_dealing(sieve) } else { Ok(sieve) };
         }
         let gathered =
             Vec::from_iter(own_keys.into_iter().map(|(held, _)| held).filter(KeyFilter::is_in_use));
@@ -119,6 +122,24 @@ fn can_fuse(filter: &FilterExec) -> bool {
         input = dealing.input();
     }
     input.is::<ScanExec>() && filter.fetch().is_none()
+}
+
+fn calls_no_function(condition: &Expression) -> bool {
+    !condition.exists(|part| Ok(part.is::<ScalarFunctionExpr>() || part.is::<LikeExpr>())).unwrap_or(true)
+}
+
+/// A scan with fewer splits than there are threads has its batches dealt out, which takes them decoded.
+fn before_dealing(sieve: Plan) -> Result<Plan> {
+    let is_dealing = |input: &Plan| {
+        input
+            .downcast_ref::<RepartitionExec>()
+            .is_some_and(|it| matches!(it.partitioning(), Partitioning::RoundRobinBatch(_)))
+    };
+    let Some(dealing) = sieve.children().pop().filter(|input| is_dealing(input)).cloned() else {
+        return Ok(sieve);
+    };
+    let sieve = replace_children_if_necessary(sieve, dealing.children().into_iter().cloned().collect())?;
+    replace_children_if_necessary(dealing, vec![sieve])
 }
 
 /// For each key of a join that gives nothing for a streamed row with no match: a filter on the held

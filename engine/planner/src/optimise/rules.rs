@@ -8,13 +8,21 @@ pub(crate) enum Rule {
     FusedFilters,
     JoinOrder,
     KeyFilters,
+    LateMaterialisation,
     PreAggregation,
     RuntimeFilters,
 }
 
 /// In the order of [`Rule`].
-const NAMES: [&str; 6] =
-    ["fast_kernels", "fused_filters", "join_order", "key_filters", "pre_aggregation", "runtime_filters"];
+const NAMES: [&str; 7] = [
+    "fast_kernels",
+    "fused_filters",
+    "join_order",
+    "key_filters",
+    "late_materialisation",
+    "pre_aggregation",
+    "runtime_filters",
+];
 const ALL: &str = "all";
 
 /// Which are in use. By default all are.

@@ -1,0 +1,45 @@
+//! From views of text to the plain layout, which is most of the work of sending a result.
+
+use arrow::array::{Array, ByteView, MAX_INLINE_VIEW_LEN, StringArray, StringViewArray};
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
+use arrow::error::ArrowError;
+
+/// Copying this many bytes takes a few instructions, where copying just enough takes a call.
+const STRIDE: usize = 64;
+
+pub(super) fn end_to_end(text: &StringViewArray) -> Result<StringArray, ArrowError> {
+    // A NULL may have any view, and its text must not be sent.
+    let views: ScalarBuffer<u128> = match text.nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => {
+            text.views().iter().zip(nulls).map(|(view, is_valid)| if is_valid { *view } else { 0 }).collect()
+        }
+        None => text.views().clone(),
+    };
+    let (mut offsets, mut total) = (Vec::with_capacity(views.len() + 1), 0_usize);
+    offsets.push(0);
+    offsets.extend(views.iter().map(|view| {
+        total += *view as u32 as usize;
+        total as i32
+    }));
+    if i32::try_from(total).is_err() {
+        return Err(ArrowError::OffsetOverflowError(total));
+    }
+
+    // What is copied past the end of one value is written over by the next.
+    let mut bytes = vec![0; total + STRIDE];
+    for (view, start) in views.iter().zip(&offsets) {
+        let (length, to) = (*view as u32, &mut bytes[*start as usize..]);
+        if length <= MAX_INLINE_VIEW_LEN {
+            to[..size_of::<u128>()].copy_from_slice(&(view >> 32).to_le_bytes());
+            continue;
+        }
+        let (ByteView { buffer_index, offset, .. }, length) = (ByteView::from(*view), length as usize);
+        let from = &text.data_buffers()[buffer_index as usize][offset as usize..];
+        match from.first_chunk::<STRIDE>().filter(|_| length <= STRIDE) {
+            Some(stride) => to[..STRIDE].copy_from_slice(stride),
+            None => to[..length].copy_from_slice(&from[..length]),
+        }
+    }
+    bytes.truncate(total);
+    StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), text.nulls().cloned())
+}
