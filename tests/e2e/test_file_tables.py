@@ -10,7 +10,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import dataset, orc, parquet
 
+from support import duck
 from support.common import unique
+from support.plan import total
 from support.skein import Skein
 
 BIRDS = pa.table({"id": [1, 2], "name": ["goose", None]})
@@ -160,6 +162,59 @@ def test_what_only_an_annotation_tells_is_kept(db, folder):
     path = write(folder / "a.parquet", pa.table(rows))
 
     assert db.rows(f"SELECT * FROM '{path}'") == [(str(one), timedelta(seconds=90), "goose")]
+
+
+def test_an_interval_is_read_with_its_months(db, folder):
+    with duck.connect() as writer:
+        writer.sql("SELECT INTERVAL '14 months 3 days 2 seconds' AS v").write_parquet(
+            f"{folder}/t.parquet"
+        )
+
+    assert db.value(f"SELECT v = INTERVAL '14 months 3 days 2 seconds' FROM '{folder}/t.parquet'")
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "zstd", "lz4", "brotli"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"data_page_version": "2.0", "write_page_checksum": True},
+        {"version": "1.0", "dictionary_pagesize_limit": 500},
+        {"use_dictionary": False, "store_decimal_as_integer": True},
+        {"use_dictionary": False, "column_encoding": {"id": "DELTA_BINARY_PACKED"}},
+    ],
+    ids=["v2", "dictionary overflows", "plain", "delta"],
+)
+def test_scattered_rows_are_right_however_the_pages_are_written(db, folder, compression, options):
+    def some(value):
+        return [value(n) if n % 7 else None for n in range(3000)]
+
+    rows = pa.table(
+        {
+            "id": range(3000),
+            "flag": some(lambda n: n % 5 == 0),
+            "text": some(lambda n: f"é {n % 900}" * (n % 4)),
+            "price": some(lambda n: Decimal(n - 1500) / 100),
+            "share": some(lambda n: n / 7),
+        }
+    )
+    file = folder / "t.parquet"
+    parquet.write_table(rows, file, compression=compression, max_rows_per_page=200, **options)
+
+    for step in (2, 311):
+        found = db.arrow(f"SELECT * FROM '{file}' WHERE id % {step} = 0 ORDER BY id")
+        assert found.to_pylist() == rows.to_pylist()[::step]
+
+
+def test_a_bloom_filter_rules_out_row_groups(db, folder):
+    ids, file = [n * 7919 % 40_000 for n in range(40_000)], folder / "t.parquet"
+    bloom = {"id": {"ndv": 10_000, "fpp": 0.001}}
+    parquet.write_table(
+        pa.table({"id": ids}), file, row_group_size=10_000, bloom_filter_options=bloom
+    )
+
+    plan = db.column(f"EXPLAIN ANALYZE SELECT id FROM '{file}' WHERE id = 20000")
+
+    assert total(plan, "row_groups_pruned") == 3
 
 
 def test_types_can_be_given_for_some_columns_or_for_all(db, folder):

@@ -1,14 +1,11 @@
-"""TPC-H's tables, from tpchgen-cli, and how a user would keep them in a database."""
+"""TPC-H's tables as Arrow, and how a user would keep them in a database."""
 
 import io
-import subprocess
-import sysconfig
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from support import workloads
 from support.databases import Database, PostgresDatabase, SqliteDatabase
 
 _PRIMARY_KEYS = {
@@ -32,11 +29,7 @@ _FOREIGN_KEYS = {
 
 
 def generate(table: str, scale: float) -> pa.Table:
-    program = Path(sysconfig.get_path("scripts")) / "tpchgen-cli"
-    with TemporaryDirectory() as folder:
-        flags = [f"--scale-factor={scale}", f"--tables={table}", f"--output-dir={folder}"]
-        subprocess.run([program, "parquet", *flags, "--quiet"], check=True)
-        rows = parquet.read_table(Path(folder) / f"{table}.parquet")
+    rows = parquet.read_table(workloads.tpch(scale).files[table])
     return rows.cast(without_views(rows.schema))
 
 

@@ -52,7 +52,8 @@ impl Chunk {
     ) -> Option<Self> {
         let leaf = metadata.column_descr_ptr();
         let stored = |bytes, compression| Stored { bytes, leaf: Arc::clone(&leaf), compression };
-        // Told of no codec, the reader gives each page's data as it lies in `bytes`.
+        // Told of no codec, the reader gives each page's data as a slice of `bytes`, whose address
+        // tells where the page ends.
         let mut headers = stored(bytes.clone(), Compression::UNCOMPRESSED).pages().ok()?;
         let (mut dictionary, mut pages, mut start) = (None, VecDeque::new(), 0);
         while let Some(header) = headers.get_next_page().ok()? {
@@ -132,6 +133,7 @@ impl Slice {
         let mut passed = 0;
         let wanted = self.pages.iter().map(|(page, rows)| {
             let Some(rest) = &mut picked else { return (page.as_ref(), Positions::Span(rows.clone())) };
+            // From a position in the slice to one in the page, which may be the lesser.
             let shift = (rows.start as u32).wrapping_sub(passed);
             passed += rows.len() as u32;
             let (here, later) = rest.split_at(rest.partition_point(|row| *row < passed));

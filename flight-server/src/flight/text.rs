@@ -43,3 +43,26 @@ pub(super) fn end_to_end(text: &StringViewArray) -> Result<StringArray, ArrowErr
     bytes.truncate(total);
     StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), text.nulls().cloned())
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::BooleanArray;
+    use arrow::compute::nullif;
+
+    use super::*;
+
+    #[test]
+    fn text_of_every_length_is_kept_and_that_under_a_null_is_not() {
+        let texts = Vec::from_iter(
+            (0..200).map(|length| "a\u{e9}".chars().cycle().take(length / 2).collect::<String>()),
+        );
+        let is_null = BooleanArray::from_iter((0..texts.len()).map(|row| Some(row % 3 == 0)));
+        let views = nullif(&StringViewArray::from_iter_values(&texts), &is_null).unwrap().slice(1, 199);
+
+        let plain = end_to_end(views.as_any().downcast_ref().unwrap()).unwrap();
+
+        let expected = StringArray::from_iter((1..200).map(|row| (row % 3 > 0).then_some(&texts[row])));
+        assert_eq!(plain, expected);
+        assert_eq!(plain.value_data(), expected.value_data());
+    }
+}

@@ -162,7 +162,7 @@ pub(crate) struct Filling {
 }
 
 impl Filling {
-    /// `None` if it is finished, or if there is no room.
+    /// Returns itself while it wants more: not after the last batch, nor once there is no room.
     pub(crate) fn with(mut self, batch: &ArrayRef, is_last: bool) -> Option<Self> {
         let packed = Packed::new(batch);
         let bytes = packed.bytes_beyond(&mut self.buffers);
@@ -174,7 +174,9 @@ impl Filling {
         if !is_last {
             return Some(self);
         }
-        self.cache.entries.lock().by_key.get_mut(&self.key)?.chunk = Some(Arc::new(self.chunk));
+        if let Some(entry) = self.cache.entries.lock().by_key.get_mut(&self.key) {
+            entry.chunk = Some(Arc::new(self.chunk));
+        }
         None
     }
 }

@@ -1,5 +1,5 @@
-//! For columns that are not all flat: takes what it can from the column cache, has DataFusion decode the
-//! rest, and offers that to the cache.
+//! Takes what it can of a split from the column cache, has DataFusion decode the rest, and offers that
+//! to the cache.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -8,16 +8,27 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{FieldRef, Int64Type, Schema, SchemaRef};
+use datafusion::datasource::physical_plan::parquet::RowGroupAccess;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Error, Result};
 
 use super::groups::{self, Group};
+use super::resolve::POSITION;
 use super::source::{Parquet, position_field};
 use super::unreadable;
 use crate::cache::Lookup;
 
 /// The same batches as [`Parquet::read`], though perhaps with pages that the predicate rules out.
-pub(super) fn read(parquet: Parquet, columns: Vec<FieldRef>, groups: VecDeque<Group>) -> Result<BatchStream> {
+pub(super) fn read(
+    parquet: Parquet,
+    columns: Vec<FieldRef>,
+    mut groups: VecDeque<Group>,
+) -> Result<BatchStream> {
+    // Only whole row groups can be lined up with the cache, and that takes the position for itself.
+    let reads_position = columns.iter().any(|column| column.name() == POSITION);
+    for group in groups.iter_mut().filter(|group| reads_position || group.access != RowGroupAccess::Scan) {
+        group.columns.fill_with(|| Lookup::Unwanted);
+    }
     if groups.iter().flat_map(|group| &group.columns).all(|found| matches!(found, Lookup::Unwanted)) {
         return parquet.read(&columns, groups::plan(&parquet, &groups));
     }

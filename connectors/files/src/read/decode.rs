@@ -23,7 +23,7 @@ use crate::{ColumnCache, DeletedRows};
 pub(super) struct Decoder {
     /// In the file's names and types.
     batches: LazyStream,
-    columns: Arc<Columns>,
+    shape: Arc<Shape>,
     /// Each with the sources of its columns.
     deleted_keys: Vec<(Arc<KeySet>, Vec<Source>)>,
     sequence: i64,
@@ -32,7 +32,7 @@ pub(super) struct Decoder {
 }
 
 /// What the batches of a split share.
-struct Columns {
+struct Shape {
     location: String,
     stored: Vec<FieldRef>,
     schema: SchemaRef,
@@ -62,12 +62,12 @@ impl Decoder {
         let config = context.task.session_config();
         let (schema, batch_size) = (Arc::clone(&resolution.file_schema), config.batch_size());
         let parquet = Parquet { file, schema, predicate, limit, batch_size, metrics: metrics.clone() };
-        let (stored, row_groups) = (resolution.columns(), parquet.prune(row_groups));
+        let stored = resolution.columns();
         let (cache, storage) = (config.get_extension::<ColumnCache>(), files.storage.as_ref());
         let (location, schema) = (split.location.clone(), Arc::clone(&context.schema));
         Ok(Self {
             batches: route::read(parquet, stored.clone(), row_groups, cache.as_ref(), storage).await?,
-            columns: Arc::new(Columns { location, stored, schema, sources: resolution.sources }),
+            shape: Arc::new(Shape { location, stored, schema, sources: resolution.sources }),
             deleted_keys: keys.into_iter().zip(resolution.key_sources).collect(),
             sequence: split.sequence,
             rows_due,
@@ -88,21 +88,21 @@ impl Decoder {
             let kept = self.not_deleted_by_key(stored.as_ref())?;
             stored = Survivors::of(stored, &kept);
         }
-        Ok(Some(Box::new(Converted { stored, columns: Arc::clone(&self.columns) })))
+        Ok(Some(Box::new(Converted { stored, shape: Arc::clone(&self.shape) })))
     }
 
     fn not_deleted_by_key(&self, stored: &dyn LazyBatch) -> Result<BooleanBuffer> {
         let mut kept = BooleanBuffer::new_set(stored.rows());
         for (keys, sources) in &self.deleted_keys {
             let columns = sources.iter().zip(keys.of.columns.fields());
-            let columns = columns.map(|(source, field)| self.columns.decode(stored, source, field, None));
+            let columns = columns.map(|(source, field)| self.shape.decode(stored, source, field, None));
             kept &= &keys.survivors(&columns.collect::<Result<Vec<_>>>()?, self.sequence)?;
         }
         Ok(kept)
     }
 }
 
-impl Columns {
+impl Shape {
     fn decode(
         &self,
         batch: &dyn LazyBatch,
@@ -123,7 +123,7 @@ impl Columns {
 
 struct Converted {
     stored: Box<dyn LazyBatch>,
-    columns: Arc<Columns>,
+    shape: Arc<Shape>,
 }
 
 impl LazyBatch for Converted {
@@ -132,9 +132,9 @@ impl LazyBatch for Converted {
     }
 
     fn decode(&self, column: usize, picked: Option<&UInt32Array>) -> Result<ArrayRef> {
-        let Columns { location, schema, sources, .. } = self.columns.as_ref();
+        let Shape { location, schema, sources, .. } = self.shape.as_ref();
         let (source, field) = (&sources[column], &schema.fields()[column]);
-        let decode = || self.columns.decode(self.stored.as_ref(), source, field, picked);
+        let decode = || self.shape.decode(self.stored.as_ref(), source, field, picked);
         naming(location, catch_unwind(AssertUnwindSafe(decode)))
     }
 }

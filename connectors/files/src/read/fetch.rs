@@ -50,6 +50,7 @@ impl OpenFile {
             Object::new(storage.locate(location)?, split.size, &context.task, metrics.bytes_fetched.clone());
         // The size of a plain file came from a listing, so another means another file.
         let footer = object.footer(storage, location, split.stamp, files.recipe.layout.is_none()).await?;
+        let footer = with_bare_intervals(footer)?;
         if object.size <= TAIL_SIZE && object.tail.is_empty() && !context.schema.fields().is_empty() {
             object.fetch_tail().await?;
         }
@@ -180,7 +181,7 @@ impl Object {
     ) -> Result<Arc<ParquetMetaData>> {
         let stamp = stamp.map(|stamp| format!("{} {stamp}", self.size));
         let load = async {
-            let metadata = with_bare_intervals(Arc::new(self.fetch_footer(doubts_size).await?))?;
+            let metadata = Arc::new(self.fetch_footer(doubts_size).await?);
             Ok(Footer { metadata, file_size: self.size })
         };
         let footer = cached_footer(storage, location, stamp, load).await?;

@@ -11,7 +11,6 @@ use arrow::array::{ArrayRef, BooleanBufferBuilder, Int64Array, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::FieldRef;
 use datafusion::datasource::physical_plan::parquet::RowGroupAccess;
-use datafusion::physical_expr_common::physical_expr::snapshot_generation;
 use datafusion::physical_plan::metrics::Count;
 use futures::{StreamExt, TryStreamExt, stream};
 use parquet::arrow::parquet_column;
@@ -28,31 +27,42 @@ use crate::cache::{self, Filling, Lookup};
 /// How to decode each of some columns of a file.
 pub(super) struct FlatColumns {
     fields: Vec<FieldRef>,
-    /// With its position among the file's leaves. None for the position of a row.
-    decodings: Vec<Option<(usize, Decoding)>>,
+    origins: Vec<Origin>,
+}
+
+enum Origin {
+    /// With its position among the file's leaves.
+    Leaf(usize, Decoding),
+    RowPosition,
 }
 
 impl FlatColumns {
     pub(super) fn of(parquet: &Parquet, fields: &[FieldRef]) -> Option<Self> {
         let footer = &parquet.file.footer;
         let leaves = footer.file_metadata().schema_descr();
-        let decoding = |field: &FieldRef| {
+        let origin = |field: &FieldRef| {
             if field.name() == POSITION {
-                return Some(None);
+                return Some(Origin::RowPosition);
             }
             let (leaf, _) = parquet_column(leaves, &parquet.schema, field.name())?;
             let mut chunks = footer.row_groups().iter().map(|group| group.columns().get(leaf));
             chunks.all(|chunk| chunk.is_some_and(Chunk::may_be_decoded)).then_some(())?;
-            Some(Some((leaf, Decoding::of(&leaves.column(leaf), field.data_type())?)))
+            Some(Origin::Leaf(leaf, Decoding::of(&leaves.column(leaf), field.data_type())?))
         };
-        Some(Self { decodings: fields.iter().map(decoding).collect::<Option<_>>()?, fields: fields.to_vec() })
+        Some(Self { origins: fields.iter().map(origin).collect::<Option<_>>()?, fields: fields.to_vec() })
     }
 
-    pub(super) fn read(self, parquet: Parquet, groups: VecDeque<Group>) -> LazyStream {
+    /// `pruned_at` is the generation of the predicate that left `groups`.
+    pub(super) fn read(
+        self,
+        parquet: Parquet,
+        groups: VecDeque<Group>,
+        pruned_at: Option<u64>,
+    ) -> LazyStream {
         let to_fetch = groups.iter().filter(|group| !group.is_held()).map(|group| group.index);
         let reading = Reading {
             fetcher: Fetcher::new(parquet.file.clone(), to_fetch.collect()),
-            pruned_at: parquet.predicate.as_ref().map(snapshot_generation),
+            pruned_at,
             columns: self,
             parquet,
             groups,
@@ -69,17 +79,16 @@ struct Reading {
     columns: FlatColumns,
     groups: VecDeque<Group>,
     fetcher: Fetcher,
-    /// What the predicate had come to when it last pruned `groups`. That of a top-N keeps tightening.
     pruned_at: Option<u64>,
 }
 
 impl Reading {
     async fn next_group(&mut self) -> Result<Option<LazyStream>> {
-        let generation = self.parquet.predicate.as_ref().map(snapshot_generation);
-        if mem::replace(&mut self.pruned_at, generation) != generation {
+        if self.pruned_at != self.parquet.generation() {
             let left = self.parquet.prune(groups::plan(&self.parquet, &self.groups));
-            self.groups.retain(|group| left.should_scan(group.index));
-            self.fetcher.keep(|group| left.should_scan(group));
+            self.groups.retain(|group| left.row_groups.should_scan(group.index));
+            self.fetcher.keep(|group| left.row_groups.should_scan(group));
+            self.pruned_at = left.generation;
         }
         let Some(mut group) = self.groups.pop_front() else { return Ok(None) };
         let Some(cursors) = self.open(&mut group).await? else {
@@ -89,32 +98,33 @@ impl Reading {
             return self.parquet.read(&self.columns.fields, rest).map(already_decoded).map(Some);
         };
         let (kept, parquet) = (kept_rows(&group.access), self.parquet.clone());
-        Ok(Some(stream::iter(Batches { parquet, group, cursors, kept }).boxed()))
+        Ok(Some(stream::iter(Batches { parquet, group, cursors, kept }).map(Ok).boxed()))
     }
 
     /// `None` if some column's pages are unusual.
     async fn open(&mut self, group: &mut Group) -> Result<Option<Vec<Cursor>>> {
         let footer = Arc::clone(&self.parquet.file.footer);
         let metadata = footer.row_group(group.index);
-        let missing =
-            self.columns.decodings.iter().zip(group.missing()).filter(|(_, is_missing)| *is_missing);
-        let leaves = missing.filter_map(|(decoding, _)| decoding.as_ref().map(|(leaf, _)| *leaf));
-        let Some(ranges) = leaves.map(|leaf| range_of(metadata.column(leaf))).collect::<Option<Vec<_>>>()
-        else {
-            return Ok(None);
-        };
+        let columns = Vec::from_iter(self.columns.origins.iter().zip(mem::take(&mut group.columns)));
+        let ranges = columns.iter().filter_map(|column| match column {
+            (Origin::RowPosition, _) | (_, Lookup::Held(_)) => None,
+            (Origin::Leaf(leaf, _), _) => Some(range_of(metadata.column(*leaf))),
+        });
+        let Some(ranges) = ranges.collect::<Option<Vec<_>>>() else { return Ok(None) };
         let fetched = if ranges.is_empty() { Vec::new() } else { self.fetcher.ranges(ranges).await? };
         let (mut fetched, rows) = (fetched.into_iter(), group.rows_left());
-        let cursor = |(decoding, found): (&Option<(usize, Decoding)>, Lookup)| {
-            let Some((leaf, decoding)) = decoding else { return Some(Cursor::Position) };
-            let mut pages = || Chunk::new(decoding.clone(), metadata.column(*leaf), fetched.next()?, rows);
-            Some(match found {
-                Lookup::Held(chunk) => Cursor::Cached(chunk),
-                Lookup::Wanted(filling) => Cursor::Pages(pages()?, Some(filling)),
-                Lookup::Unwanted => Cursor::Pages(pages()?, None),
-            })
+        let cursor = |column: (&Origin, Lookup)| match column {
+            (Origin::RowPosition, _) => Some(Cursor::Position),
+            (_, Lookup::Held(chunk)) => Some(Cursor::Cached(chunk)),
+            (Origin::Leaf(leaf, decoding), found) => {
+                let pages = Chunk::new(decoding.clone(), metadata.column(*leaf), fetched.next()?, rows)?;
+                Some(Cursor::Pages(
+                    pages,
+                    if let Lookup::Wanted(filling) = found { Some(filling) } else { None },
+                ))
+            }
         };
-        Ok(self.columns.decodings.iter().zip(mem::take(&mut group.columns)).map(cursor).collect())
+        Ok(columns.into_iter().map(cursor).collect())
     }
 }
 
@@ -141,39 +151,38 @@ struct Batches {
 }
 
 impl Iterator for Batches {
-    type Item = Result<Box<dyn LazyBatch>>;
+    type Item = Box<dyn LazyBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        (self.group.rows_left() > 0).then(|| self.next_batch())
-    }
-}
-
-impl Batches {
-    fn next_batch(&mut self) -> Result<Box<dyn LazyBatch>> {
+        if self.group.rows_left() == 0 {
+            return None;
+        }
         let Parquet { batch_size, metrics, .. } = &self.parquet;
         let (number, first_row) = (self.group.batches_given, self.group.rows.start);
         let rows = self.group.rows_left().min(*batch_size);
         self.group.pass(rows);
         let is_last = self.group.rows_left() == 0;
-        let column = |cursor: &mut Cursor| {
-            Ok(match cursor {
-                Cursor::Position => Column::PositionsFrom(first_row),
-                Cursor::Cached(chunk) => {
-                    metrics.chunks_cached.add(usize::from(is_last));
-                    Column::Cached(Arc::clone(chunk), number)
-                }
-                Cursor::Pages(chunk, None) => Column::Pages(chunk.next_slice(rows)),
-                Cursor::Pages(chunk, filling) => {
-                    let array = chunk.next_slice(rows).decode(None)?;
-                    metrics.values_decoded.add(rows);
-                    *filling = filling.take().and_then(|filling| filling.with(&array, is_last));
-                    Column::Decoded(array)
-                }
-            })
+        let column = |cursor: &mut Cursor| match cursor {
+            Cursor::Position => Column::PositionsFrom(first_row),
+            Cursor::Cached(chunk) => {
+                metrics.chunks_cached.add(usize::from(is_last));
+                Column::Cached(Arc::clone(chunk), number)
+            }
+            Cursor::Pages(chunk, filling) => {
+                let slice = chunk.next_slice(rows);
+                // A damaged page is an error only if one of its rows is wanted.
+                let Some((so_far, Ok(array))) = filling.take().map(|so_far| (so_far, slice.decode(None)))
+                else {
+                    return Column::Pages(slice);
+                };
+                metrics.values_decoded.add(rows);
+                *filling = so_far.with(&array, is_last);
+                Column::Decoded(array)
+            }
         };
-        let columns = self.cursors.iter_mut().map(column).collect::<Result<_>>()?;
+        let columns = self.cursors.iter_mut().map(column).collect();
         let batch = Box::new(FlatBatch { rows, columns, values_decoded: metrics.values_decoded.clone() });
-        Ok(match &self.kept {
+        Some(match &self.kept {
             Some(kept) => {
                 // A selection may leave out the rows that it skips at the end.
                 let start = kept.len().min(number * batch_size);

@@ -40,13 +40,11 @@ impl Group {
     }
 }
 
-/// The cache is asked about those for which `is_cacheable` holds.
 pub(super) fn look_up(
     parquet: &Parquet,
     columns: &[FieldRef],
     row_groups: &ParquetAccessPlan,
     cache: Option<&Arc<ColumnCache>>,
-    is_cacheable: impl Fn(&RowGroupAccess) -> bool,
 ) -> VecDeque<Group> {
     let cache = cache.zip(parquet.file.cache_key(parquet.batch_size).map(Arc::new));
     let (mut groups, mut first_row) = (VecDeque::new(), 0_i64);
@@ -60,7 +58,7 @@ pub(super) fn look_up(
         }
         let bytes = usize::try_from(group.total_byte_size()).unwrap_or(0) / group.num_columns().max(1);
         let found = |column: &FieldRef| match &cache {
-            Some((cache, file)) if is_cacheable(access) && column.name() != POSITION => {
+            Some((cache, file)) if column.name() != POSITION => {
                 let key = Key { file: Arc::clone(file), row_group: index, column: Arc::clone(column) };
                 cache.look_up(key, bytes)
             }

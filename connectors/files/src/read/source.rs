@@ -16,6 +16,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, Column};
 use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
+use datafusion::physical_expr_common::physical_expr::snapshot_generation;
 use datafusion::physical_optimizer::pruning::build_pruning_predicate;
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet};
 use futures::StreamExt;
@@ -40,6 +41,14 @@ pub(super) struct Parquet {
     pub(super) metrics: Metrics,
 }
 
+pub(super) struct Pruned {
+    pub(super) row_groups: ParquetAccessPlan,
+    /// Whether finer statistics could rule out more.
+    pub(super) may_lose_pages: bool,
+    /// Of the predicate that did it.
+    pub(super) generation: Option<u64>,
+}
+
 pub(super) fn position_field() -> FieldRef {
     Arc::new(Field::new(POSITION, DataType::Int64, false).with_extension_type(RowNumber))
 }
@@ -50,13 +59,18 @@ impl Parquet {
         self.start(columns, row_groups).map_err(unreadable)
     }
 
+    /// Changes when the predicate tightens, as that of a top-N keeps doing.
+    pub(super) fn generation(&self) -> Option<u64> {
+        self.predicate.as_ref().map(snapshot_generation)
+    }
+
     /// Less those that the footer's statistics rule out.
-    pub(super) fn prune(&self, row_groups: ParquetAccessPlan) -> ParquetAccessPlan {
-        let predicate = self.predicate.clone();
+    pub(super) fn prune(&self, row_groups: ParquetAccessPlan) -> Pruned {
+        let (predicate, generation) = (self.predicate.clone(), self.generation());
         let Some(predicate) =
             predicate.and_then(|it| build_pruning_predicate(it, &self.schema, &Count::new()))
         else {
-            return row_groups;
+            return Pruned { row_groups, may_lose_pages: false, generation };
         };
         let (footer, counted) = (&self.file.footer, ExecutionPlanMetricsSet::new());
         let mut left = RowGroupAccessPlanFilter::new(row_groups);
@@ -68,7 +82,8 @@ impl Parquet {
             &ParquetFileMetrics::new(0, "", &counted),
         );
         self.metrics.absorb(&counted);
-        left.build()
+        let may_lose_pages = !left.row_group_indexes().all(|group| left.is_fully_matched()[group]);
+        Pruned { row_groups: left.build(), may_lose_pages, generation }
     }
 
     fn start(

@@ -172,8 +172,12 @@ impl Binder<'_> {
 
     /// The type in which a bound expression can be negated, if its own is unsigned.
     fn signed_type(&self, expr: &Expr) -> Option<ast::DataType> {
-        if matches!(expr, Expr::Value(_)) {
+        // A negation is signed already, and planning each of a long chain again would take its square.
+        if matches!(expr, Expr::Value(_) | Expr::UnaryOp { op: ast::UnaryOperator::Minus, .. }) {
             return None;
+        }
+        if let Expr::Nested(inner) = expr {
+            return self.signed_type(inner);
         }
         let (planned, schema) = self.plan_bound_expr(expr.clone()).ok()?;
         match planned.get_type(&schema).ok()? {

@@ -25,6 +25,7 @@ pub(super) struct PackedGroups {
     numbers: HashMap<u128, u32>,
     /// The keys of each group's first row: for each batch that brought any, an array of each key.
     firsts: Vec<Vec<ArrayRef>>,
+    bytes_of_firsts: usize,
     packed: Vec<u128>,
     /// For each key, of the text that is too long for its slot.
     codes: Vec<TextCodes>,
@@ -61,6 +62,7 @@ impl PackedGroups {
             first_null_bit,
             numbers: HashMap::new(),
             firsts: Vec::new(),
+            bytes_of_firsts: 0,
             packed: Vec::new(),
         })
     }
@@ -70,8 +72,8 @@ impl PackedGroups {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let of_a_group = size_of::<(u128, u32)>() + self.slots.len() * size_of::<u128>();
-        self.numbers.capacity() * of_a_group + self.codes.iter().map(TextCodes::bytes).sum::<usize>()
+        let codes: usize = self.codes.iter().map(TextCodes::bytes).sum();
+        self.numbers.capacity() * size_of::<(u128, u32)>() + self.bytes_of_firsts + codes
     }
 
     /// Puts each row's group in `groups`. Returns false, and changes no group, if a key does not fit.
@@ -95,7 +97,9 @@ impl PackedGroups {
             // Or a view would keep the text of all its batch.
             let alone =
                 |key: ArrayRef| key.as_string_view_opt().map(|text| Arc::new(text.gc()) as _).unwrap_or(key);
-            self.firsts.push(firsts.into_iter().map(alone).collect());
+            let firsts: Vec<ArrayRef> = firsts.into_iter().map(alone).collect();
+            self.bytes_of_firsts += firsts.iter().map(|key| key.get_array_memory_size()).sum::<usize>();
+            self.firsts.push(firsts);
         }
         Ok(true)
     }
@@ -104,6 +108,7 @@ impl PackedGroups {
     pub(super) fn take_keys(&mut self) -> Result<Vec<ArrayRef>> {
         let firsts = mem::take(&mut self.firsts);
         self.numbers.clear();
+        self.bytes_of_firsts = 0;
         let key =
             |position: usize| Ok(concat(&Vec::from_iter(firsts.iter().map(|keys| keys[position].as_ref())))?);
         (0..self.slots.len()).map(key).collect()

@@ -77,7 +77,7 @@ impl Sieve {
                 self.survivors(batch)?
             }
         };
-        let are_all = survivors.passed.count_set_bits() == batch.batch.rows();
+        let are_all = survivors.passed.count_set_bits() == batch.rows();
         batch.pick(&self.projection, (!are_all).then(|| survivors.positions()).as_ref())
     }
 
@@ -85,7 +85,7 @@ impl Sieve {
         self.batches += 1;
         self.tests.sort_by(|one, other| one.cost_of_a_drop().total_cmp(&other.cost_of_a_drop()));
         let tries_all = self.batches.is_multiple_of(NOW_AND_THEN);
-        let mut count = batch.batch.rows();
+        let mut count = batch.rows();
         let mut left = Survivors { rows: None, passed: BooleanBuffer::new_set(count) };
         for test in self.tests.iter_mut().filter(|test| test.is_worth_running(tries_all)) {
             if count == 0 {
@@ -165,6 +165,10 @@ struct Columns<'a> {
 }
 
 impl Columns<'_> {
+    fn rows(&self) -> usize {
+        self.batch.rows()
+    }
+
     fn pick(&mut self, columns: &[usize], rows: Option<&UInt32Array>) -> Result<RecordBatch> {
         let column = |&column: &usize| match (&mut self.whole[column], rows) {
             (Some(whole), rows) => pick_rows(whole, rows),
@@ -173,7 +177,7 @@ impl Columns<'_> {
         };
         let arrays = columns.iter().map(column).collect::<Result<_, _>>().map_err(to_datafusion)?;
         let options =
-            RecordBatchOptions::new().with_row_count(Some(rows.map_or(self.batch.rows(), UInt32Array::len)));
+            RecordBatchOptions::new().with_row_count(Some(rows.map_or(self.rows(), UInt32Array::len)));
         Ok(RecordBatch::try_new_with_options(Arc::new(self.schema.project(columns)?), arrays, &options)?)
     }
 }

@@ -11,7 +11,8 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::{Column, LikeExpr};
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::{BinaryExpr, Column, LikeExpr};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Partitioning, ScalarFunctionExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
@@ -88,7 +89,7 @@ impl Placer<'_> {
         }
         if fuses {
             let sieve = SieveExec::over(only_input(inputs)?, filter, fused_keys, is_late);
-            let is_cheap = filter.is_some_and(|filter| calls_no_function(filter.predicate()));
+            let is_cheap = filter.is_some_and(|filter| !is_costly(filter.predicate()));
             return if is_late && is_cheap { before_dealing(sieve) } else { Ok(sieve) };
         }
         let gathered =
@@ -124,8 +125,14 @@ fn can_fuse(filter: &FilterExec) -> bool {
     input.is::<ScanExec>() && filter.fetch().is_none()
 }
 
-fn calls_no_function(condition: &Expression) -> bool {
-    !condition.exists(|part| Ok(part.is::<ScalarFunctionExpr>() || part.is::<LikeExpr>())).unwrap_or(true)
+/// Whether it may be worth more threads than its scan has.
+fn is_costly(condition: &Expression) -> bool {
+    use Operator::{RegexIMatch, RegexMatch, RegexNotIMatch, RegexNotMatch};
+    let is_costly = |part: &Expression| match part.downcast_ref::<BinaryExpr>() {
+        Some(binary) => matches!(binary.op(), RegexMatch | RegexIMatch | RegexNotMatch | RegexNotIMatch),
+        None => part.is::<ScalarFunctionExpr>() || part.is::<LikeExpr>(),
+    };
+    condition.exists(|part| Ok(is_costly(part))).unwrap_or(true)
 }
 
 /// A scan with fewer splits than there are threads has its batches dealt out, which takes them decoded.

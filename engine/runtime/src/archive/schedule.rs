@@ -89,10 +89,11 @@ async fn repeat(engine: Arc<Shared>, (catalog, path, interval): Job, turns: Arc<
 async fn run_once(engine: Arc<Shared>, catalog: CatalogId, path: TablePath) -> Result<Option<u64>> {
     let catalogs = engine.store.call(Metastore::catalogs).await?;
     let Some(catalog) = catalogs.into_iter().find(|its| its.id == catalog) else { return Ok(None) };
-    let home = home_of(&engine, catalog.definition.owner.clone()).await?;
-    if !registered_tables(&home, &catalog).await?.iter().any(|(its, _)| *its == path) {
+    let (id, TablePath { namespace, name }) = (catalog.id, path.clone());
+    if engine.store.call(move |store| store.registered_table(id, &namespace, &name)).await?.is_none() {
         return Ok(None);
     }
+    let home = home_of(&engine, catalog.definition.owner.clone()).await?;
     super::run(&home, &catalog, path, false).await.map(Some)
 }
 

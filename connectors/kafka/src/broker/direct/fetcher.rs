@@ -25,6 +25,8 @@ use crate::broker::source::{NO_END, Prefetch};
 use crate::broker::unread::{Loss, Unread, could_not_read, topic_deleted};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(10);
+/// For so long, a new leader may show less of the log than the old one did.
+const CATCHING_UP: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(500);
 
 /// One answer's worth of records.
@@ -149,7 +151,7 @@ impl Fetcher {
             let mut delivery = Delivery { stretches: Vec::new(), caught_up: None, _slot: slot };
             let mut setback = error.map(answered);
             for partition in partitions {
-                setback = self.accept(&mut lane.unread, partition, &mut delivery)?.or(setback);
+                setback = self.accept(&mut lane, partition, &mut delivery)?.or(setback);
             }
             if !delivery.stretches.is_empty() || delivery.caught_up.is_some() {
                 lane.trouble = Trouble::default();
@@ -170,7 +172,7 @@ impl Fetcher {
     /// Adds a partition's records to `delivery`, or returns why they must be asked for again.
     fn accept(
         &self,
-        unread: &mut Unread,
+        Lane { unread, trouble, .. }: &mut Lane,
         answer: FetchedPartition,
         delivery: &mut Delivery,
     ) -> Result<Option<Error>> {
@@ -194,7 +196,8 @@ impl Fetcher {
         // Even if there are records: a new log that is followed as it grows would pass for the old.
         if range.end != NO_END && (0..range.end).contains(&stable) {
             let lost = OffsetRange { start: range.start.max(stable), ..range };
-            return Err(Loss::Tail(stable).of(&self.topic, &lost));
+            let loss = Loss::Tail(stable).of(&self.topic, &lost);
+            return if trouble.lasted < CATCHING_UP { Ok(Some(loss)) } else { Err(loss) };
         }
         let stretch = Stretch::survey(range, answer.log, answer.aborted).map_err(explain)?;
         self.records.fetch_add(stretch.records, Ordering::Relaxed);
