@@ -117,6 +117,9 @@ def _race(engines: Mapping[str, Engine], sql: str, rounds: int) -> dict[str, lis
             sys.exit(f"error: Skein ({name}) gave {fault}")
         if fault:
             print(f"{name} is timed, though it gave {fault[:200]}", file=sys.stderr)
+        if name.endswith(", cached"):
+            # It keeps a column the second time that it reads it.
+            engine(sql)
         seconds[name] = []
     for _ in range(rounds):
         for name, runs in seconds.items():

@@ -18,6 +18,7 @@ from support.common import unique
 from support.plan import total
 
 RULES = (
+    "compact_text",
     "fast_kernels",
     "fused_filters",
     "join_order",
@@ -141,13 +142,14 @@ def test_rows_are_those_of_duckdb(engines, seed):
     assert with_rows >= QUERIES_PER_SEED // 2
 
 
-SIGNS = """SELECT b.flag, count(*) FROM big b JOIN tiny t ON b.id_key = t.id
+SIGNS = """SELECT b.flag, max(t.word) FROM big b JOIN tiny t ON b.id_key = t.id
     WHERE b.word LIKE '%a%b%' GROUP BY 1"""
 
 
 @pytest.mark.parametrize(
     ("rule", "sign"),
     [
+        ("compact_text", "CompactTextExec"),
         ("fast_kernels", "contains_in_order"),
         ("fused_filters", "SieveExec: contains"),
         ("join_order", r"on=\[\(id@0, id_key"),

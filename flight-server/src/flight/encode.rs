@@ -114,9 +114,10 @@ fn unframed(mut pieces: VecDeque<Bytes>) -> Option<Message> {
 
 /// The text and bytes that a batch's views point at, which may be more than one plain array holds.
 fn viewed_bytes(batch: &RecordBatch) -> usize {
-    let viewed = |column: &dyn Array| {
-        let text = column.as_string_view_opt().map(|views| views.total_buffer_bytes_used());
-        text.or_else(|| column.as_binary_view_opt().map(|views| views.total_buffer_bytes_used())).unwrap_or(0)
+    let viewed = |column: &dyn Array| match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(text), _) if !text.data_buffers().is_empty() => text.total_buffer_bytes_used(),
+        (_, Some(bytes)) => bytes.total_buffer_bytes_used(),
+        _ => 0,
     };
     batch.columns().iter().map(|column| viewed(column)).sum()
 }

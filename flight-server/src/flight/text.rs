@@ -15,31 +15,30 @@ pub(super) fn end_to_end(text: &StringViewArray) -> Result<StringArray, ArrowErr
         }
         None => text.views().clone(),
     };
-    let (mut offsets, mut total) = (Vec::with_capacity(views.len() + 1), 0_usize);
-    offsets.push(0);
-    offsets.extend(views.iter().map(|view| {
-        total += *view as u32 as usize;
-        total as i32
-    }));
+    let total: usize = views.iter().map(|view| *view as u32 as usize).sum();
     if i32::try_from(total).is_err() {
         return Err(ArrowError::OffsetOverflowError(total));
     }
 
     // What is copied past the end of one value is written over by the next.
-    let mut bytes = vec![0; total + STRIDE];
-    for (view, start) in views.iter().zip(&offsets) {
-        let (length, to) = (*view as u32, &mut bytes[*start as usize..]);
-        if length <= MAX_INLINE_VIEW_LEN {
+    let (mut bytes, mut offsets, mut end) = (vec![0; total + STRIDE], Vec::with_capacity(views.len() + 1), 0);
+    let buffers = text.data_buffers();
+    offsets.push(0);
+    offsets.extend(views.iter().map(|view| {
+        let (length, to) = (*view as u32 as usize, &mut bytes[end..end + STRIDE]);
+        if length <= MAX_INLINE_VIEW_LEN as usize {
             to[..size_of::<u128>()].copy_from_slice(&(view >> 32).to_le_bytes());
-            continue;
+        } else {
+            let ByteView { buffer_index, offset, .. } = ByteView::from(*view);
+            let from = &buffers[buffer_index as usize][offset as usize..];
+            match from.first_chunk::<STRIDE>().filter(|_| length <= STRIDE) {
+                Some(stride) => to.copy_from_slice(stride),
+                None => bytes[end..end + length].copy_from_slice(&from[..length]),
+            }
         }
-        let (ByteView { buffer_index, offset, .. }, length) = (ByteView::from(*view), length as usize);
-        let from = &text.data_buffers()[buffer_index as usize][offset as usize..];
-        match from.first_chunk::<STRIDE>().filter(|_| length <= STRIDE) {
-            Some(stride) => to[..STRIDE].copy_from_slice(stride),
-            None => to[..length].copy_from_slice(&from[..length]),
-        }
-    }
+        end += length;
+        end as i32
+    }));
     bytes.truncate(total);
     StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), text.nulls().cloned())
 }

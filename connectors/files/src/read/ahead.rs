@@ -1,11 +1,13 @@
 //! Gives the decoder the bytes that it asks for, and meanwhile fetches those that it will ask for next.
 //!
 //! It asks for one row group at a time. If it wanted whole columns of one, it is taken to want the same
-//! of those that follow. The more often it has had to wait, the more of them are fetched at once.
+//! of those that follow. The more often it has had a long wait, the more of them are fetched at once.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use datafusion::datasource::listing::PartitionedFile;
@@ -19,11 +21,14 @@ use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use skein_api::Result;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::fetch::{OpenFile, length, to_parquet};
 
 const MOST_ROW_GROUPS: usize = 16;
+/// A local disk answers sooner, and fetching far ahead from one would only hold memory.
+const LONG_WAIT: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(super) struct ReadAhead {
@@ -60,7 +65,7 @@ struct Fetch {
 
 impl Fetcher {
     pub(super) fn new(file: OpenFile, to_come: VecDeque<usize>) -> Self {
-        Self { file, to_come, under_way: VecDeque::new(), depth: 0 }
+        Self { file, to_come, under_way: VecDeque::new(), depth: 1 }
     }
 
     /// Gives up the other row groups.
@@ -74,22 +79,34 @@ impl Fetcher {
         // Any before it were for row groups that have been ruled out since.
         let position = self.under_way.iter().position(|fetch| fetch.ranges == ranges);
         let fetch = position.and_then(|position| self.under_way.drain(..=position).next_back());
-        if let Some((row_group, columns)) = self.whole_columns(&ranges) {
-            if fetch.as_ref().is_none_or(|fetch| !fetch.bytes.is_finished()) {
-                self.depth = (self.depth * 2).clamp(2, MOST_ROW_GROUPS);
-            }
+        let columns = self.whole_columns(&ranges).map(|(row_group, columns)| {
             if fetch.is_none() {
                 self.under_way.clear();
             }
             self.to_come.retain(|next| *next > row_group);
-            while self.under_way.len() < self.depth && self.start_next(&columns).is_some() {}
-        }
-        if let Some(fetch) = fetch
-            && let Ok(bytes) = fetch.bytes.await
-        {
+            columns
+        });
+        let file = self.file.clone();
+        let mut bytes = pin!(async move {
+            if let Some(fetch) = fetch
+                && let Ok(bytes) = fetch.bytes.await
+            {
+                return bytes;
+            }
+            file.fetch(&ranges).await
+        });
+        let Some(columns) = columns else { return bytes.await };
+        self.fetch_ahead(&columns);
+        if let Ok(bytes) = timeout(LONG_WAIT, &mut bytes).await {
             return bytes;
         }
-        self.file.fetch(&ranges).await
+        self.depth = (self.depth * 2).min(MOST_ROW_GROUPS);
+        self.fetch_ahead(&columns);
+        bytes.await
+    }
+
+    fn fetch_ahead(&mut self, columns: &[usize]) {
+        while self.under_way.len() < self.depth && self.start_next(columns).is_some() {}
     }
 
     /// The row group and the columns that these are the whole of, if they are.

@@ -1,5 +1,6 @@
 //! Operators that do the work of DataFusion's faster, and that only [`crate::optimise`] puts in a plan.
 
+mod compact_text;
 mod gather_keys;
 mod key_set;
 mod packed_groups;
@@ -17,6 +18,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 
+pub(crate) use self::compact_text::CompactTextExec;
 pub(crate) use self::gather_keys::{GatherKeysExec, KeyFilter};
 pub(crate) use self::pre_aggregate::PreAggregateExec;
 pub(crate) use self::sieve_exec::SieveExec;

@@ -4,7 +4,7 @@
 //! joins        their order, and the side that each holds in memory, by estimates
 //! DataFusion   partitions, sorts and limits
 //! hints        filters, also those that joins supply as they run, carried down to the scans
-//! operators    ours in the place of DataFusion's first stage of grouping
+//! operators    ours in the place of DataFusion's first stage of grouping, and under its joins
 //! ```
 //!
 //! Here a column is a position, so two that share a name cannot be confused.
@@ -28,7 +28,7 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 pub(crate) use self::rules::Rule;
 pub use self::rules::Rules;
-use crate::operators::{Plan, PreAggregateExec};
+use crate::operators::{CompactTextExec, Plan, PreAggregateExec};
 
 /// Less its filter pushdown, for which we have `hints`.
 static DATAFUSION_RULES: LazyLock<Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>> = LazyLock::new(|| {
@@ -51,9 +51,14 @@ pub(crate) async fn optimise(state: &SessionState, mut plan: Plan, rules: Rules)
     }
     plan = hints::place(plan, config, rules)?;
     if rules.has(Rule::PreAggregation) {
-        let replace =
-            |node: Plan| PreAggregateExec::in_place_of(&node).map_or(Transformed::no(node), Transformed::yes);
-        plan = plan.transform_up(|node| Ok(replace(node))).data()?;
+        plan = replace_each(plan, |node| Ok(PreAggregateExec::in_place_of(node)))?;
+    }
+    if rules.has(Rule::CompactText) {
+        plan = replace_each(plan, CompactTextExec::under)?;
     }
     Ok(plan)
+}
+
+fn replace_each(plan: Plan, replacement: impl Fn(&Plan) -> Result<Option<Plan>>) -> Result<Plan> {
+    plan.transform_up(|node| Ok(replacement(&node)?.map_or(Transformed::no(node), Transformed::yes))).data()
 }

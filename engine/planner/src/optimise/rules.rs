@@ -4,6 +4,7 @@ use skein_api::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Rule {
+    CompactText,
     FastKernels,
     FusedFilters,
     JoinOrder,
@@ -14,7 +15,8 @@ pub(crate) enum Rule {
 }
 
 /// In the order of [`Rule`].
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 8] = [
+    "compact_text",
     "fast_kernels",
     "fused_filters",
     "join_order",
