@@ -146,9 +146,7 @@ pub(crate) struct Chunk {
 impl Chunk {
     pub(crate) fn batch(&self, position: usize, picked: Option<&UInt32Array>) -> Result<ArrayRef> {
         let packed = self.batches.get(position).ok_or_else(|| Error::internal("a cached column is short"))?;
-        packed
-            .unpack(picked)
-            .map_err(|error| Error::internal("a cached column is damaged").with_detail(error))
+        packed.unpack(picked)
     }
 }
 

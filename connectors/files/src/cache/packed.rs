@@ -7,8 +7,8 @@ use arrow::array::{Array, ArrayData, ArrayRef, AsArray, UInt8Array, UInt32Array,
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, ArrowNativeTypeOp, DataType};
-use arrow::error::ArrowError;
 use datafusion::common::HashMap;
+use skein_api::{Error, Result, pick_rows};
 
 /// From all the offsets to the numbers of the rows that are picked.
 type Widen = Box<dyn Fn(&Buffer, Option<&UInt32Array>) -> Buffer + Send + Sync>;
@@ -42,11 +42,9 @@ impl Packed {
         packed.unwrap_or_else(|| Self::Whole(ArrayRef::clone(array)))
     }
 
-    pub(super) fn unpack(&self, picked: Option<&UInt32Array>) -> Result<ArrayRef, ArrowError> {
-        let pick =
-            |array: &ArrayRef| picked.map_or_else(|| Ok(Arc::clone(array)), |rows| take(array, rows, None));
-        match self {
-            Self::Whole(array) => pick(array),
+    pub(super) fn unpack(&self, picked: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let unpacked = match self {
+            Self::Whole(array) => return pick_rows(array, picked),
             Self::Offsets { offsets, widen, length, nulls, data_type } => {
                 let nulls = nulls.as_ref().map(|nulls| match picked {
                     Some(rows) => nulls_of(rows.values(), nulls),
@@ -56,8 +54,9 @@ impl Packed {
                     ArrayData::builder(data_type.clone()).len(picked.map_or(*length, UInt32Array::len));
                 data.nulls(nulls).add_buffer(widen(offsets, picked)).build().map(make_array)
             }
-            Self::Coded { values, codes } => take(values, &pick(codes)?, None),
-        }
+            Self::Coded { values, codes } => take(values, &pick_rows(codes, picked)?, None),
+        };
+        unpacked.map_err(|error| Error::internal("a cached column is damaged").with_detail(error))
     }
 
     /// Leaves out the buffers in `counted`, and adds its own to them.

@@ -120,7 +120,7 @@ impl Reading {
 
 /// Those of the group's next batch, if none is left out.
 fn next_rows(group: &Group, batch_size: usize) -> Range<i64> {
-    group.rows.start..group.rows.end.min(group.rows.start.saturating_add(batch_size as i64))
+    group.rows.start..group.rows.start + group.rows_in_next_batch(batch_size) as i64
 }
 
 fn out_of_step() -> Error {

@@ -159,7 +159,7 @@ impl Iterator for Batches {
         }
         let Parquet { batch_size, metrics, .. } = &self.parquet;
         let (number, first_row) = (self.group.batches_given, self.group.rows.start);
-        let rows = self.group.rows_left().min(*batch_size);
+        let rows = self.group.rows_in_next_batch(*batch_size);
         self.group.pass(rows);
         let is_last = self.group.rows_left() == 0;
         let column = |cursor: &mut Cursor| match cursor {

@@ -33,6 +33,10 @@ impl Group {
         usize::try_from(self.rows.end - self.rows.start).unwrap_or(0)
     }
 
+    pub(super) fn rows_in_next_batch(&self, batch_size: usize) -> usize {
+        self.rows_left().min(batch_size)
+    }
+
     /// Counts a batch as given.
     pub(super) fn pass(&mut self, rows: usize) {
         self.rows.start += rows as i64;

@@ -45,11 +45,11 @@ pub(super) async fn read(
         FlatColumns::of(&parquet, &columns).filter(|_| is_held || !has_bloom_filter(&parquet, &groups));
     let Some(flat) = flat else { return cached::read(parquet, columns, groups).map(already_decoded) };
 
-    let counted = ExecutionPlanMetricsSet::new();
     if may_lose_pages
         && !is_held
         && let Some(filter) = load_page_index(&mut parquet, &groups, storage).await
     {
+        let counted = ExecutionPlanMetricsSet::new();
         let (footer, metrics) = (&parquet.file.footer, ParquetFileMetrics::new(0, "", &counted));
         let (all, leaves) = (rows_in(&row_groups, &groups), footer.file_metadata().schema_descr());
         let left = filter.prune_plan_with_page_index(row_groups, &parquet.schema, leaves, footer, &metrics);
