@@ -1,5 +1,6 @@
 """Sail, a quick writer of the Delta features that `deltalake` lacks, such as deletion vectors."""
 
+import os
 from typing import Self
 
 from pysail.spark import SparkConnectServer
@@ -12,6 +13,8 @@ from support.delta import DeltaFolder
 
 class Sail:
     def __init__(self) -> None:
+        # By default it ends a session after 15 idle minutes, which other tests can fill.
+        os.environ["SAIL_SPARK__SESSION_TIMEOUT_SECS"] = str(24 * 60 * 60)
         self._server = SparkConnectServer(ip=HOST, port=0)
         self._server.start()
         assert self._server.listening_address
