@@ -13,8 +13,10 @@ pub static STORAGE_DENIALS: Counter = Counter::new("storage_denials");
 pub static STORAGE_RETRIES: Counter = Counter::new("storage_retries");
 pub(crate) static CACHE_HITS: Counter = Counter::new("metadata_cache_hits");
 pub(crate) static CACHE_MISSES: Counter = Counter::new("metadata_cache_misses");
+pub static DATA_CACHE_HITS: Counter = Counter::new("data_cache_hits");
+pub static DATA_CACHE_MISSES: Counter = Counter::new("data_cache_misses");
 
-pub static ALL: [&Counter; 8] = [
+pub static ALL: [&Counter; 10] = [
     &CATALOG_CALLS,
     &CATALOG_MICROSECONDS,
     &CATALOG_DENIALS,
@@ -23,6 +25,8 @@ pub static ALL: [&Counter; 8] = [
     &STORAGE_RETRIES,
     &CACHE_HITS,
     &CACHE_MISSES,
+    &DATA_CACHE_HITS,
+    &DATA_CACHE_MISSES,
 ];
 
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! Carrying our errors through DataFusion, and translating its own.
 
+use std::io;
+
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
@@ -24,11 +26,21 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         | DataFusionError::Configuration(_)
         | DataFusionError::Execution(_) => reword(&message()).unwrap_or_else(|| Error::invalid(message())),
         DataFusionError::ResourcesExhausted(_) => Error::limit_exceeded(message()),
+        DataFusionError::IoError(cause) if is_disk_full(cause) => disk_full(cause),
         DataFusionError::ArrowError(error, _) => from_arrow(error),
         DataFusionError::ParquetError(_) => Error::bad_data(message()),
         DataFusionError::ObjectStore(_) => Error::unavailable(message()),
         _ => Error::internal(message()),
     }
+}
+
+fn is_disk_full(failure: &io::Error) -> bool {
+    matches!(failure.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+/// DataFusion writes no files but those that it spills.
+fn disk_full(cause: &io::Error) -> Error {
+    Error::limit_exceeded("the disk is full").with_detail(cause).with_hint("Free space in --spill-dir.")
 }
 
 /// The commonest mistakes, which DataFusion describes in its own terms.
@@ -80,6 +92,7 @@ fn from_arrow(error: &ArrowError) -> Error {
         ArrowError::NotYetImplemented(message) => Error::unsupported(message),
         ArrowError::ParquetError(message) => Error::bad_data(message),
         ArrowError::MemoryError(message) => Error::limit_exceeded(message),
+        ArrowError::IoError(_, cause) if is_disk_full(cause) => disk_full(cause),
         other => Error::internal(other.to_string()),
     }
 }

@@ -75,6 +75,9 @@ pub(super) struct Arguments {
     /// How long a listing of tables waits for each answer of a source, before leaving the source out.
     #[arg(long, env = "SKEIN_LISTING_TIMEOUT", default_value = "3s", value_name = "TIME", value_parser = units::duration)]
     listing_timeout: Duration,
+    /// How long a source may stay silent, unless an option of its catalog says otherwise.
+    #[arg(long, env = "SKEIN_SOURCE_TIMEOUT", default_value = "30s", value_name = "TIME", value_parser = units::duration)]
+    source_timeout: Duration,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<()> {
@@ -92,6 +95,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;
 
+    skein_api::set_source_timeout(arguments.source_timeout);
     if let Some(bytes) = arguments.metadata_cache_size {
         skein_api::cache::set_capacity(bytes as u64);
     }
