@@ -8,8 +8,10 @@ use rustls::CertificateError;
 use skein_api::{Error, ErrorKind, root_cause};
 use tokio_postgres::error::SqlState;
 
+use crate::deadlines;
+
 pub(crate) fn late(deadline: Duration) -> Error {
-    Error::unavailable(format!("PostgreSQL did not answer within {} seconds", deadline.as_secs()))
+    deadlines::missed("PostgreSQL", deadline)
 }
 
 pub(crate) fn of_login(error: tokio_postgres::Error) -> Error {

@@ -8,13 +8,16 @@
 //!
 //! Any option may have come from a secret, so no error quotes a host, a database or a user.
 
+pub mod deadlines;
 mod failure;
+mod link;
 mod login;
 pub mod options;
 mod pool;
 mod tls;
 
 pub use failure::{query_failure, tls_failure};
+pub use link::Link;
 pub use login::{Login, host};
 pub use pool::{Pool, Transaction};
 pub use tls::{Authorities, Tls, Trust};

@@ -1,22 +1,20 @@
 //! Where a server is, and how to be let in.
 
 use std::net::IpAddr;
-use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use skein_api::{Error, Options, Result, refuse_metadata_address};
-use tokio::task::AbortHandle;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::{CancelToken, Client, Config};
+use tokio_postgres::{CancelToken, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::failure;
+use crate::deadlines::{keepalive, prompt};
 use crate::options::{DATABASE, HOST, PASSWORD, PORT, USERNAME};
 use crate::tls::{self, Tls, Trust};
+use crate::{Link, failure};
 
-/// For the whole of it: the socket, TLS and the password.
-pub(crate) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+const KEEPALIVE_PROBES: u32 = 3;
 
 pub struct Login {
     config: Config,
@@ -29,6 +27,8 @@ impl Login {
         let host = host(options)?;
         let mut config = Config::new();
         config.host(host).user(options.require(USERNAME.name)?).application_name("skein");
+        config.keepalives_idle(keepalive()).keepalives_interval(keepalive());
+        config.keepalives_retries(KEEPALIVE_PROBES);
         if let Some(port) = options.integer(PORT.name).and_then(|port| port.try_into().ok()) {
             config.port(port);
         }
@@ -48,17 +48,16 @@ impl Login {
         Ok(Self { config, tls: tls::connector(trust)? })
     }
 
-    /// With the task that serves the socket. That ends with the client, once every query has.
-    pub async fn connect(&self) -> Result<(Client, AbortHandle)> {
-        let connecting = timeout(CONNECT_DEADLINE, self.config.connect(self.tls.clone()));
-        let connected = connecting.await.map_err(|_| failure::late(CONNECT_DEADLINE))?;
+    pub async fn connect(&self) -> Result<Link> {
+        let connecting = timeout(prompt(), self.config.connect(self.tls.clone()));
+        let connected = connecting.await.map_err(|_| failure::late(prompt()))?;
         let (client, connection) = connected.map_err(failure::of_login)?;
-        Ok((client, tokio::spawn(connection).abort_handle()))
+        Ok(Link::new(client, connection))
     }
 
     /// The server never says whether it worked.
     pub async fn cancel(&self, query: &CancelToken) {
-        drop(timeout(CONNECT_DEADLINE, query.cancel_query(self.tls.clone())).await);
+        drop(timeout(prompt(), query.cancel_query(self.tls.clone())).await);
     }
 }
 

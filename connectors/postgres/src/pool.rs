@@ -5,22 +5,20 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use skein_api::counters::CATALOG_RETRIES;
-use skein_api::{Error, Result};
+use skein_api::{Error, Result, metrics};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use crate::login::CONNECT_DEADLINE;
-use crate::{Login, failure};
+use crate::{Link, Login, deadlines, failure};
 
 const MOST_CONNECTIONS: usize = 8;
-const QUERY_DEADLINE: Duration = Duration::from_secs(60);
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
 /// The oldest first, each with the time when it was given back.
-type Idle = Mutex<Vec<(Instant, Client)>>;
+type Idle = Mutex<Vec<(Instant, Link)>>;
 
 pub struct Pool {
     login: Login,
@@ -37,11 +35,11 @@ impl Pool {
     /// Begins a transaction that cannot write, and whose queries all see the database at one moment.
     /// `settings` are `SET LOCAL` statements.
     pub async fn read(&self, settings: &str) -> Result<Transaction> {
-        let turn = timeout(QUERY_DEADLINE, Arc::clone(&self.turns).acquire_owned()).await;
-        let turn = turn.ok().and_then(Result::ok).ok_or_else(|| failure::late(QUERY_DEADLINE))?;
+        let turn = timeout(deadlines::call(), Arc::clone(&self.turns).acquire_owned()).await;
+        let turn = turn.ok().and_then(Result::ok).ok_or_else(|| failure::late(deadlines::call()))?;
         let begin = format!(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {}; {settings}",
-            QUERY_DEADLINE.as_millis()
+            deadlines::call().as_millis()
         );
         let kept = self.idle.lock().pop();
         if let Some((_, client)) = kept {
@@ -51,20 +49,21 @@ impl Pool {
             // The server has probably restarted, and then the others are dead too.
             self.idle.lock().clear();
             CATALOG_RETRIES.add(1);
+            metrics::retried("database");
         }
-        let (client, _) = self.login.connect().await?;
+        let client = self.login.connect().await?;
         execute(&client, &begin).await?;
         Ok(self.lend(client, turn))
     }
 
-    fn lend(&self, client: Client, turn: OwnedSemaphorePermit) -> Transaction {
+    fn lend(&self, client: Link, turn: OwnedSemaphorePermit) -> Transaction {
         Transaction { lent: Some((client, turn)), idle: Arc::clone(&self.idle), runtime: Handle::current() }
     }
 }
 
 /// Ends when it is dropped.
 pub struct Transaction {
-    lent: Option<(Client, OwnedSemaphorePermit)>,
+    lent: Option<(Link, OwnedSemaphorePermit)>,
     idle: Arc<Idle>,
     runtime: Handle,
 }
@@ -74,7 +73,7 @@ impl Transaction {
     pub async fn query(&self, sql: &str, texts: &[&str]) -> Result<Vec<Row>> {
         let (client, _) = self.lent.as_ref().ok_or_else(|| Error::internal("the transaction has ended"))?;
         let parameters = Vec::from_iter(texts.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)));
-        within(QUERY_DEADLINE, client.query_typed(sql, &parameters)).await
+        within(deadlines::call(), client.query_typed(sql, &parameters)).await
     }
 }
 
@@ -100,7 +99,7 @@ impl Drop for Transaction {
 
 /// For statements that a live server answers at once.
 async fn execute(client: &Client, statements: &str) -> Result<()> {
-    within(CONNECT_DEADLINE, client.batch_execute(statements)).await
+    within(deadlines::prompt(), client.batch_execute(statements)).await
 }
 
 async fn within<T>(

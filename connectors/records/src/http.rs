@@ -4,13 +4,16 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
-use skein_error::{Error, Result};
+use skein_error::{Error, ErrorKind, Result};
 use url::Url;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
+/// Before each retry, unless the service asks for longer.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(10), Duration::from_millis(40), Duration::from_millis(160)];
 
 /// Text for any part of a URL, with only RFC 3986's unreserved characters left as they are.
 pub fn percent_encoded(text: &str) -> impl Display {
@@ -28,8 +31,9 @@ pub struct EndpointConfig {
     pub login: Option<BasicLogin>,
     /// PEM text of authorities to trust besides the system's.
     pub ca_pem: Option<String>,
-    /// The deadline of one call.
+    /// The deadline of one call, with its retries.
     pub timeout: Duration,
+    pub on_retry: fn(),
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +50,7 @@ pub struct Endpoint {
     address: String,
     login: Option<BasicLogin>,
     timeout: Duration,
+    on_retry: fn(),
 }
 
 impl Endpoint {
@@ -71,7 +76,8 @@ impl Endpoint {
             Error::invalid(format!("could not set up TLS for the {service}")).with_detail(root_cause(&error))
         })?;
         let address = url.as_str().trim_end_matches('/').to_owned();
-        Ok(Self { service, client, address, login: config.login, timeout: config.timeout })
+        let EndpointConfig { login, timeout, on_retry, .. } = config;
+        Ok(Self { service, client, address, login, timeout, on_retry })
     }
 
     pub fn address(&self) -> &str {
@@ -79,7 +85,7 @@ impl Endpoint {
     }
 
     /// The status and body of the answer, which is asked for in the same media type. A refused login
-    /// and a failure of the service are errors.
+    /// and a failure of the service are errors. The request must change nothing, since it may be repeated.
     pub async fn post(&self, path: &str, media_type: &str, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>)> {
         let request = self.client.post(format!("{}{path}", self.address)).header(CONTENT_TYPE, media_type);
         self.within_deadline(self.send(request.header(ACCEPT, media_type).body(body))).await
@@ -95,11 +101,30 @@ impl Endpoint {
         tokio::time::timeout(self.timeout, call).await.unwrap_or_else(late)
     }
 
-    async fn send(&self, mut request: RequestBuilder) -> Result<(StatusCode, Vec<u8>)> {
+    async fn send(&self, request: RequestBuilder) -> Result<(StatusCode, Vec<u8>)> {
+        for pause in PAUSES {
+            let Some(copy) = request.try_clone() else { break };
+            let response = self.start(copy).await;
+            // Short enough for the last attempt to fall within the deadline.
+            let asked =
+                response.as_ref().ok().and_then(retry_after).unwrap_or_default().min(self.timeout / 4);
+            match async { self.finish(response?).await }.await {
+                Err(error) if error.kind() == ErrorKind::Unavailable => (self.on_retry)(),
+                outcome => return outcome,
+            }
+            tokio::time::sleep(pause.max(asked)).await;
+        }
+        self.finish(self.start(request).await?).await
+    }
+
+    async fn start(&self, mut request: RequestBuilder) -> Result<Response> {
         if let Some(BasicLogin { user, password }) = &self.login {
             request = request.basic_auth(user, Some(password.expose_secret()));
         }
-        let response = request.send().await.map_err(|error| self.unreachable(root_cause(&error)))?;
+        request.send().await.map_err(|error| self.unreachable(root_cause(&error)))
+    }
+
+    async fn finish(&self, response: Response) -> Result<(StatusCode, Vec<u8>)> {
         let (service, status) = (self.service, response.status());
         let answered = || format!("It answered {status}.");
         match status {
@@ -135,6 +160,10 @@ impl Endpoint {
     fn unreachable(&self, detail: impl Display) -> Error {
         Error::unavailable(format!("{} at {} is unavailable", self.service, self.address)).with_detail(detail)
     }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 /// The errors never quote the text, which may hold a password.

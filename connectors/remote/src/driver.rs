@@ -50,12 +50,22 @@ pub(crate) trait Connection: Send {
 
     fn interrupter(&self) -> Interrupter;
 
+    /// `None` if there is no link that could fail.
+    fn lookout(&self) -> Option<Lookout> {
+        None
+    }
+
     /// Lets the transaction go on after an interruption.
     async fn recover(&mut self) -> Result<()>;
 }
 
 /// Makes a connection's running query, if it has one, fail early.
 pub(crate) type Interrupter = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
+
+/// Asks, on a new connection, whether the server has ceased to work on a connection's query: it has
+/// sent the answer, is waiting to send more, or has lost the connection. False if another server
+/// answers, as one may behind a balancer.
+pub(crate) type Lookout = Box<dyn Fn() -> BoxFuture<'static, Result<bool>> + Send + Sync>;
 
 pub(crate) struct Query {
     pub sql: String,

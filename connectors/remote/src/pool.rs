@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use skein_api::counters::CATALOG_RETRIES;
-use skein_api::{Error, ErrorKind, Result};
+use skein_api::{Error, ErrorKind, Result, metrics};
+use skein_postgres::deadlines::{self, prompt};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -14,9 +15,6 @@ use tokio::time::{sleep, timeout};
 use crate::driver::{Connection, Driver};
 use crate::sql::Dialect;
 
-/// For what a live database does at once.
-pub(crate) const PROMPT: Duration = Duration::from_secs(10);
-const LONGEST_CALL: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
@@ -24,7 +22,7 @@ pub(crate) struct Pool {
     /// Empty for that of an external table.
     catalog: String,
     driver: Box<dyn Driver>,
-    /// How long the database may send nothing.
+    /// How long the database may work on a query and send nothing.
     pub read_timeout: Duration,
     /// The oldest first, each with the time when it was given back.
     idle: Mutex<Vec<(Instant, Box<dyn Connection>)>>,
@@ -64,7 +62,7 @@ impl Pool {
 
     async fn lend(self: &Arc<Self>, turn: OwnedSemaphorePermit, moment: Option<&str>) -> Result<Transaction> {
         let begin = async |mut connection: Box<dyn Connection>| {
-            self.within(PROMPT, connection.begin(moment)).await.map(|()| connection)
+            self.within(prompt(), connection.begin(moment)).await.map(|()| connection)
         };
         let kept = self.idle.lock().pop();
         let mut reused = None;
@@ -74,11 +72,12 @@ impl Pool {
                 // The database has probably restarted, and then the others are dead too.
                 self.idle.lock().clear();
                 CATALOG_RETRIES.add(1);
+                metrics::retried("database");
             }
         }
         let connection = match reused {
             Some(connection) => connection,
-            None => begin(self.within(PROMPT, self.driver.connect()).await?).await?,
+            None => begin(self.within(prompt(), self.driver.connect()).await?).await?,
         };
         let (pool, runtime) = (Arc::clone(self), Handle::current());
         Ok(Transaction { lent: Some((connection, turn)), is_sound: true, pool, runtime })
@@ -99,8 +98,7 @@ impl Pool {
     }
 
     pub(crate) fn late(&self, deadline: Duration) -> Error {
-        let (name, seconds) = (self.dialect().name(), deadline.as_secs());
-        Error::unavailable(format!("{name} did not answer within {seconds} seconds"))
+        deadlines::missed(self.dialect().name(), deadline)
     }
 }
 
@@ -120,7 +118,7 @@ impl Transaction {
         call: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>>,
     ) -> Result<T> {
         let pool = Arc::clone(&self.pool);
-        let answer = pool.within(LONGEST_CALL.min(pool.read_timeout), call(self.engage()?)).await;
+        let answer = pool.within(deadlines::call().min(pool.read_timeout), call(self.engage()?)).await;
         let answer = answer.map_err(|error| pool.blame(error))?;
         self.release();
         Ok(answer)
@@ -146,7 +144,7 @@ impl Drop for Transaction {
         let Some((mut connection, turn)) = self.lent.take() else { return };
         let (pool, is_sound) = (Arc::downgrade(&self.pool), self.is_sound);
         self.runtime.spawn(async move {
-            if !is_sound || !matches!(timeout(PROMPT, connection.end()).await, Ok(Ok(true))) {
+            if !is_sound || !matches!(timeout(prompt(), connection.end()).await, Ok(Ok(true))) {
                 return;
             }
             if let Some(pool) = pool.upgrade() {

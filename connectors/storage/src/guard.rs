@@ -15,7 +15,7 @@ use object_store::{
     RenameOptions, Result as StoreResult, UploadPart,
 };
 use skein_api::counters::STORAGE_DENIALS;
-use skein_api::{Error, ErrorKind, Result};
+use skein_api::{Error, ErrorKind, Result, metrics};
 
 use crate::allowance::Intent::{self, Read, Write};
 
@@ -24,6 +24,9 @@ const CONCURRENT_DELETES: usize = 16;
 /// What differs between the types of storage.
 #[async_trait]
 pub(crate) trait Scope: fmt::Debug + Send + Sync + 'static {
+    /// Names it in metrics.
+    fn kind(&self) -> &'static str;
+
     /// Refuses a path that lies outside.
     async fn admit(&self, path: &Path, intent: Intent) -> Result<()>;
 
@@ -157,6 +160,9 @@ impl ObjectStore for Guard {
             }
             result => result?,
         };
+        if !is_head {
+            metrics::storage_read(self.scope.kind(), result.range.end.saturating_sub(result.range.start));
+        }
         if let GetResultPayload::Stream(body) = result.payload {
             let (guard, path) = (self.clone(), path.clone());
             let body = body.map_err(move |failure| guard.translate(failure, &path));
@@ -166,7 +172,9 @@ impl ObjectStore for Guard {
     }
 
     async fn get_ranges(&self, path: &Path, ranges: &[Range<u64>]) -> StoreResult<Vec<Bytes>> {
-        self.run(path, Read, self.store.get_ranges(path, ranges)).await
+        let parts = self.run(path, Read, self.store.get_ranges(path, ranges)).await?;
+        metrics::storage_read(self.scope.kind(), parts.iter().map(|part| part.len() as u64).sum());
+        Ok(parts)
     }
 
     fn delete_stream(

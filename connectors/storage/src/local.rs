@@ -212,6 +212,10 @@ impl Folder {
 
 #[async_trait]
 impl Scope for Folder {
+    fn kind(&self) -> &'static str {
+        "local"
+    }
+
     async fn admit(&self, path: &Path, intent: Intent) -> Result<()> {
         self.off_the_pool(path, move |folder, path| folder.check(path, intent)).await
     }

@@ -1,21 +1,17 @@
 //! Metadata in a SQLite file. SQLite blocks, so each transaction has a thread to itself.
 
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, InterruptHandle, OpenFlags, params_from_iter};
 use skein_api::{Error, Result, ServerFiles};
+use skein_postgres::deadlines;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::{Cell, Database, Transaction};
-
-/// How long to wait for a writer's lock.
-const LOCK_DEADLINE: Duration = Duration::from_secs(10);
-const QUERY_DEADLINE: Duration = Duration::from_secs(60);
 
 type Job = Box<dyn FnOnce(&Connection) + Send>;
 
@@ -39,7 +35,7 @@ impl Sqlite {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW;
         let connection = Connection::open_with_flags(file, flags).map_err(failure)?;
-        connection.busy_timeout(LOCK_DEADLINE).map_err(failure)?;
+        connection.busy_timeout(deadlines::prompt()).map_err(failure)?;
         connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN").map_err(failure)?;
         Ok(connection)
     }
@@ -97,8 +93,8 @@ impl Transaction for Reading {
 }
 
 async fn answer<T>(reply: oneshot::Receiver<Result<T>>) -> Result<T> {
-    let late = || format!("SQLite did not answer within {} seconds", QUERY_DEADLINE.as_secs());
-    let reply = timeout(QUERY_DEADLINE, reply).await.map_err(|_| Error::unavailable(late()))?;
+    let deadline = deadlines::call();
+    let reply = timeout(deadline, reply).await.map_err(|_| deadlines::missed("SQLite", deadline))?;
     reply.map_err(|_| Error::internal("the thread that reads SQLite has stopped"))?
 }
 

@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use iceberg::TableRequirement;
 use iceberg::spec::{MAIN_BRANCH, TableMetadata};
-use skein_api::counters::CATALOG_RETRIES;
 use skein_api::{Error, ErrorKind, Result};
 use skein_files::{Provisional, remove_files};
 
 use super::snapshot::{Addition, random};
 use crate::archive::has_same_rows;
 use crate::catalog_table::CatalogTable;
-use crate::service::{Change, Outcome, table_exists};
+use crate::service::{Change, Outcome, count_retry, table_exists};
 
 const MAX_ATTEMPTS: u32 = 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -81,7 +80,7 @@ impl Commit<'_> {
                 }
                 Err(failure) => return Err(failure),
             };
-            CATALOG_RETRIES.add(1);
+            count_retry();
             let outdated_list = self.provisional.locations.pop();
             remove_files(&*self.table.storage, outdated_list.as_slice()).await;
         }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
-use skein_api::{Error, Result, TablePath, VendedKey};
+use skein_api::counters::CATALOG_RETRIES;
+use skein_api::{Error, Result, TablePath, VendedKey, metrics};
 
 pub(crate) use self::embedded::Embedded;
 pub(crate) use self::rest::Rest;
@@ -111,4 +112,9 @@ fn namespace_exists(namespace: &[String]) -> Error {
 fn namespace_not_empty(namespace: &[String]) -> Error {
     Error::conflict(format!("namespace {:?} is not empty", namespace.join(".")))
         .with_hint("Drop its tables and namespaces first.")
+}
+
+pub(crate) fn count_retry() {
+    CATALOG_RETRIES.add(1);
+    metrics::retried("iceberg");
 }

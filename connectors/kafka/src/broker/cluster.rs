@@ -14,9 +14,8 @@ use skein_proto::kafka::OffsetRange;
 use super::client::{Client, Connection};
 use super::direct::Pool;
 use super::leaders::{Leaders, leaders};
-use super::{identity, unblock};
+use super::{SHORTEST_PAUSE, back_off, identity, unblock};
 
-const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 
 /// Its clones share their connections.
@@ -165,8 +164,8 @@ impl Inquiry {
                 Ok(answer) => return Ok(answer),
                 Err(Code::UnknownTopic | Code::InvalidTopic) => return Err(self.missing_topic()),
                 Err(Code::TopicAuthorizationFailed) => return Err(topic_denied(topic)),
-                Err(_) if self.time_left() > RETRY_INTERVAL && self.asker.strong_count() > 0 => {
-                    std::thread::sleep(RETRY_INTERVAL)
+                Err(_) if self.time_left() > SHORTEST_PAUSE && self.asker.strong_count() > 0 => {
+                    std::thread::sleep(back_off(self.asked.elapsed()).min(self.time_left() / 2))
                 }
                 Err(Code::BrokerTransportFailure | Code::AllBrokersDown)
                 | Err(Code::OperationTimedOut | Code::TimedOutQueue) => {

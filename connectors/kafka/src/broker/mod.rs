@@ -16,15 +16,26 @@ mod security;
 mod source;
 mod unread;
 
+use std::time::Duration;
+
 pub(crate) use client::{Connection, log};
 pub(crate) use cluster::Cluster;
 pub(crate) use either::{Reader, Source};
 pub(crate) use group::commit;
 pub(crate) use msk::MskSigner;
 pub(crate) use security::{Login, Security, Tls};
-use skein_api::{Error, Result};
+use skein_api::{Error, Result, metrics};
 pub(crate) use source::{CONSUMERS, NO_END, Prefetch, Record, RecordSource, Timestamp};
 use tokio::sync::oneshot;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// Counts a retry, and returns the pause before it, which grows with the time already spent.
+fn back_off(spent: Duration) -> Duration {
+    metrics::retried("kafka");
+    (spent / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
 
 /// Starts a detached thread. Tokio's blocking pool would not do: a runtime waits for it to drain
 /// before shutting down, and a scan can block for as long as its client likes.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use skein_api::{Error, Options, Result, is_loopback};
+use skein_api::{Error, Options, Result, is_loopback, metrics};
 use skein_records::{BasicLogin, EndpointConfig, Registry};
 use skein_storage::{AwsChain, AwsKeys};
 use url::Url;
@@ -33,7 +33,9 @@ pub(crate) fn connection(options: &Options, list: &str, allows_ambient: bool) ->
 }
 
 pub(crate) fn registry(options: &Options, timeout: Duration) -> Result<Option<Registry>> {
-    endpoint(options, "schema_registry_url", timeout)?.map(Registry::new).transpose()
+    endpoint(options, "schema_registry_url", timeout, || metrics::retried("registry"))?
+        .map(Registry::new)
+        .transpose()
 }
 
 pub(crate) fn lake(options: &Options, timeout: Duration) -> Result<LakeSettings> {
@@ -42,19 +44,26 @@ pub(crate) fn lake(options: &Options, timeout: Duration) -> Result<LakeSettings>
         return Err(Error::invalid("invalid value for option \"iceberg_namespace\"")
             .with_hint("Name a namespace, with dots between its levels."));
     }
-    let proxy = endpoint(options, "pandaproxy_url", timeout)?.map(Proxy::new).transpose()?;
+    let proxy = endpoint(options, "pandaproxy_url", timeout, || metrics::retried("redpanda"))?
+        .map(Proxy::new)
+        .transpose()?;
     Ok(LakeSettings { namespace, proxy, ..LakeSettings::default() })
 }
 
 /// The service whose address is in the option `name`.
-fn endpoint(options: &Options, name: &str, timeout: Duration) -> Result<Option<EndpointConfig>> {
+fn endpoint(
+    options: &Options,
+    name: &str,
+    timeout: Duration,
+    on_retry: fn(),
+) -> Result<Option<EndpointConfig>> {
     let own = pair(options, "schema_registry_user", "schema_registry_password")?;
     let Some(url) = options.text(name) else { return Ok(None) };
     let brokers = pair(options, "sasl_user", "sasl_password")?.filter(|_| keeps_secrets(url));
     let login = own.or(brokers).map(|(user, password)| BasicLogin { user, password });
     let ca_pem = options.text("truststore").map(str::to_owned);
     let is_loopback = Url::parse(url).is_ok_and(|url| is_loopback(&url));
-    Ok(Some(EndpointConfig { url: url.to_owned(), is_loopback, login, ca_pem, timeout }))
+    Ok(Some(EndpointConfig { url: url.to_owned(), is_loopback, login, ca_pem, timeout, on_retry }))
 }
 
 /// Whether a password that is sent to `url` cannot be read on the way.

@@ -46,6 +46,7 @@ fn config(url: &str) -> EndpointConfig {
         login: Some(login),
         ca_pem: None,
         timeout: Duration::from_secs(30),
+        on_retry: || {},
     }
 }
 
@@ -139,7 +140,8 @@ async fn only_the_registrys_own_word_means_not_found() {
             assert_eq!(error.kind(), kind, "{status}");
             assert_eq!(error.message().contains(&server.url), kind != ErrorKind::NotFound, "{error}");
         }
-        assert_eq!(server.requests.lock().len(), 2);
+        let attempts = if matches!(status, 429 | 503) { 4 } else { 1 };
+        assert_eq!(server.requests.lock().len(), 2 * attempts, "{status}");
         assert_eq!(registry.versions("s").await.unwrap_err().kind(), kind, "{status}");
         assert_eq!(registry.ping().await.is_ok(), kind == ErrorKind::NotFound, "{status}");
     }

@@ -4,8 +4,8 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use skein_api::{Result, TablePath, UTC};
 
-use super::Thread;
 use super::dialect::{MysqlDialect, text_literal};
+use super::link::Link;
 use crate::column::{BARE, Column, Description, decimal};
 use crate::sql::{Accepts, Dialect, LONGEST_SORTED, Native};
 
@@ -30,20 +30,20 @@ fn is_in(namespace: &[String], database: &String) -> bool {
     namespace.first().is_none_or(|wanted| wanted == database)
 }
 
-pub(super) async fn tables(thread: &mut Thread, namespace: &[String]) -> Result<Vec<String>> {
+pub(super) async fn tables(link: &mut Link, namespace: &[String]) -> Result<Vec<String>> {
     let Some(place) = in_namespace(namespace) else { return Ok(Vec::new()) };
     let sql = format!(
         "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES \
          WHERE {place} AND TABLE_TYPE <> 'SEQUENCE' ORDER BY 2"
     );
-    let tables = thread.query::<(String, String)>(&sql).await?.into_iter();
+    let tables = link.query::<(String, String)>(&sql).await?.into_iter();
     Ok(tables.filter(|(database, _)| is_in(namespace, database)).map(|(_, name)| name).collect())
 }
 
 type ColumnRow =
     (String, String, String, String, String, String, Option<i32>, Option<i32>, Option<u64>, Option<String>);
 
-pub(super) async fn table(thread: &mut Thread, path: &TablePath) -> Result<Option<Description>> {
+pub(super) async fn table(link: &mut Link, path: &TablePath) -> Result<Option<Description>> {
     let Some((place, name)) = in_namespace(&path.namespace).zip(name_literal(&path.name)) else {
         return Ok(None);
     };
@@ -55,17 +55,17 @@ pub(super) async fn table(thread: &mut Thread, path: &TablePath) -> Result<Optio
     let is_it = |database: &String, table: &String| is_in(&path.namespace, database) && *table == path.name;
 
     let tables: Vec<(String, String, String, Option<u64>)> =
-        thread.query(&select("TABLE_TYPE, TABLE_ROWS", "TABLES")).await?;
+        link.query(&select("TABLE_TYPE, TABLE_ROWS", "TABLES")).await?;
     let Some((database, _, kind, rows)) = tables.into_iter().find(|row| is_it(&row.0, &row.1)) else {
         return Ok(None);
     };
     let leading =
         select("COLUMN_NAME", "STATISTICS") + " AND SEQ_IN_INDEX = 1 AND INDEX_TYPE IN ('BTREE', 'HASH')";
-    let indexed: Vec<(String, String, Option<String>)> = thread.query(&leading).await?;
+    let indexed: Vec<(String, String, Option<String>)> = link.query(&leading).await?;
     let values = "COLUMN_NAME, IS_NULLABLE, DATA_TYPE, COLUMN_TYPE, NUMERIC_PRECISION, NUMERIC_SCALE, \
                   CHARACTER_MAXIMUM_LENGTH, COLLATION_NAME";
     let found: Vec<ColumnRow> =
-        thread.query(&(select(values, "COLUMNS") + " ORDER BY ORDINAL_POSITION")).await?;
+        link.query(&(select(values, "COLUMNS") + " ORDER BY ORDINAL_POSITION")).await?;
 
     let mut columns = Vec::new();
     for (_, _, name, nullable, base, declared, precision, scale, length, collation) in
@@ -86,7 +86,7 @@ pub(super) async fn table(thread: &mut Thread, path: &TablePath) -> Result<Optio
     let name = format!("{}.{}", MysqlDialect.quote(&database), MysqlDialect.quote(&path.name));
     if columns.is_empty() {
         // A view that cannot be read lists none, and only reading it says why.
-        thread.execute(&format!("SELECT * FROM {name} LIMIT 0")).await?;
+        link.execute(&format!("SELECT * FROM {name} LIMIT 0")).await?;
     }
     Ok(Some(Description { name, columns, rows: rows.map(|rows| rows as f64), pages: 0, id: None }))
 }

@@ -4,12 +4,12 @@ use mysql_async::{Conn, Opts, OptsBuilder, SslOpts};
 use rustls::CertificateError;
 use secrecy::ExposeSecret;
 use skein_api::{Options, Result};
+use skein_postgres::deadlines::keepalive;
 use skein_postgres::options::{DATABASE, PASSWORD, PORT, USERNAME};
 use skein_postgres::{Tls, Trust, host};
 
 use super::failure;
-
-const KEEPALIVE_MILLISECONDS: u32 = 60_000;
+use super::link::Link;
 
 pub(super) struct Login {
     options: Opts,
@@ -37,12 +37,16 @@ impl Login {
             .db_name(options.text(DATABASE.name))
             // The driver would move to whatever socket on this machine the server names.
             .prefer_socket(false)
-            .tcp_keepalive(Some(KEEPALIVE_MILLISECONDS))
+            .tcp_keepalive(Some(keepalive().as_millis() as u32))
             .ssl_opts(ssl);
         Ok(Self { options: builder.into(), takes_any_name: matches!(tls, Tls::Required(Trust::Signed(_))) })
     }
 
-    pub(super) async fn connect(&self) -> Result<Conn> {
+    pub(super) async fn connect(&self) -> Result<Link> {
+        self.log_in().await.map(Link::new)
+    }
+
+    async fn log_in(&self) -> Result<Conn> {
         let refusal = match Conn::new(self.options.clone()).await {
             Ok(connection) => return Ok(connection),
             Err(refusal) => refusal,

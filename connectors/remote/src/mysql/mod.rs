@@ -4,21 +4,25 @@ mod decode;
 mod describe;
 mod dialect;
 mod failure;
+mod link;
 mod login;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, Row};
-use skein_api::{Error, Options, Result, TablePath};
+use mysql_async::prelude::Queryable;
+use skein_api::{Options, Result, TablePath};
 
 use self::dialect::MysqlDialect;
+use self::link::Link;
 use self::login::Login;
 use crate::column::Description;
-use crate::driver::{Connection, Driver, Interrupter, Query};
+use crate::driver::{Connection, Driver, Interrupter, Lookout, Query};
 use crate::scan::Sink;
 use crate::sql::{Dialect, LONGEST_SORTED};
+
+/// Tells one server from another.
+const SERVER: &str = "CRC32(CONCAT_WS(' ', @@hostname, @@port, @@server_id))";
 
 pub(crate) struct Mysql {
     login: Arc<Login>,
@@ -37,7 +41,7 @@ impl Driver for Mysql {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>> {
-        let mut thread = Thread { connection: self.login.connect().await?, login: Arc::clone(&self.login) };
+        let mut link = self.login.connect().await?;
         // The server's own settings would change what the SQL means, cut a result short, or give up
         // on a client that reads slowly. MariaDB would reuse a subquery's answer for every value that
         // its collation takes as the same.
@@ -48,59 +52,54 @@ impl Driver for Mysql {
             u64::MAX,
             2 * LONGEST_SORTED
         );
-        thread.execute(&settings).await?;
-        thread.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
-        Ok(Box::new(thread))
+        link.execute(&settings).await?;
+        link.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY").await?;
+        Ok(Box::new(Thread { link, login: Arc::clone(&self.login), who: None }))
     }
 }
 
 struct Thread {
-    connection: Conn,
+    link: Link,
     login: Arc<Login>,
-}
-
-impl Thread {
-    async fn execute(&mut self, statement: &str) -> Result<()> {
-        self.connection.query_drop(statement).await.map_err(failure::of_query)
-    }
-
-    async fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>> {
-        let rows: Vec<Row> = self.connection.query(sql).await.map_err(failure::of_query)?;
-        let unexpected = |_| Error::bad_data("the server's information_schema is not MySQL's");
-        rows.into_iter().map(|row| T::from_row_opt(row).map_err(unexpected)).collect()
-    }
+    /// Its id and its [`SERVER`]. Asked in each transaction, since a proxy may give each another thread.
+    who: Option<(u64, u64)>,
 }
 
 #[async_trait]
 impl Connection for Thread {
     async fn begin(&mut self, _: Option<&str>) -> Result<()> {
-        self.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await
+        self.link.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await
+    }
+
+    async fn hold_moment(&mut self) -> Result<Option<String>> {
+        self.who = self.link.query(&format!("SELECT CONNECTION_ID(), {SERVER}")).await?.pop();
+        Ok(None)
     }
 
     async fn end(&mut self) -> Result<bool> {
-        self.execute("ROLLBACK AND NO CHAIN NO RELEASE").await.map(|()| true)
+        self.link.execute("ROLLBACK AND NO CHAIN NO RELEASE").await.map(|()| true)
     }
 
     async fn namespaces(&mut self) -> Result<Vec<Vec<String>>> {
         let sql = "SELECT SCHEMA_NAME FROM information_schema.SCHEMATA \
                    WHERE SCHEMA_NAME NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys') ORDER BY 1";
-        Ok(self.query(sql).await?.into_iter().map(|name| vec![name]).collect())
+        Ok(self.link.query(sql).await?.into_iter().map(|name| vec![name]).collect())
     }
 
     async fn default_namespace(&mut self) -> Result<Option<String>> {
-        Ok(self.query::<Option<String>>("SELECT DATABASE()").await?.pop().flatten())
+        Ok(self.link.query::<Option<String>>("SELECT DATABASE()").await?.pop().flatten())
     }
 
     async fn tables(&mut self, namespace: &[String]) -> Result<Vec<String>> {
-        describe::tables(self, namespace).await
+        describe::tables(&mut self.link, namespace).await
     }
 
     async fn describe(&mut self, path: &TablePath) -> Result<Option<Description>> {
-        describe::table(self, path).await
+        describe::table(&mut self.link, path).await
     }
 
     async fn read(&mut self, query: &Query, mut sink: Sink) -> Result<()> {
-        let mut rows = self.connection.query_iter(&query.sql).await.map_err(failure::of_query)?;
+        let mut rows = self.link.connection()?.query_iter(&query.sql).await.map_err(failure::of_query)?;
         while let Some(row) = rows.next().await.map_err(failure::of_query)? {
             if sink.add(|columns| decode::row(&row, columns)) {
                 sink.flush().await;
@@ -111,21 +110,34 @@ impl Connection for Thread {
     }
 
     fn interrupter(&self) -> Interrupter {
-        let (login, id) = (Arc::clone(&self.login), self.connection.id());
+        let (login, id) = (Arc::clone(&self.login), self.link.id);
         Box::new(move || {
             let login = Arc::clone(&login);
             Box::pin(async move {
                 // If this fails, the query runs on until its connection is closed.
                 if let Ok(mut other) = login.connect().await {
-                    drop(other.query_drop(format!("KILL QUERY {id}")).await);
+                    drop(other.execute(&format!("KILL QUERY {id}")).await);
                 }
             })
         })
     }
 
+    fn lookout(&self) -> Option<Lookout> {
+        let (login, (id, server)) = (Arc::clone(&self.login), self.who?);
+        Some(Box::new(move || {
+            let login = Arc::clone(&login);
+            let has_ceased = format!(
+                "SELECT {SERVER} = {server} AND NOT EXISTS (SELECT 1 FROM information_schema.PROCESSLIST \
+                 WHERE ID = {id} AND COMMAND <> 'Sleep' \
+                 AND COALESCE(STATE, '') NOT IN ('Writing to net', 'Sending to client'))"
+            );
+            Box::pin(async move { Ok(login.connect().await?.query::<bool>(&has_ceased).await? == [true]) })
+        }))
+    }
+
     async fn recover(&mut self) -> Result<()> {
         // A KILL that came too late for its query ends the next.
-        drop(self.execute("DO 0").await);
-        self.execute("DO 0").await
+        drop(self.link.execute("DO 0").await);
+        self.link.execute("DO 0").await
     }
 }

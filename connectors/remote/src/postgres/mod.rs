@@ -11,13 +11,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use skein_api::{Error, Options, Result, TablePath};
-use skein_postgres::{Login, query_failure};
+use skein_postgres::{Link, Login, query_failure};
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, Row, SimpleQueryMessage};
+use tokio_postgres::{Row, SimpleQueryMessage};
 
 use self::dialect::PostgresDialect;
 use crate::column::Description;
-use crate::driver::{Connection, Driver, Interrupter, Query};
+use crate::driver::{Connection, Driver, Interrupter, Lookout, Query};
 use crate::scan::Sink;
 use crate::sql::{Dialect, quoted};
 
@@ -37,6 +37,13 @@ const REWRITTEN: &str = "WITH RECURSIVE part(id) AS (SELECT unnest('{}'::oid[]) 
     UNION SELECT inhrelid FROM pg_inherits JOIN part ON inhparent = id) \
     SELECT relname::text FROM part JOIN pg_class ON oid = id \
     WHERE relfilenode <> 0 AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)";
+
+/// A backend's process, and the start of its server, which tells one server from another.
+const WHO: &str = "SELECT pg_backend_pid() || ' ' || extract(epoch FROM pg_postmaster_start_time())";
+/// Takes what [`WHO`] gave.
+const HAS_CEASED: &str = "SELECT split_part($1, ' ', 2) = extract(epoch FROM pg_postmaster_start_time())::text \
+    AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid::text = split_part($1, ' ', 1) \
+    AND wait_event_type IS DISTINCT FROM 'Client')";
 
 /// PostgreSQL does not say when a cancel has reached the backend. One that came too late for its
 /// query must not meet the next.
@@ -60,25 +67,26 @@ impl Driver for Postgres {
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>> {
-        let (client, socket) = self.login.connect().await?;
+        let client = self.login.connect().await?;
         let (login, numeric_scale) = (Arc::clone(&self.login), self.numeric_scale);
-        Ok(Box::new(Backend { client, socket, login, numeric_scale, has_savepoint: false }))
+        Ok(Box::new(Backend { client, login, numeric_scale, has_savepoint: false, who: None }))
     }
 }
 
 struct Backend {
-    client: Client,
-    socket: tokio::task::AbortHandle,
+    client: Link,
     login: Arc<Login>,
     numeric_scale: i8,
     has_savepoint: bool,
+    /// Asked in each transaction, since a pooler may give each another backend.
+    who: Option<String>,
 }
 
 impl Drop for Backend {
     /// Left to itself, the driver would first read every row of a query that is still running.
     fn drop(&mut self) {
         if self.has_savepoint {
-            self.socket.abort();
+            self.client.cut();
         }
     }
 }
@@ -125,15 +133,14 @@ fn field<'a, T: FromSql<'a>>(row: &'a Row, position: usize) -> Result<T> {
 impl Connection for Backend {
     async fn begin(&mut self, moment: Option<&str>) -> Result<()> {
         self.has_savepoint = moment.is_some();
-        match moment.map(|snapshot| quoted(snapshot, '\'')) {
-            None => self.execute(&format!("{BEGIN}; {SETTINGS}")).await,
+        let begin = match moment.map(|snapshot| quoted(snapshot, '\'')) {
+            None => format!("{BEGIN}; {SETTINGS}"),
             Some(snapshot) => {
-                self.execute(&format!(
-                    "{BEGIN}; SET TRANSACTION SNAPSHOT {snapshot}; {SETTINGS}; SAVEPOINT reads"
-                ))
-                .await
+                format!("{BEGIN}; SET TRANSACTION SNAPSHOT {snapshot}; {SETTINGS}; SAVEPOINT reads")
             }
-        }
+        };
+        self.who = self.first(&format!("{begin}; {WHO}")).await?;
+        Ok(())
     }
 
     async fn hold_moment(&mut self) -> Result<Option<String>> {
@@ -194,6 +201,17 @@ impl Connection for Backend {
             let (login, token) = (Arc::clone(&login), token.clone());
             Box::pin(async move { login.cancel(&token).await })
         })
+    }
+
+    fn lookout(&self) -> Option<Lookout> {
+        let (login, who) = (Arc::clone(&self.login), self.who.clone()?);
+        Some(Box::new(move || {
+            let (login, who) = (Arc::clone(&login), who.clone());
+            Box::pin(async move {
+                let rows = login.connect().await?.query_typed(HAS_CEASED, &[(&who, Type::TEXT)]).await;
+                rows.map_err(query_failure)?.first().map_or(Ok(false), |row| field(row, 0))
+            })
+        }))
     }
 
     async fn recover(&mut self) -> Result<()> {

@@ -10,6 +10,7 @@ mod hints;
 mod pump;
 mod reader;
 mod recipe;
+mod silence;
 mod sink;
 
 use std::sync::Arc;

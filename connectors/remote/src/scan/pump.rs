@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skein_api::Result;
-use tokio::time::{sleep, timeout};
+use skein_postgres::deadlines::prompt;
+use tokio::time::timeout;
 
 use super::Sink;
+use super::silence::silence;
 use super::sink::Outlet;
 use crate::driver::Query;
-use crate::pool::{PROMPT, Pool, Transaction};
+use crate::pool::{Pool, Transaction};
 use crate::session::Session;
 
 /// A query that is nearly done is cheaper to finish than to cancel.
@@ -39,7 +41,7 @@ async fn read(
     outlet: &Outlet,
 ) -> Result<()> {
     let connection = transaction.engage()?;
-    let interrupt = connection.interrupter();
+    let (interrupt, lookout) = (connection.interrupter(), connection.lookout());
     let mut reading = connection.read(query, sink);
     tokio::select! {
         outcome = &mut reading => {
@@ -47,10 +49,7 @@ async fn read(
             return outcome.map(|()| transaction.release());
         }
         () = outlet.closed() => {}
-        () = silence(outlet, pool.read_timeout) => {
-            let hint = "If the query needs longer, raise the option read_timeout.";
-            outlet.end(Err(pool.blame(pool.late(pool.read_timeout).with_hint(hint))));
-        }
+        error = silence(pool, outlet, lookout) => outlet.end(Err(pool.blame(error))),
     }
 
     if let Ok(outcome) = timeout(GRACE, &mut reading).await {
@@ -64,15 +63,7 @@ async fn read(
             interrupt().await;
         }
     };
-    timeout(PROMPT, stop).await.map_err(|_| pool.late(PROMPT))?;
+    timeout(prompt(), stop).await.map_err(|_| pool.late(prompt()))?;
     // Other scans of the statement may still need the transaction.
-    pool.within(PROMPT, connection.recover()).await.map(|()| transaction.release())
-}
-
-async fn silence(outlet: &Outlet, limit: Duration) {
-    let mut quiet = Duration::ZERO;
-    while quiet < limit {
-        sleep(TICK).await;
-        quiet = if outlet.was_silent() { quiet + TICK } else { Duration::ZERO };
-    }
+    pool.within(prompt(), connection.recover()).await.map(|()| transaction.release())
 }

@@ -6,12 +6,12 @@ mod dialect;
 mod functions;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::{ErrorCode, InterruptHandle, OpenFlags};
 use skein_api::{Error, Result, ServerFiles, TablePath};
+use skein_postgres::deadlines::prompt;
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
@@ -23,8 +23,6 @@ use crate::scan::Sink;
 use crate::sql::Dialect;
 
 const MAIN: &str = "main";
-/// How long to wait for a writer's lock. It is less than the pool waits for a transaction to begin.
-const LOCK_DEADLINE: Duration = Duration::from_secs(8);
 
 #[derive(Clone)]
 pub(crate) struct Sqlite {
@@ -50,7 +48,8 @@ impl Sqlite {
             let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW;
             let database =
                 rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-            database.busy_timeout(LOCK_DEADLINE)?;
+            // For a writer's lock. It is less than the pool waits for a transaction to begin.
+            database.busy_timeout(prompt() * 4 / 5)?;
             database.execute_batch("PRAGMA trusted_schema = OFF")?;
             functions::register(&database, &refusal).map(|()| database)
         };

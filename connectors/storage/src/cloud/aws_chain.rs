@@ -17,8 +17,9 @@ use reqsign_core::{
     CommandExecute, CommandOutput, Context, FileRead, HttpSend, OsEnv, ProvideCredential,
     ProvideCredentialDyn, Signer,
 };
-use skein_api::{Error, Result};
+use skein_api::{Error, Result, source_timeout};
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 
 use super::failure::IDENTITY_HINT;
 use super::transport::Transport;
@@ -116,13 +117,8 @@ impl AwsChain {
         };
         Self { context, provider, current: Mutex::default() }
     }
-}
 
-#[async_trait]
-impl CredentialProvider for AwsChain {
-    type Credential = AwsCredential;
-
-    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+    async fn current(&self) -> object_store::Result<Arc<AwsCredential>> {
         let mut current = self.current.lock().await;
         if let Some((credential, _)) = current.as_ref().filter(|(_, renewal)| SystemTime::now() < *renewal) {
             return Ok(Arc::clone(credential));
@@ -146,6 +142,20 @@ impl CredentialProvider for AwsChain {
         });
         *current = Some((Arc::clone(&credential), renewal));
         Ok(credential)
+    }
+}
+
+#[async_trait]
+impl CredentialProvider for AwsChain {
+    type Credential = AwsCredential;
+
+    /// The deadline covers a profile's `credential_process`, and the wait for another caller's attempt.
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        timeout(source_timeout(), self.current()).await.unwrap_or_else(|_| {
+            let error = Error::unavailable("could not get AWS credentials")
+                .with_detail(format_args!("Their source did not answer within {:?}.", source_timeout()));
+            Err(object_store::Error::Generic { store: "S3", source: error.into() })
+        })
     }
 }
 
@@ -198,7 +208,7 @@ impl HttpSend for Transport {
             url.set_query(request.url().query());
             *request.url_mut() = url;
         }
-        let response = self.reads.execute(request).await.map_err(unanswered)?;
+        let response = self.prompt.execute(request).await.map_err(unanswered)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let mut reply = http::Response::new(response.bytes().await.map_err(unanswered)?);
         (*reply.status_mut(), *reply.headers_mut()) = (status, headers);

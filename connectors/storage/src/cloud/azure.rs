@@ -10,7 +10,7 @@ use skein_api::{CloudCredential, Error, OptionSpec, Options, Result, Storage};
 use url::Host;
 
 use super::credentials::{VENDED_ONLY, allow_ambient, key};
-use super::transport::{RETRIES, Transport, parse_endpoint};
+use super::transport::{Transport, parse_endpoint, retries};
 use super::{Provider, given, label};
 use crate::Policy;
 
@@ -65,7 +65,7 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
         .fold(credentials(&options, policy)?, MicrosoftAzureBuilder::with_authority_host)
         .with_account(account)
         .with_endpoint(endpoint.as_str().trim_end_matches('/').to_owned())
-        .with_retry(RETRIES)
+        .with_retry(retries())
         .with_http_connector(transport.clone());
     let is_data_lake = options.text("url").is_some_and(|url| url.to_ascii_lowercase().starts_with("abfs"));
     let azure = Azure { template, account: account.to_owned(), is_data_lake };
@@ -82,6 +82,10 @@ struct Azure {
 impl Provider for Azure {
     fn subject(&self) -> &'static str {
         SUBJECT
+    }
+
+    fn kind(&self) -> &'static str {
+        "azure"
     }
 
     fn schemes(&self) -> &'static [&'static str] {

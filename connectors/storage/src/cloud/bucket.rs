@@ -19,6 +19,7 @@ const LONGEST_KEY: usize = 1024;
 #[derive(Debug)]
 pub(super) struct Bounds {
     pub storage: String,
+    pub kind: &'static str,
     pub identity: StorageIdentity,
     pub endpoint: String,
     /// Without one, the scope is whatever the keys may reach.
@@ -81,6 +82,10 @@ impl Bucket {
 
 #[async_trait]
 impl Scope for Bucket {
+    fn kind(&self) -> &'static str {
+        self.bounds.kind
+    }
+
     async fn admit(&self, path: &Path, intent: Intent) -> Result<()> {
         self.check(path, intent)?;
         match self.keys {

@@ -88,6 +88,9 @@ pub(super) fn explain(failure: &StoreError, bucket: &Bucket, object: &str) -> Er
             Error::not_found(format!("bucket {:?} of storage {storage:?} does not exist", bucket.name))
                 .with_detail(format!("It was to hold {object:?}."))
         }
+        // The last request of an upload meets this if it is repeated after its answer was lost.
+        (_, "NoSuchUpload") => failed(ErrorKind::Unavailable)
+            .with_hint("The upload was ended or given up. Look whether the object was written."),
         (Some(404), _) => {
             Error::not_found(format!("object {object:?} of storage {storage:?} does not exist"))
         }

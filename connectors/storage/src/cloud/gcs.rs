@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use skein_api::{CloudCredential, Error, OptionSpec, Options, Result, Storage};
 
 use super::credentials::{VENDED_ONLY, allow_ambient};
-use super::transport::{RETRIES, Transport, parse_endpoint};
+use super::transport::{Transport, parse_endpoint, retries};
 use super::{Provider, given};
 use crate::Policy;
 
@@ -45,7 +45,7 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
     let transport = Transport::new()?;
     let template = builder
         .with_base_url(endpoint.as_str().trim_end_matches('/'))
-        .with_retry(RETRIES)
+        .with_retry(retries())
         .with_http_connector(transport.clone());
     let gcs = Gcs { template, has_key: key.is_some() };
     super::open(name, &options, policy, &endpoint, transport, gcs)
@@ -71,6 +71,10 @@ struct Gcs {
 impl Provider for Gcs {
     fn subject(&self) -> &'static str {
         SUBJECT
+    }
+
+    fn kind(&self) -> &'static str {
+        "gcs"
     }
 
     fn schemes(&self) -> &'static [&'static str] {

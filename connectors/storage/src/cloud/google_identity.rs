@@ -5,7 +5,7 @@ use secrecy::SecretString;
 use skein_api::{Error, Result};
 
 use super::gcs::{servers_own, unusable_default_credentials};
-use super::transport::{RETRIES, Transport};
+use super::transport::{Transport, retries};
 
 /// Application Default Credentials, whose tokens are renewed as they run out.
 pub struct GoogleIdentity(GcpCredentialProvider);
@@ -14,7 +14,7 @@ impl GoogleIdentity {
     /// The caller must have been allowed the server's own credentials.
     pub fn new() -> Result<Self> {
         // The library builds its chain only as a part of a client.
-        let builder = servers_own().with_retry(RETRIES).with_http_connector(Transport::new()?);
+        let builder = servers_own().with_retry(retries()).with_http_connector(Transport::new()?);
         let client =
             builder.with_bucket_name("unused").build().map_err(|_| unusable_default_credentials())?;
         Ok(Self(client.credentials().clone()))

@@ -39,6 +39,9 @@ trait Provider: Send + Sync + 'static {
     /// Names it in errors: "an S3 storage".
     fn subject(&self) -> &'static str;
 
+    /// Names it in metrics.
+    fn kind(&self) -> &'static str;
+
     fn schemes(&self) -> &'static [&'static str];
 
     /// The bucket that a location's authority means, if it is one of this provider's.
@@ -92,6 +95,7 @@ fn open(
     let root = root.transpose()?;
     let bounds = Bounds {
         storage: name.to_owned(),
+        kind: provider.kind(),
         identity: StorageIdentity::unique(),
         endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
         covers: root

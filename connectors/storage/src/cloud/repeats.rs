@@ -1,12 +1,15 @@
-//! Counts retries, which `object_store` makes without saying so.
+//! Counts the retries of `object_store`, and holds them to `Retry-After`. It does neither itself.
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use object_store::client::HttpRequest;
+use http::header::{RANGE, RETRY_AFTER};
+use object_store::client::{HttpRequest, HttpResponse};
 use parking_lot::Mutex;
 use skein_api::counters::STORAGE_RETRIES;
+use skein_api::{metrics, source_timeout};
+use tokio::time::{Instant, sleep_until};
 
 /// Longer than the longest pause before a retry.
 const MEMORY: Duration = Duration::from_secs(2);
@@ -15,24 +18,39 @@ const MEMORY: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 pub(super) struct Repeats {
     hasher: RandomState,
-    failed: Mutex<VecDeque<(u64, Instant)>>,
+    failed: Mutex<VecDeque<Failed>>,
+}
+
+#[derive(Debug)]
+struct Failed {
+    fingerprint: u64,
+    /// When it may be sent again.
+    due: Instant,
 }
 
 impl Repeats {
-    /// Returns the request's fingerprint.
-    pub(super) fn begin(&self, request: &HttpRequest) -> u64 {
-        let range = request.headers().get(http::header::RANGE);
-        let fingerprint = self.hasher.hash_one((request.method(), request.uri(), range));
-        let mut failed = self.failed.lock();
-        failed.retain(|(_, at)| at.elapsed() < MEMORY);
-        if let Some(position) = failed.iter().position(|(earlier, _)| *earlier == fingerprint) {
-            failed.remove(position);
+    /// Returns the request's fingerprint, once it may be sent.
+    pub(super) async fn begin(&self, request: &HttpRequest) -> u64 {
+        let fingerprint =
+            self.hasher.hash_one((request.method(), request.uri(), request.headers().get(RANGE)));
+        if let Some(Failed { due, .. }) = self.take(fingerprint) {
             STORAGE_RETRIES.add(1);
+            metrics::retried("storage");
+            sleep_until(due).await;
         }
         fingerprint
     }
 
-    pub(super) fn fail(&self, fingerprint: u64) {
-        self.failed.lock().push_back((fingerprint, Instant::now()));
+    pub(super) fn fail(&self, fingerprint: u64, reply: Option<&HttpResponse>) {
+        let seconds = reply.and_then(|reply| reply.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok());
+        let pause = Duration::from_secs(seconds.unwrap_or(0)).min(source_timeout() / 6);
+        self.failed.lock().push_back(Failed { fingerprint, due: Instant::now() + pause });
+    }
+
+    fn take(&self, fingerprint: u64) -> Option<Failed> {
+        let mut failed = self.failed.lock();
+        failed.retain(|earlier| earlier.due.elapsed() < MEMORY);
+        let position = failed.iter().position(|earlier| earlier.fingerprint == fingerprint)?;
+        failed.remove(position)
     }
 }

@@ -10,7 +10,7 @@ use url::{Host, Url};
 
 use super::aws_chain::{AwsChain, AwsKeys};
 use super::credentials::{VENDED_ONLY, allow_ambient, key};
-use super::transport::{RETRIES, Transport, parse_endpoint};
+use super::transport::{Transport, parse_endpoint, retries};
 use super::{Provider, given, label};
 use crate::Policy;
 
@@ -45,7 +45,7 @@ pub(crate) fn open(name: &str, options: Options, policy: &Policy) -> Result<Arc<
     let region = region.unwrap_or("us-east-1");
     let template = credentials(&options, policy, region, &transport)?
         .with_region(region)
-        .with_retry(RETRIES)
+        .with_retry(retries())
         .with_http_connector(transport.clone());
     // No name can be put in front of an IP address.
     let has_subdomains = matches!(endpoint.host(), Some(Host::Domain(host)) if host != "localhost");
@@ -66,6 +66,10 @@ struct S3 {
 impl Provider for S3 {
     fn subject(&self) -> &'static str {
         SUBJECT
+    }
+
+    fn kind(&self) -> &'static str {
+        "s3"
     }
 
     fn schemes(&self) -> &'static [&'static str] {

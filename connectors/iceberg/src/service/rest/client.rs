@@ -7,13 +7,14 @@ use http::HeaderValue;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use skein_api::counters::{CATALOG_RETRIES, catalog_call};
+use skein_api::counters::catalog_call;
 use skein_api::{CatalogConfig, Error, Result};
 
 use super::http::{Answer, Http, Repeat, Reply, Request, parse_address, request};
 use super::login::Login;
 use super::routes::{Routes, query};
 use super::tls::Tls;
+use crate::service::count_retry;
 
 pub(super) struct Client {
     pub http: Arc<Http>,
@@ -134,7 +135,7 @@ impl Client {
         match self.http.send(&sent, repeat).await? {
             // A token can be revoked before its end. Nothing was done, so any request may go again.
             Answer::Came(reply) if reply.refuses_login() && self.login.discard(&sent).await => {
-                CATALOG_RETRIES.add(1);
+                count_retry();
                 self.http.send(&self.login.apply(request).await?, repeat).await
             }
             answer => Ok(answer),

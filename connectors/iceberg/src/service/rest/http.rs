@@ -8,18 +8,16 @@ use reqwest::{Client, Method, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use skein_api::counters::CATALOG_RETRIES;
-use skein_api::{Error, MASK, Result, is_loopback, root_cause};
+use skein_api::{Error, MASK, Result, is_loopback, root_cause, source_timeout};
 use url::{Url, form_urlencoded};
 
 use super::tls::Tls;
+use crate::service::count_retry;
 
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
-/// Before each retry, unless the service asks for another.
+const SHORTEST_CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// Before each retry, unless the service asks for longer.
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(25), Duration::from_millis(100), Duration::from_millis(400)];
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// Some catalogs put a whole stack trace in a message.
 const MAX_QUOTED_CHARACTERS: usize = 500;
 
@@ -59,8 +57,8 @@ impl Http {
     pub(super) fn new(service: String, url: &Url, tls: &Tls, secrets: Vec<SecretString>) -> Result<Self> {
         let mut client = Client::builder()
             .user_agent(concat!("skein/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_DEADLINE)
-            .timeout(REQUEST_DEADLINE)
+            .connect_timeout(connect_deadline())
+            .timeout(source_timeout())
             // A catalog may not send the server, or its login, to an address that nobody configured.
             .redirect(redirect::Policy::none());
         if is_loopback(url) {
@@ -89,13 +87,14 @@ impl Http {
                 Err(error) => !error.is_timeout() && (error.is_connect() || repeat == Repeat::Harmless),
             };
             let asked = outcome.as_ref().ok().and_then(|reply| reply.retry_after);
+            let asked = asked.unwrap_or_default().min(source_timeout() / 6);
             match (pauses.next().filter(|_| is_worth_repeating), outcome) {
-                (Some(pause), _) => tokio::time::sleep(asked.unwrap_or(pause).min(LONGEST_PAUSE)).await,
+                (Some(pause), _) => tokio::time::sleep(pause.max(asked)).await,
                 (None, Ok(reply)) => return Ok(Answer::Came(reply)),
                 (None, Err(error)) if error.is_connect() => return Err(self.unreachable(&error)),
                 (None, Err(error)) => return Ok(Answer::Lost(self.unreachable(&error))),
             }
-            CATALOG_RETRIES.add(1);
+            count_retry();
         }
     }
 
@@ -191,6 +190,10 @@ impl Reply {
     }
 }
 
+fn connect_deadline() -> Duration {
+    SHORTEST_CONNECT_DEADLINE.max(source_timeout() / 6)
+}
+
 /// `body` is a media type and the content.
 pub(super) fn request(method: Method, url: &str, body: Option<(&str, Vec<u8>)>) -> Result<Request> {
     let invalid = || Error::invalid("a name is too long for a REST catalog, or its prefix is not valid");
@@ -229,8 +232,8 @@ fn message(body: &[u8]) -> Option<String> {
 /// The innermost error, since the outer ones only say that a request failed.
 fn cause(error: &reqwest::Error) -> String {
     if error.is_timeout() {
-        let deadline = if error.is_connect() { CONNECT_DEADLINE } else { REQUEST_DEADLINE };
-        return format!("It did not answer within {} seconds.", deadline.as_secs());
+        let deadline = if error.is_connect() { connect_deadline() } else { source_timeout() };
+        return format!("It did not answer within {deadline:?}.");
     }
     format!("{}.", root_cause(error))
 }
