@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use skein_api::{Gauge, Result};
+pub(crate) use skein_batches::{Record, Timestamp};
 use skein_proto::kafka::OffsetRange;
 
 /// Each source counts until it has stopped fetching.
@@ -36,32 +37,6 @@ pub(crate) trait RecordSource {
 
     /// How many records have come from brokers, those that were never shown included.
     fn fetched(&self) -> usize;
-}
-
-/// A record, borrowed from the buffer that it was fetched into. Only what is asked for is parsed.
-pub(crate) trait Record {
-    fn partition(&self) -> i32;
-    fn offset(&self) -> i64;
-    fn timestamp(&self) -> Option<Timestamp>;
-    fn key(&self) -> Option<&[u8]>;
-
-    /// `None` is a tombstone.
-    fn value(&self) -> Option<&[u8]>;
-
-    /// The bytes of its key and value.
-    fn size(&self) -> usize {
-        self.key().map_or(0, <[u8]>::len) + self.value().map_or(0, <[u8]>::len)
-    }
-
-    /// Shows `visit` the name and value of each header, in order, repeated names included.
-    fn headers(&self, visit: impl FnMut(&[u8], Option<&[u8]>)) -> Result<()>;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Timestamp {
-    pub(crate) milliseconds: i64,
-    /// Whether the broker set it, rather than the producer.
-    pub(crate) is_log_append_time: bool,
 }
 
 /// How far a source may fetch ahead of its reader.

@@ -9,7 +9,8 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::ResponseError;
-use skein_api::{Counted, Error, ErrorKind, Result};
+use skein_api::{Counted, Error, ErrorKind, Result, metrics};
+use skein_batches::Stretch;
 use skein_proto::kafka::OffsetRange;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -18,7 +19,6 @@ use super::answers::{Fetched, FetchedPartition};
 use super::link::Failure;
 use super::or_use_librdkafka;
 use super::request::request;
-use super::stretch::Stretch;
 use crate::broker::cluster::{Cluster, topic_denied};
 use crate::broker::leaders::Address;
 use crate::broker::source::{NO_END, Prefetch};
@@ -236,6 +236,7 @@ impl Fetcher {
         trouble.backoff = (trouble.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         trouble.cause = cause.or(trouble.cause.take());
         if is_first || trouble.lasted + trouble.backoff < connection.timeout {
+            metrics::retried("kafka");
             return Ok(vec![Lane { leader: None, ..lane }]);
         }
         let cause = trouble.cause.take().unwrap_or_else(|| connection.out_of_reach(None));

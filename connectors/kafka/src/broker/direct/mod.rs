@@ -1,23 +1,17 @@
 //! Reading offset ranges by sending Fetch ourselves, with no copy or allocation for each record.
 //!
 //! ```text
-//! on tokio    fetcher -> request -> pool -> link (tls, sasl, scram) -> answers
+//! on tokio    fetcher -> request -> pool -> link (tls, sasl, scram)
 //!                |  whole answers, a few at a time
-//! the reader  stretch (which records are committed) -> batch -> codec
+//! the reader  skein_batches
 //! ```
 
-mod answers;
-mod batch;
-mod codec;
 mod fetcher;
 mod link;
 mod pool;
 mod request;
 mod sasl;
 mod scram;
-mod stretch;
-#[cfg(test)]
-mod tests;
 mod tls;
 
 use std::sync::Arc;
@@ -26,12 +20,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use skein_api::{Error, Result};
+pub(super) use skein_batches::LogRecord;
+use skein_batches::{Inflater, answers, or_use_librdkafka};
 use skein_proto::kafka::OffsetRange;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
-pub(super) use self::batch::LogRecord;
-use self::codec::Inflater;
 use self::fetcher::{Delivery, Fetcher, Outlet};
 pub(super) use self::pool::Pool;
 use super::cluster::Cluster;
@@ -161,10 +155,4 @@ impl RecordSource for DirectSource {
     fn fetched(&self) -> usize {
         self.fetcher.records.load(Ordering::Relaxed)
     }
-}
-
-/// For what only this reader may be unable to do.
-fn or_use_librdkafka(error: Error) -> Error {
-    let hint = error.hint().map_or(String::new(), |hint| format!("{hint} "));
-    error.with_hint(hint + "The option record_reader = 'librdkafka' may help.")
 }

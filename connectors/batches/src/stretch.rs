@@ -3,30 +3,30 @@
 use std::collections::BTreeSet;
 
 use bytes::{Buf, Bytes};
-use skein_api::{Error, Result};
+use skein_error::{Error, Result};
 use skein_proto::kafka::OffsetRange;
 
-use super::batch::{Batch, LogRecord};
-use super::codec::Inflater;
-use crate::broker::source::Record;
+use crate::batch::{Batch, LogRecord};
+use crate::codec::Inflater;
+use crate::record::Record;
 
 /// The key of a marker is a version and then a type, of which this is one.
 const ABORT: [u8; 2] = [0, 0];
 
 /// A transaction that a broker lists beside the batches. It lasts until its producer's abort marker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Aborted {
-    pub(super) first_offset: i64,
-    pub(super) producer: i64,
+pub struct Aborted {
+    pub first_offset: i64,
+    pub producer: i64,
 }
 
-pub(super) struct Stretch {
+pub struct Stretch {
     /// What was asked for, less what has been read since.
-    pub(super) unread: OffsetRange,
+    pub unread: OffsetRange,
     /// Where the next fetch is to start.
-    pub(super) end: i64,
+    pub end: i64,
     /// How many records came from the first offset asked for on, wanted or not.
-    pub(super) records: usize,
+    pub records: usize,
     /// The whole batches that are needed and not yet read.
     log: Bytes,
     /// Those that have not begun, the earliest last.
@@ -37,7 +37,7 @@ pub(super) struct Stretch {
 
 impl Stretch {
     /// Looks only at the batches' headers, which `read_batch` verifies later.
-    pub(super) fn survey(unread: OffsetRange, mut log: Bytes, mut aborted: Vec<Aborted>) -> Result<Self> {
+    pub fn survey(unread: OffsetRange, mut log: Bytes, mut aborted: Vec<Aborted>) -> Result<Self> {
         let (mut rest, mut end, mut needed, mut records) = (&log[..], unread.start, 0, 0);
         loop {
             let batch = match Batch::take(&mut rest) {
@@ -57,14 +57,14 @@ impl Stretch {
         Ok(Self { unread, end, records, log, aborted, aborting: BTreeSet::new() })
     }
 
-    pub(super) fn is_read(&self) -> bool {
+    pub fn is_read(&self) -> bool {
         self.log.is_empty()
     }
 
     /// Shows `visit` the wanted records of the next batch, and returns how many the batch has.
     /// An error of `visit` is returned as it is, and any other goes through `explain`.
     #[inline]
-    pub(super) fn read_batch(
+    pub fn read_batch(
         &mut self,
         inflater: &mut Inflater,
         explain: impl Fn(Error, &OffsetRange) -> Error,

@@ -1,5 +1,7 @@
 //! The walk through a fetched log, on logs written here. Real producers' are read end to end.
 
+#![cfg(test)]
+
 use std::io::Write;
 
 use bytes::{BufMut, Bytes};
@@ -7,14 +9,12 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use skein_api::{ErrorKind, Result};
+use skein_batches::answers::{self, Challenge, FETCH_VERSIONS, Fetched, Handshake};
+use skein_batches::{Aborted, Inflater, Record, Stretch};
+use skein_error::{ErrorKind, Result};
 use skein_proto::kafka::OffsetRange;
 
-use super::answers::{self, Challenge, FETCH_VERSIONS, Fetched, Handshake};
-use super::codec::Inflater;
-use super::stretch::{Aborted, Stretch};
-use crate::broker::{NO_END, Record};
-
+const NO_END: i64 = i64::MAX;
 const LOG_APPEND_TIME: i16 = 8;
 const TRANSACTIONAL: i16 = 16;
 const CONTROL: i16 = 32;

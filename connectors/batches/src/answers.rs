@@ -10,68 +10,68 @@ use std::time::Duration;
 use bytes::{Buf, Bytes, TryGetError};
 use kafka_protocol::ResponseError;
 
-use super::stretch::Aborted;
+use crate::stretch::Aborted;
 
 /// Version 4 brought transactions, and 10 zstd. From 11 on, a follower may answer in its leader's place.
-pub(super) const FETCH_VERSIONS: RangeInclusive<i16> = 4..=10;
-pub(super) const AUTHENTICATE_VERSIONS: RangeInclusive<i16> = 0..=1;
+pub const FETCH_VERSIONS: RangeInclusive<i16> = 4..=10;
+pub const AUTHENTICATE_VERSIONS: RangeInclusive<i16> = 0..=1;
 
 /// An answer can only be malformed by ending too soon.
 type Parsed<T> = Result<T, TryGetError>;
 
 /// The versions that a broker knows of each request, by its key. From ApiVersions 0.
-pub(super) fn versions(mut body: Bytes) -> Parsed<BTreeMap<i16, RangeInclusive<i16>>> {
+pub fn versions(mut body: Bytes) -> Parsed<BTreeMap<i16, RangeInclusive<i16>>> {
     let _error = error(&mut body)?;
     let entry = |body: &mut Bytes| Ok((body.try_get_i16()?, body.try_get_i16()?..=body.try_get_i16()?));
     Ok(array(&mut body, entry)?.into_iter().collect())
 }
 
-pub(super) struct Handshake {
-    pub(super) error: Option<ResponseError>,
-    pub(super) mechanisms: Vec<String>,
+pub struct Handshake {
+    pub error: Option<ResponseError>,
+    pub mechanisms: Vec<String>,
 }
 
 impl Handshake {
-    pub(super) fn parse(mut body: Bytes) -> Parsed<Self> {
+    pub fn parse(mut body: Bytes) -> Parsed<Self> {
         Ok(Self { error: error(&mut body)?, mechanisms: array(&mut body, text)? })
     }
 }
 
-pub(super) struct Challenge {
-    pub(super) error: Option<ResponseError>,
-    pub(super) reason: String,
-    pub(super) message: Bytes,
+pub struct Challenge {
+    pub error: Option<ResponseError>,
+    pub reason: String,
+    pub message: Bytes,
     /// How long the login lasts, if not for ever.
-    pub(super) lifetime: Option<Duration>,
+    pub lifetime: Option<Duration>,
 }
 
 impl Challenge {
-    pub(super) fn parse(mut body: Bytes, version: i16) -> Parsed<Self> {
+    pub fn parse(mut body: Bytes, version: i16) -> Parsed<Self> {
         let (error, reason, message) = (error(&mut body)?, text(&mut body)?, bytes(&mut body)?);
         let lifetime = if version >= 1 { milliseconds(body.try_get_i64()?) } else { None };
         Ok(Self { error, reason, message, lifetime })
     }
 }
 
-pub(super) struct Fetched {
+pub struct Fetched {
     /// How long a quota forbids the next request.
-    pub(super) throttle: Option<Duration>,
-    pub(super) error: Option<ResponseError>,
-    pub(super) partitions: Vec<FetchedPartition>,
+    pub throttle: Option<Duration>,
+    pub error: Option<ResponseError>,
+    pub partitions: Vec<FetchedPartition>,
 }
 
-pub(super) struct FetchedPartition {
-    pub(super) partition: i32,
-    pub(super) error: Option<ResponseError>,
+pub struct FetchedPartition {
+    pub partition: i32,
+    pub error: Option<ResponseError>,
     /// Where the committed records end.
-    pub(super) last_stable_offset: i64,
-    pub(super) aborted: Vec<Aborted>,
-    pub(super) log: Bytes,
+    pub last_stable_offset: i64,
+    pub aborted: Vec<Aborted>,
+    pub log: Bytes,
 }
 
 impl Fetched {
     /// For a request that named one topic.
-    pub(super) fn parse(mut body: Bytes, version: i16) -> Parsed<Self> {
+    pub fn parse(mut body: Bytes, version: i16) -> Parsed<Self> {
         let throttle = milliseconds(body.try_get_i32()?.into());
         let (error, _session) =
             if version >= 7 { (error(&mut body)?, body.try_get_i32()?) } else { (None, 0) };

@@ -8,11 +8,11 @@
 //! The CRC covers all that follows it. Only the records are compressed.
 
 use bytes::{Buf, TryGetError};
-use skein_api::{Error, Result};
+use skein_error::{Error, Result};
 
-use super::codec::Inflater;
-use super::or_use_librdkafka;
-use crate::broker::source::{Record, Timestamp};
+use crate::codec::Inflater;
+use crate::or_use_librdkafka;
+use crate::record::{Record, Timestamp};
 
 const MAGIC: i8 = 2;
 const CODEC: i16 = 0b111;
@@ -22,12 +22,12 @@ const CONTROL: i16 = 1 << 5;
 /// What a producer writes if it gives no time.
 const NO_TIME: i64 = -1;
 
-pub(super) struct Batch<'a> {
+pub(crate) struct Batch<'a> {
     base_offset: i64,
     /// The offset after its last. Compaction leaves this as it is, even if no record remains.
-    pub(super) end: i64,
-    pub(super) producer: i64,
-    pub(super) count: u32,
+    pub(crate) end: i64,
+    pub(crate) producer: i64,
+    pub(crate) count: u32,
     attributes: i16,
     base_time: i64,
     latest_time: i64,
@@ -39,7 +39,7 @@ pub(super) struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// Takes one from the front of `log`. A broker cuts the log at a number of bytes, so what is
     /// left when this gives `None` may be the start of another.
-    pub(super) fn take(log: &mut &'a [u8]) -> Result<Option<Self>> {
+    pub(crate) fn take(log: &mut &'a [u8]) -> Result<Option<Self>> {
         let mut rest = *log;
         let (Ok(base_offset), Ok(length)) = (rest.try_get_i64(), rest.try_get_i32()) else { return Ok(None) };
         let length = usize::try_from(length).map_err(|_| malformed(base_offset))?;
@@ -77,7 +77,7 @@ impl<'a> Batch<'a> {
         }))
     }
 
-    pub(super) fn verify(&self) -> Result<()> {
+    pub(crate) fn verify(&self) -> Result<()> {
         if crc32c::crc32c(self.checksummed) == self.crc {
             return Ok(());
         }
@@ -87,18 +87,18 @@ impl<'a> Batch<'a> {
             ))
     }
 
-    pub(super) fn is_transactional(&self) -> bool {
+    pub(crate) fn is_transactional(&self) -> bool {
         self.attributes & TRANSACTIONAL != 0
     }
 
     /// Whether the broker wrote it, to mark the end of a transaction for instance.
-    pub(super) fn is_control(&self) -> bool {
+    pub(crate) fn is_control(&self) -> bool {
         self.attributes & CONTROL != 0
     }
 
     /// Shows `visit` each record, and stops at its first error.
     #[inline]
-    pub(super) fn for_each(
+    pub(crate) fn for_each(
         &self,
         partition: i32,
         inflater: &mut Inflater,
@@ -141,7 +141,7 @@ fn malformed(offset: i64) -> Error {
 }
 
 /// A record that lies in the broker's answer, or in the batch that was last decompressed.
-pub(crate) struct LogRecord<'a> {
+pub struct LogRecord<'a> {
     partition: i32,
     offset: i64,
     timestamp: Timestamp,
@@ -151,22 +151,27 @@ pub(crate) struct LogRecord<'a> {
 }
 
 impl Record for LogRecord<'_> {
+    #[inline]
     fn partition(&self) -> i32 {
         self.partition
     }
 
+    #[inline]
     fn offset(&self) -> i64 {
         self.offset
     }
 
+    #[inline]
     fn timestamp(&self) -> Option<Timestamp> {
         Some(self.timestamp).filter(|time| time.milliseconds != NO_TIME)
     }
 
+    #[inline]
     fn key(&self) -> Option<&[u8]> {
         self.key
     }
 
+    #[inline]
     fn value(&self) -> Option<&[u8]> {
         self.value
     }

@@ -6,11 +6,11 @@ use std::io::Read;
 use bytes::Buf;
 use flate2::bufread::MultiGzDecoder;
 use lz4_flex::frame::FrameDecoder;
-use skein_api::{Error, Result};
+use skein_error::{Error, Result};
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
 use zstd::zstd_safe::{DCtx, get_error_name};
 
-use super::{MIB, or_use_librdkafka};
+use crate::{MIB, or_use_librdkafka};
 
 const LARGEST_BATCH: usize = 256 * MIB;
 
@@ -21,7 +21,7 @@ const XERIAL: &[u8] = b"\x82SNAPPY\0";
 const NO_ROOM: usize = (ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall as usize).wrapping_neg();
 
 /// Keeps its buffer from one batch to the next.
-pub(super) struct Inflater {
+pub struct Inflater {
     plain: Vec<u8>,
     zstd: Option<DCtx<'static>>,
     limit: usize,
@@ -34,12 +34,12 @@ impl Default for Inflater {
 }
 
 impl Inflater {
-    pub(super) fn with_limit(limit: usize) -> Self {
+    pub fn with_limit(limit: usize) -> Self {
         Self { plain: Vec::new(), zstd: None, limit }
     }
 
     /// `codec` is as a batch's attributes number it.
-    pub(super) fn inflate<'a>(&'a mut self, codec: i16, packed: &'a [u8]) -> Result<&'a [u8]> {
+    pub fn inflate<'a>(&'a mut self, codec: i16, packed: &'a [u8]) -> Result<&'a [u8]> {
         self.plain.clear();
         match codec {
             0 => return Ok(packed),
@@ -54,7 +54,7 @@ impl Inflater {
     }
 
     /// Gives back what an unusually large batch took.
-    pub(super) fn shrink_to(&mut self, bytes: usize) {
+    pub fn shrink_to(&mut self, bytes: usize) {
         self.plain.clear();
         self.plain.shrink_to(bytes);
     }
