@@ -6,10 +6,13 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use delta_kernel::Snapshot;
 use delta_kernel::schema::{self as delta, PrimitiveType, StructField, StructType};
 use delta_kernel::table_features::ColumnMappingMode;
-use skein_api::{FieldPath, Result, UTC};
+use skein_api::{Error, FieldPath, Result, UTC};
 use skein_files::{FieldMapping, Mapping, POSITION_ID, StoredNames, with_text_views};
 
 use crate::folder::Folder;
+
+/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
+const MAX_DEPTH: usize = 64;
 
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
@@ -40,6 +43,12 @@ pub(crate) struct Leaf<'a> {
 impl Columns {
     pub(crate) fn new(folder: &Folder, snapshot: &Snapshot) -> Result<Self> {
         let (delta, table) = (snapshot.schema(), snapshot.table_configuration());
+        if let Some(column) = delta.fields().find(|column| depth(&column.data_type) > MAX_DEPTH) {
+            return Err(Error::limit_exceeded(format!(
+                "column {:?} of the Delta table is nested more than {MAX_DEPTH} deep",
+                column.name
+            )));
+        }
         let mode = table.column_mapping_mode();
         let mut converter = Converter { folder, mode, names: StoredNames::new(), last_made_up_id: 0 };
         let (fields, columns) = converter.members(&delta, "")?;
@@ -85,6 +94,17 @@ impl Columns {
             }
         }
         None
+    }
+}
+
+fn depth(kind: &delta::DataType) -> usize {
+    match kind {
+        delta::DataType::Struct(members) => {
+            1 + members.fields().map(|member| depth(&member.data_type)).max().unwrap_or(0)
+        }
+        delta::DataType::Array(array) => 1 + depth(&array.element_type),
+        delta::DataType::Map(map) => 1 + depth(&map.key_type).max(depth(&map.value_type)),
+        delta::DataType::Primitive(_) | delta::DataType::Variant(_) => 0,
     }
 }
 

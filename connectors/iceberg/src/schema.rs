@@ -17,6 +17,9 @@ use skein_files::{FieldMapping, Mapping};
 use crate::metadata::{Metadata, unsupported};
 use crate::value::Value;
 
+/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
+const MAX_DEPTH: usize = 64;
+
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
     pub iceberg: Arc<Schema>,
@@ -26,6 +29,12 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn new(path: &TablePath, metadata: &Metadata, schema: Arc<Schema>) -> Result<Self> {
+        if let Some(column) = schema.as_struct().fields().iter().find(|column| depth(column) > MAX_DEPTH) {
+            let (column, table) = (&column.name, path.to_string());
+            return Err(Error::limit_exceeded(format!(
+                "column {column:?} of table {table:?} is nested more than {MAX_DEPTH} deep"
+            )));
+        }
         let converter = Converter { path, metadata, schema: &schema, aliases: aliases(path, metadata)? };
         let (fields, columns) = converter.fields(schema.as_struct().fields())?;
         let fields = fields.into_iter().map(|field| match field.data_type() {
@@ -34,6 +43,15 @@ impl Columns {
         });
         let arrow = Arc::new(ArrowSchema::new(fields.collect::<Fields>()));
         Ok(Self { iceberg: schema, arrow, mapping: Mapping { columns } })
+    }
+}
+
+fn depth(field: &NestedField) -> usize {
+    match &*field.field_type {
+        Type::Struct(members) => 1 + members.fields().iter().map(|member| depth(member)).max().unwrap_or(0),
+        Type::List(list) => 1 + depth(&list.element_field),
+        Type::Map(map) => 1 + depth(&map.key_field).max(depth(&map.value_field)),
+        Type::Primitive(_) | Type::Variant(_) => 0,
     }
 }
 

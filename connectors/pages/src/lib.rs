@@ -11,17 +11,24 @@
 //! runs       the encoding of levels and of dictionary codes
 //! values     from the bytes of values to an array
 //! ```
+//!
+//! [`check_footer`] and [`check_pages`] refuse what the crate could not survive reading.
 
 mod chunk;
+mod footer;
 mod page;
 mod positions;
 mod runs;
+mod sizes;
+mod thrift;
 mod validity;
 mod values;
 
 use skein_error::Error;
 
 pub use self::chunk::{Chunk, Slice};
+pub use self::footer::check_footer;
+pub use self::sizes::check_pages;
 pub use self::values::Decoding;
 
 fn cut_short() -> Error {

@@ -13,7 +13,7 @@ use skein_error::{Error, Result};
 use crate::runs::Runs;
 use crate::validity::Validity;
 use crate::values::{Decoding, Plain};
-use crate::{cut_short, malformed};
+use crate::{check_pages, cut_short, malformed};
 
 /// Some whole pages of a column, with their headers.
 pub(crate) struct Stored {
@@ -60,6 +60,7 @@ impl LazyPage {
     }
 
     fn decompress(&self, decoding: &Decoding) -> Result<OpenPage> {
+        check_pages(&self.stored.bytes, self.stored.compression)?;
         let page = self.stored.pages()?.get_next_page().map_err(malformed)?.ok_or_else(cut_short)?;
         let (mut bytes, rows) = (page.buffer().clone(), page.num_values() as usize);
         let may_be_null = self.stored.leaf.max_def_level() > 0;

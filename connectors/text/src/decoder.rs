@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use skein_error::{Error, Result};
 
-use crate::column::{Blueprint, Column, Rows};
+use crate::column::{Blueprint, Column, Padding, Rows};
 use crate::fault::Parsed;
 use crate::input::{Chunk, Framing};
 use crate::value::{Calendar, Evidence, Spelling};
@@ -79,10 +79,11 @@ impl Decoder {
 
     pub(crate) fn decode(&self, chunk: &Chunk) -> Result<Vec<RecordBatch>> {
         let mut columns: Vec<Option<Column>> = self.columns.iter().map(|_| None).collect();
+        let padding = Padding::default();
         for &index in &self.projection {
             let mut spellings = self.spellings[index].iter().copied();
             columns[index] =
-                Some(Column::new(&self.columns[index], &mut self.blueprint(Some(&mut spellings)))?);
+                Some(Column::new(&self.columns[index], &mut self.blueprint(&padding, Some(&mut spellings)))?);
         }
         let mut rows =
             Rows::new(&self.columns, columns, self.allows_extra(), Some((&self.output, &self.projection)));
@@ -98,8 +99,11 @@ impl Decoder {
         if !is_needed {
             return Ok(vec![vec![]; self.columns.len()]);
         }
-        let columns =
-            self.columns.iter().map(|field| Column::new(field, &mut self.blueprint(None)).map(Some));
+        let padding = Padding::default();
+        let columns = self
+            .columns
+            .iter()
+            .map(|field| Column::new(field, &mut self.blueprint(&padding, None)).map(Some));
         let mut rows = Rows::new(&self.columns, columns.collect::<Result<_>>()?, self.allows_extra(), None);
         // Decoding will meet the same fault, unless it lies in a column that the query does not use.
         let _cut_short = sample.read(|text| self.read(text, sample, &mut rows));
@@ -113,8 +117,12 @@ impl Decoder {
         }
     }
 
-    fn blueprint<'a>(&'a self, spellings: Option<&'a mut dyn Iterator<Item = Spelling>>) -> Blueprint<'a> {
-        Blueprint { calendar: &self.calendar, allows_extra: self.allows_extra(), spellings }
+    fn blueprint<'a>(
+        &'a self,
+        padding: &'a Padding,
+        spellings: Option<&'a mut dyn Iterator<Item = Spelling>>,
+    ) -> Blueprint<'a> {
+        Blueprint { calendar: &self.calendar, allows_extra: self.allows_extra(), padding, spellings }
     }
 
     fn allows_extra(&self) -> bool {

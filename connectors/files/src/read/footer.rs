@@ -10,7 +10,7 @@ use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
-use skein_api::{Result, Storage};
+use skein_api::{Error, Result, Storage};
 
 use super::fetch::load_footer;
 use super::unreadable;
@@ -19,6 +19,9 @@ use crate::nested::{children, with_children, with_type};
 use crate::types::plain_fields;
 
 const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
+const MAX_DEPTH: usize = 64;
 
 /// The fields as they are to be decoded. An Arrow schema embedded by the writer is ignored, since
 /// it may lack the ids.
@@ -41,11 +44,19 @@ pub(crate) async fn parquet_columns(
         .or_else(|_| parquet_to_arrow_schema(leaves, None));
     let keep = |of: &DataType| matches!(of, DataType::Duration(_) | DataType::Null).then(|| of.clone());
     let fields = plain_fields(schema.map_err(unreadable)?.fields(), "", keep)?;
+    if let Some(column) = fields.iter().find(|column| depth(column) > MAX_DEPTH) {
+        let column = column.name();
+        return Err(Error::limit_exceeded(format!("column {column:?} is nested more than {MAX_DEPTH} deep")));
+    }
     let shown = |leaf: &ColumnDescriptor| match leaf.logical_type_ref() {
         Some(LogicalType::Uuid) => Some(DataType::Utf8),
         _ => widen_int96(leaf),
     };
     Ok(retype(&fields, &mut leaves.columns().iter(), shown).into())
+}
+
+fn depth(field: &FieldRef) -> usize {
+    children(field.data_type()).iter().map(|child| 1 + depth(child)).max().unwrap_or(0)
 }
 
 /// Arrow decodes an `INTERVAL` without its months. With no annotation, it gives us the bytes.

@@ -10,7 +10,7 @@ use skein_api::cache::{self, Cached};
 use skein_api::{Error, Result, Storage};
 use tokio::sync::Mutex;
 
-use super::damaged;
+use super::{damaged, unreadable};
 use crate::objects;
 
 pub(crate) struct List(pub Vec<ManifestFile>);
@@ -40,6 +40,7 @@ pub(crate) async fn read_list(
 ) -> Result<Vec<ManifestFile>> {
     let location = snapshot.manifest_list();
     let file = objects::read(storage, location).await?;
+    let file = skein_containers::checked_copy(&file).map_err(|error| unreadable(location, error))?;
     // The newest parser reads lists of every version, but for those of version 1 that omit counts.
     // The oldest takes every manifest for one of data, so it is only for lists that have no other.
     let predates_deletes = metadata.format_version() == FormatVersion::V1 || snapshot.sequence_number() == 0;

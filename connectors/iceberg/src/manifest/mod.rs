@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
 
-use skein_api::Error;
+use skein_api::{Error, ErrorKind};
 
 pub(crate) use self::list::{cached_list, encode_list, read_list};
 pub(crate) use self::read::{Manifest, live_files, read};
@@ -72,4 +72,11 @@ pub(crate) struct Metrics {
 
 pub(crate) fn damaged(location: &str, cause: impl Display) -> Error {
     Error::bad_data(format!("Iceberg metadata file {location:?} is not valid")).with_detail(cause)
+}
+
+fn unreadable(location: &str, error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::BadData => damaged(location, error.paragraph()),
+        _ => error.context(format!("could not read Iceberg metadata file {location:?}")),
+    }
 }

@@ -8,7 +8,7 @@ use iceberg::spec::{ManifestFile, PartitionSpec};
 use skein_api::cache::{self, Cached};
 use skein_api::{Error, Result, Storage};
 
-use super::{Content, Entry, Metrics, avro, damaged};
+use super::{Content, Entry, Metrics, damaged, unreadable};
 use crate::objects;
 use crate::value::Value;
 
@@ -40,10 +40,10 @@ pub(crate) async fn read(
     let load = async {
         let file = objects::read(storage, location).await?;
         // A large manifest takes long enough to hold up other tasks, and this decodes several at once.
-        let decoded = tokio::task::spawn_blocking(move || decode(file.into(), partition_fields)).await;
+        let decoded = tokio::task::spawn_blocking(move || decode(&file, partition_fields)).await;
         let decoded =
             decoded.map_err(|error| Error::internal("could not decode a manifest").with_detail(error))?;
-        let entries = decoded.map_err(|cause| damaged(location, cause))?;
+        let entries = decoded.map_err(|error| unreadable(location, error))?;
         // An Avro file that is cut short between blocks decodes without complaint.
         if live_files(listed).is_some_and(|expected| entries.len() < expected) {
             return Err(damaged(location, "It has fewer files than its manifest list says."));
@@ -59,10 +59,10 @@ pub(crate) fn live_files(listed: &ManifestFile) -> Option<usize> {
     Some(listed.added_files_count? as usize + listed.existing_files_count? as usize)
 }
 
-pub(super) fn decode(file: Vec<u8>, partition_fields: usize) -> Result<Vec<Entry>, String> {
+pub(super) fn decode(file: &[u8], partition_fields: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for record in avro::records(file).map_err(|error| error.to_string())? {
-        let record = record.map_err(|error| error.to_string())?;
+    for record in skein_containers::records(file)? {
+        let record = record?;
         if required(&record, "status", integer)? != STATUS_DELETED {
             let sequence = field(&record, "sequence_number").and_then(integer);
             entries
@@ -72,7 +72,7 @@ pub(super) fn decode(file: Vec<u8>, partition_fields: usize) -> Result<Vec<Entry
     Ok(entries)
 }
 
-fn entry(file: &Avro, partition_fields: usize) -> Result<Entry, String> {
+fn entry(file: &Avro, partition_fields: usize) -> Result<Entry> {
     let format = required(file, "file_format", text)?.to_ascii_uppercase();
     Ok(Entry {
         content: content(file, &format)?,
@@ -90,7 +90,7 @@ fn entry(file: &Avro, partition_fields: usize) -> Result<Entry, String> {
     })
 }
 
-fn content(file: &Avro, format: &str) -> Result<Content, String> {
+fn content(file: &Avro, format: &str) -> Result<Content> {
     const REFERENCED: &str = "referenced_data_file";
     Ok(match field(file, "content").map(integer) {
         None | Some(Some(0)) => Content::Data,
@@ -103,7 +103,7 @@ fn content(file: &Avro, format: &str) -> Result<Content, String> {
             Content::PositionDeletes { of: field(file, REFERENCED).and_then(text).map(str::to_owned) }
         }
         Some(Some(2)) => Content::EqualityDeletes { key: required(file, "equality_ids", field_ids)? },
-        Some(_) => return Err("A file has an unknown kind of content.".to_owned()),
+        Some(_) => return Err(Error::bad_data("a file has an unknown kind of content")),
     })
 }
 
@@ -156,8 +156,8 @@ fn metrics(file: &Avro) -> BTreeMap<i32, Metrics> {
     columns
 }
 
-fn required<'a, T>(record: &'a Avro, name: &str, read: impl Fn(&'a Avro) -> Option<T>) -> Result<T, String> {
-    field(record, name).and_then(read).ok_or_else(|| format!("An entry has no valid {name}."))
+fn required<'a, T>(record: &'a Avro, name: &str, read: impl Fn(&'a Avro) -> Option<T>) -> Result<T> {
+    field(record, name).and_then(read).ok_or_else(|| Error::bad_data(format!("an entry has no valid {name}")))
 }
 
 /// `None` if it is absent or null.

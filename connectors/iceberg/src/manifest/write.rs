@@ -241,7 +241,7 @@ mod tests {
         let entry = Entry { partition: partition.clone(), ..Entry::default() };
 
         let file = encode(FormatVersion::V3, &schema, &spec.build().unwrap(), &kinds, 1, &[entry]).unwrap();
-        let stored = decode(file, kinds.len()).unwrap().remove(0).partition;
+        let stored = decode(&file, kinds.len()).unwrap().remove(0).partition;
         let read = stored.iter().zip(&kinds).map(|(value, kind)| value.as_ref()?.interpret(kind));
         assert_eq!(read.collect::<Vec<_>>(), partition);
     }

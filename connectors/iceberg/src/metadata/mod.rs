@@ -16,7 +16,8 @@ use self::adapt::Extras;
 pub(crate) use self::adapt::SHAPE;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const MOST_UNZIPPED_BYTES: u64 = 512 << 20;
+/// Parsed, the text takes ten to forty times as much memory.
+const MOST_UNZIPPED_BYTES: usize = 128 << 20;
 
 /// The `iceberg` crate's model of the file, and what that leaves out.
 #[derive(Clone)]
@@ -62,12 +63,21 @@ pub(crate) fn parse(path: &TablePath, file: &[u8]) -> Result<Metadata> {
         Error::bad_data(format!("the metadata of table {:?} is not valid", path.to_string()))
             .with_detail(cause)
     };
-    let json: serde_json::Result<Json> = if file.starts_with(&GZIP_MAGIC) {
-        serde_json::from_reader(std::io::BufReader::new(MultiGzDecoder::new(file).take(MOST_UNZIPPED_BYTES)))
+    let mut unzipped = Vec::new();
+    let text = if file.starts_with(&GZIP_MAGIC) {
+        let mut decoder = MultiGzDecoder::new(file).take(MOST_UNZIPPED_BYTES as u64 + 1);
+        if decoder.read_to_end(&mut unzipped).map_err(|error| invalid(error.to_string()))?
+            > MOST_UNZIPPED_BYTES
+        {
+            let (path, limit) = (path.to_string(), MOST_UNZIPPED_BYTES >> 20);
+            let message = format!("the metadata of table {path:?} inflates to more than {limit} MiB");
+            return Err(Error::limit_exceeded(message).with_hint("Expire the table's old snapshots."));
+        }
+        &unzipped
     } else {
-        serde_json::from_slice(file)
+        file
     };
-    let mut json = json.map_err(|error| invalid(error.to_string()))?;
+    let mut json: Json = serde_json::from_slice(text).map_err(|error| invalid(error.to_string()))?;
     let extras = adapt::adapt(&mut json).map_err(|feature| unsupported(path, &feature))?;
     let model = TableMetadata::deserialize(&json).map_err(|error| match error.to_string() {
         // The parser tries each format version, and then says only that none matched.

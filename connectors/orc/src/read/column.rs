@@ -10,6 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use skein_error::{Error, Result};
 
+use super::budget::Budget;
 use super::corrupt;
 use super::integers::{IntegerRuns, Sign};
 use super::runs::{BooleanRuns, ByteRuns};
@@ -49,6 +50,7 @@ pub(super) struct ColumnDecoder {
     presence: Presence,
     shape: Shape,
     children: Vec<ColumnDecoder>,
+    budget: Budget,
 }
 
 enum Shape {
@@ -78,14 +80,15 @@ impl ColumnDecoder {
             leaf => Shape::Leaf(Box::new(Values::new(stripe, id, leaf)?)),
         };
         let children = column.children.iter().map(|child| Self::new(stripe, child)).collect::<Result<_>>()?;
-        Ok(Self { presence: Presence::new(stripe, id), shape, children })
+        Ok(Self { presence: Presence::new(stripe, id), shape, children, budget: stripe.budget.clone() })
     }
 
     pub(super) fn take(&mut self, rows: usize, parent: Option<&NullBuffer>) -> Result<ArrayRef> {
+        self.budget.spend_on_values(rows)?;
         let slots = Slots { rows, nulls: self.presence.take(rows, parent)? };
         let children = &mut self.children;
         match &mut self.shape {
-            Shape::Leaf(values) => values.take(slots),
+            Shape::Leaf(values) => values.take(slots, &self.budget),
             Shape::Struct(fields) => structs(fields, take_each(children, rows, slots.nulls.as_ref())?, slots),
             Shape::Union { members, tags } => structs(members, take_members(children, tags, &slots)?, slots),
             Shape::List { item, lengths } => {

@@ -4,14 +4,16 @@ use bytes::Bytes;
 use prost::Message;
 use skein_error::{Error, Result};
 
+use super::budget::Budget;
 use super::compression::Codec;
 use super::corrupt;
 
-/// The most that a footer may expand to.
-const MAX_MESSAGE_BYTES: usize = 256 << 20;
+/// The most that a footer may expand to. Parsed, it can take fifty times as much.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 pub(super) struct Input {
     codec: Option<Codec>,
+    budget: Budget,
     /// What follows the current chunk, as it is in the file.
     rest: Bytes,
     chunk: Bytes,
@@ -19,8 +21,8 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub(super) fn new(stream: Bytes, codec: Option<Codec>) -> Self {
-        Self { codec, rest: stream, chunk: Bytes::new(), position: 0 }
+    pub(super) fn new(stream: Bytes, codec: Option<Codec>, budget: Budget) -> Self {
+        Self { codec, budget, rest: stream, chunk: Bytes::new(), position: 0 }
     }
 
     #[inline]
@@ -76,15 +78,16 @@ impl Input {
         Err(Error::unsupported("ORC decimals of more than 38 digits are not supported"))
     }
 
-    /// The whole stream, as a footer.
-    pub(super) fn message<T: Message + Default>(mut self) -> Result<T> {
-        let mut bytes = Vec::new();
-        while !self.rest.is_empty() {
-            self.next_chunk()?;
-            if bytes.len() + self.chunk.len() > MAX_MESSAGE_BYTES {
-                return Err(Error::limit_exceeded("ORC footer is larger than 256 MiB"));
+    /// A whole stream, as a footer.
+    pub(super) fn message<T: Message + Default>(stream: Bytes, codec: Option<Codec>) -> Result<T> {
+        let (mut input, mut bytes) = (Self::new(stream, codec, Budget::for_stored(0)), Vec::new());
+        while !input.rest.is_empty() {
+            input.next_chunk()?;
+            if bytes.len() + input.chunk.len() > MAX_MESSAGE_BYTES {
+                let limit = MAX_MESSAGE_BYTES >> 20;
+                return Err(Error::limit_exceeded(format!("ORC footer is larger than {limit} MiB")));
             }
-            bytes.extend_from_slice(&self.chunk);
+            bytes.extend_from_slice(&input.chunk);
         }
         T::decode(&bytes[..]).map_err(|_| corrupt("A footer could not be parsed."))
     }
@@ -99,6 +102,6 @@ impl Input {
             None => std::mem::take(&mut self.rest),
         };
         self.position = 0;
-        Ok(())
+        self.budget.spend(self.chunk.len())
     }
 }

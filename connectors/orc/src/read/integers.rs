@@ -169,9 +169,11 @@ fn width(code: u8) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::read::budget::Budget;
 
     fn check(version: Version, bytes: &'static [u8], expected: &[i64]) {
-        let mut runs = IntegerRuns::new(Input::new(bytes.into(), None), version, Sign::Unsigned);
+        let input = Input::new(bytes.into(), None, Budget::for_stored(0));
+        let mut runs = IntegerRuns::new(input, version, Sign::Unsigned);
         assert_eq!(runs.take(expected.len()).unwrap(), expected);
         assert!(runs.take(1).is_err());
     }

@@ -1,8 +1,9 @@
 //! Reads a file one stripe at a time.
 //!
 //! No count or length in a file is trusted. Buffers grow only as values are decoded, so a damaged length
-//! ends in an error when its stream runs out.
+//! ends in an error when its stream runs out, or at the limit in `budget`.
 
+mod budget;
 mod calendar;
 mod column;
 mod compression;

@@ -11,7 +11,7 @@ use crate::proto::{Footer, Type, TypeKind};
 use crate::{MICROSECONDS, NANOS_PER_MILLI, NANOSECONDS, UNIT_ATTRIBUTE};
 
 /// Decoding recurses, so a file must not choose how deep the stack goes.
-const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 64;
 
 /// Hive 0.11 gave each value a scale of its own, and the column none. This is Java's default.
 const UNBOUNDED_DECIMAL: DataType = DataType::Decimal128(38, 10);
@@ -54,7 +54,8 @@ pub(super) fn map_pair(children: &[Column]) -> Fields {
 }
 
 fn column(footer: &Footer, id: usize, name: String, depth: usize) -> Result<Column> {
-    if depth > MAX_DEPTH {
+    // The row's own struct does not count.
+    if depth > MAX_DEPTH + 1 {
         return Err(Error::limit_exceeded(format!("ORC types are nested more than {MAX_DEPTH} deep")));
     }
     let malformed = || corrupt("Its types do not form a tree.");

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_error::{Error, Result};
 
+use super::budget::Budget;
 use super::calendar::Conventions;
 use super::column::{ColumnDecoder, Presence};
 use super::compression::Codec;
@@ -32,6 +33,7 @@ type StreamId = (usize, StreamKind);
 pub(super) struct Stripe {
     pub(super) footer: StripeFooter,
     pub(super) conventions: Conventions,
+    pub(super) budget: Budget,
     codec: Option<Codec>,
     streams: HashMap<StreamId, Bytes>,
 }
@@ -51,10 +53,11 @@ impl Stripe {
         }
         let footer = match columns {
             [] => StripeFooter::default(),
-            _ => Input::new(fetch(bytes, location.footer.clone()).await?, tail.codec).message()?,
+            _ => Input::message(fetch(bytes, location.footer.clone()).await?, tail.codec)?,
         };
         let streams = fetch_streams(bytes, locate_streams(&footer, location, &wanted)?).await?;
-        Ok(Self { footer, conventions: Conventions::of(&tail.footer), codec: tail.codec, streams })
+        let budget = Budget::for_stored(streams.values().map(Bytes::len).sum());
+        Ok(Self { footer, conventions: Conventions::of(&tail.footer), budget, codec: tail.codec, streams })
     }
 
     pub(super) fn has(&self, column: usize, kind: StreamKind) -> bool {
@@ -63,7 +66,11 @@ impl Stripe {
 
     /// A writer may leave out a stream that has no values.
     pub(super) fn input(&self, column: usize, kind: StreamKind) -> Input {
-        Input::new(self.streams.get(&(column, kind)).cloned().unwrap_or_default(), self.codec)
+        Input::new(
+            self.streams.get(&(column, kind)).cloned().unwrap_or_default(),
+            self.codec,
+            self.budget.clone(),
+        )
     }
 
     pub(super) fn integers(&self, column: usize, kind: StreamKind, sign: Sign) -> Result<IntegerRuns> {
@@ -150,6 +157,7 @@ pub(super) struct Batches {
     /// A whole row may be NULL, which reads as a NULL in each column.
     rows_present: Presence,
     decoders: Vec<ColumnDecoder>,
+    budget: Budget,
     rows_left: u64,
     batch_size: usize,
 }
@@ -164,12 +172,14 @@ impl Batches {
             schema: Arc::new(Schema::new(schema::fields(columns.iter().copied()))),
             rows_present: if root_is_the_column { Presence::default() } else { Presence::new(stripe, ROOT) },
             decoders: columns.iter().map(decoder).collect::<Result<_>>()?,
+            budget: stripe.budget.clone(),
             rows_left: rows,
             batch_size: batch_size.max(1),
         })
     }
 
     fn decode(&mut self, rows: usize) -> Result<RecordBatch> {
+        self.budget.start_batch();
         let nulls = self.rows_present.take(rows, None)?;
         let arrays = self.decoders.iter_mut().zip(self.schema.fields()).map(|(decoder, field)| {
             decoder.take(rows, nulls.as_ref()).map_err(|error| in_column(error, field.name()))

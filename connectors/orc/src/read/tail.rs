@@ -55,7 +55,7 @@ impl Tail {
             Some(start) => guess.slice(start as usize..before),
             None => fetch(bytes, footer_start..footer_end).await?,
         };
-        let footer = Input::new(footer, codec).message()?;
+        let footer = Input::message(footer, codec)?;
         let stripes = locate_stripes(&footer, footer_start)?;
         Ok(Self { codec, footer, stripes })
     }

@@ -10,6 +10,7 @@ use arrow::datatypes::{
 };
 use skein_error::{Error, Result};
 
+use super::budget::Budget;
 use super::calendar::Conventions;
 use super::column::spread_bits;
 use super::corrupt;
@@ -96,6 +97,7 @@ impl Values {
             DataType::Utf8 | DataType::Binary => match stripe.dictionary_size(id)? {
                 None => Streams::Strings(Strings::new(stripe, id, Data)?),
                 Some(rows) => {
+                    stripe.budget.spend_on_values(rows)?;
                     let entries =
                         Strings::new(stripe, id, DictionaryData)?.take(Slots { rows, nulls: None })?;
                     let lengths = entries.offsets().lengths().collect();
@@ -108,7 +110,7 @@ impl Values {
         Ok(Self { data_type: data_type.clone(), streams })
     }
 
-    pub(super) fn take(&mut self, slots: Slots) -> Result<ArrayRef> {
+    pub(super) fn take(&mut self, slots: Slots, budget: &Budget) -> Result<ArrayRef> {
         let (count, data_type) = (slots.filled(), &self.data_type);
         Ok(match &mut self.streams {
             Streams::Booleans(runs) => {
@@ -155,7 +157,7 @@ impl Values {
                 if keys.iter().any(|&key| key as usize >= lengths.len()) {
                     return Err(corrupt("A key is not in its dictionary."));
                 }
-                total_length(keys.iter().map(|&key| lengths[key as usize] as u64))?;
+                budget.spend(total_length(keys.iter().map(|&key| lengths[key as usize] as u64))?)?;
                 let keys = UInt32Array::new(slots.spread(keys).into(), slots.nulls);
                 arrow::compute::take(entries, &keys, None).map_err(corrupt)?
             }

@@ -152,9 +152,32 @@ fn encryption_and_acid_are_refused_by_name() {
 }
 
 #[test]
-fn a_damaged_length_or_null_mask_is_an_error() {
+fn a_list_or_a_dictionary_too_long_for_memory_is_refused_unread() {
     let list =
         Assembly::new(&[TypeKind::List, TypeKind::Long]).stream(0, Length, &unsigned(&[2_000_000_000]));
+    let mut dictionary = Assembly::new(&[TypeKind::String]);
+    dictionary.stripe.columns[0] = proto::ColumnEncoding {
+        kind: Some(EncodingKind::Dictionary.into()),
+        dictionary_size: Some(u32::MAX),
+    };
+    for file in [list, dictionary] {
+        assert_eq!(
+            file.read(1).unwrap_err().detail(),
+            Some("One batch of rows inflates to more than 512 MiB.")
+        );
+    }
+}
+
+#[test]
+fn a_footer_has_a_limit() {
+    let mut file = Assembly::new(&[TypeKind::Struct, TypeKind::Long]);
+    file.footer.types[0].field_names = vec!["n".repeat(16 << 20)];
+    assert_eq!(file.read(0).unwrap_err().message(), "ORC footer is larger than 16 MiB");
+}
+
+#[test]
+fn a_damaged_length_or_null_mask_is_an_error() {
+    let list = Assembly::new(&[TypeKind::List, TypeKind::Long]).stream(0, Length, &unsigned(&[20_000_000]));
     let mask = Assembly::new(&[TypeKind::Long]).stream(0, Present, &[0xff]).stream(0, Data, &signed(&[1]));
     for file in [list, mask] {
         assert!(file.read(1).unwrap_err().to_string().contains("A stream ends before its last value."));

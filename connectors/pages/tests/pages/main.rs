@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+mod limits;
+
 use std::sync::Arc;
 
 use arrow::array::{

@@ -2,6 +2,7 @@
 
 mod list;
 mod members;
+mod padding;
 mod rows;
 mod scalar;
 
@@ -16,6 +17,7 @@ use skein_records::JsonScanner;
 use self::list::List;
 use self::members::Members;
 pub(crate) use self::members::repeated_key;
+pub(crate) use self::padding::Padding;
 pub(crate) use self::rows::Rows;
 use self::scalar::Scalar;
 use crate::fault::{Fault, Parsed};
@@ -25,6 +27,7 @@ use crate::value::{Calendar, Evidence, Spelling, Unfit};
 pub(crate) struct Blueprint<'a> {
     pub(crate) calendar: &'a Arc<Calendar>,
     pub(crate) allows_extra: bool,
+    pub(crate) padding: &'a Padding,
     /// One for each scalar, depth first. `None` makes columns that only gather [`Evidence`].
     pub(crate) spellings: Option<&'a mut dyn Iterator<Item = Spelling>>,
 }
@@ -32,6 +35,9 @@ pub(crate) struct Blueprint<'a> {
 pub(crate) struct Column {
     field: FieldRef,
     body: Body,
+    /// How many arrays a NULL takes a slot in.
+    width: usize,
+    padding: Padding,
 }
 
 enum Body {
@@ -44,7 +50,7 @@ enum Body {
 
 impl Column {
     pub(crate) fn new(field: &FieldRef, blueprint: &mut Blueprint) -> Result<Self> {
-        let body = match field.data_type() {
+        let mut body = match field.data_type() {
             DataType::List(item) | DataType::Map(item, _) => {
                 Body::List(Box::new(List::new(Self::new(item, blueprint)?)))
             }
@@ -69,7 +75,11 @@ impl Column {
                 }
             },
         };
-        Ok(Self { field: Arc::clone(field), body })
+        let width = match &mut body {
+            Body::Struct(members, _) => 1 + members.columns().map(|column| column.width).sum::<usize>(),
+            _ => 1,
+        };
+        Ok(Self { field: Arc::clone(field), body, width, padding: blueprint.padding.clone() })
     }
 
     pub(crate) fn is_text(&self) -> bool {
@@ -81,6 +91,7 @@ impl Column {
         if !self.field.is_nullable() {
             return Err(Fault::new("It has no value, and cannot be NULL.").with_hint("Give it a value."));
         }
+        self.padding.add(self.width)?;
         self.pad();
         Ok(())
     }

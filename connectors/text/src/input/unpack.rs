@@ -1,9 +1,12 @@
 //! Telling from a file's first bytes whether it is compressed, or is not text at all.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_compression::tokio::bufread::{GzipDecoder, ZstdDecoder};
-use futures::{StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, future, stream};
 use skein_error::{Error, Result};
 use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
@@ -11,23 +14,54 @@ use tokio_util::io::{ReaderStream, StreamReader};
 use super::peek;
 use crate::ByteStream;
 
+/// Past this size, a file that inflates by more than [`MAX_RATIO`] is taken for a compression bomb.
+const FREELY_INFLATED_BYTES: u64 = 256 << 20;
+const MAX_RATIO: u64 = 500;
+/// The decoder is fed so much at a time, so that what it has taken is known closely.
+const STEP_BYTES: usize = 64 << 10;
+
 pub(super) async fn decompress(name: &str, stored: ByteStream) -> Result<ByteStream> {
     let (head, stored) = peek(stored).await?;
-    let reader = |stored: ByteStream| StreamReader::new(stored.map_err(io::Error::other));
+    let taken = Arc::new(AtomicU64::new(0));
+    let reader = |stored| StreamReader::new(counted(stored, Arc::clone(&taken)).map_err(io::Error::other));
     Ok(match head.as_slice() {
         [0x1f, 0x8b, ..] => {
             let mut decoder = GzipDecoder::new(reader(stored));
             decoder.multiple_members(true);
-            pieces(name, "gzip", decoder)
+            within_ratio(name, pieces(name, "gzip", decoder), taken)
         }
         // The second is a skippable frame, with which parallel compressors begin.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             let mut decoder = ZstdDecoder::new(reader(stored));
             decoder.multiple_members(true);
-            pieces(name, "zstd", decoder)
+            within_ratio(name, pieces(name, "zstd", decoder), taken)
         }
         _ => stored,
     })
+}
+
+fn counted(stored: ByteStream, taken: Arc<AtomicU64>) -> ByteStream {
+    let steps = |piece: Bytes| {
+        let starts = (0..piece.len()).step_by(STEP_BYTES);
+        stream::iter(starts.map(move |start| Ok(piece.slice(start..piece.len().min(start + STEP_BYTES)))))
+    };
+    let count = move |step: &Bytes| {
+        taken.fetch_add(step.len() as u64, Ordering::Relaxed);
+    };
+    stored.map_ok(steps).try_flatten().inspect_ok(count).boxed()
+}
+
+fn within_ratio(name: &str, inflated: ByteStream, taken: Arc<AtomicU64>) -> ByteStream {
+    let refusal =
+        Error::limit_exceeded(format!("file {name:?} inflates to more than {MAX_RATIO} times its size"))
+            .with_hint("If that is as it should be, decompress it first.");
+    let mut given = 0;
+    let check = move |piece: Bytes| {
+        given += piece.len() as u64;
+        let limit = FREELY_INFLATED_BYTES.max(MAX_RATIO * taken.load(Ordering::Relaxed));
+        future::ready(if given > limit { Err(refusal.clone()) } else { Ok(piece) })
+    };
+    inflated.and_then(check).boxed()
 }
 
 fn pieces(name: &str, codec: &'static str, decoder: impl AsyncRead + Send + 'static) -> ByteStream {
