@@ -8,27 +8,29 @@ from threading import Thread
 from typing import Self
 
 
+class _Server(ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+
 class Relay:
     def __init__(self, target: str) -> None:
         """`target` is `host:port`."""
-        self.requests = requests = bytearray()
-        self.replies = replies = bytearray()
+        self.requests = bytearray()
+        self.replies = bytearray()
         self.damage: dict[bytes, bytes] = {}
         """Replacements that are made in replies."""
-        damage = self.damage
         self._clients: list[socket.socket] = []
-        clients = self._clients
+        clients, carry = self._clients, self._carry
         host, port = target.split(":")
 
         class Connection(BaseRequestHandler):
             def handle(self) -> None:
                 clients.append(self.request)
                 with socket.create_connection((host, int(port))) as onward:
-                    Thread(target=_pump, args=(self.request, onward, requests), daemon=True).start()
-                    _pump(onward, self.request, replies, damage.items())
+                    carry(self.request, onward)
 
-        self._server = ThreadingTCPServer(("127.0.0.1", 0), Connection)
-        self._server.daemon_threads = True
+        self._server = _Server(("127.0.0.1", 0), Connection)
         self.address = f"127.0.0.1:{self._server.server_address[1]}"
 
     def __enter__(self) -> Self:
@@ -44,6 +46,11 @@ class Relay:
         while self._clients:
             with suppress(OSError):
                 self._clients.pop().shutdown(socket.SHUT_RDWR)
+
+    def _carry(self, client: socket.socket, onward: socket.socket) -> None:
+        """Serves one connection to its end."""
+        Thread(target=_pump, args=(client, onward, self.requests), daemon=True).start()
+        _pump(onward, client, self.replies, self.damage.items())
 
 
 def _pump(

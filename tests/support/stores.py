@@ -16,9 +16,11 @@ from pyarrow import fs, parquet
 from harness.loopback import HOST, free_ports
 from harness.process import Process
 from harness.servers import azurite
+from harness.servers.minio import PUBLIC_BUCKET
 from harness.servers.seaweedfs import ACCESS_KEY, REGION, SECRET_KEY
 from support.certificates import Authority
 from support.client import Client
+from support.cloud_doubles import GoogleDoor
 from support.common import unique, wait_until
 
 S3_KEYS = {"access_key_id": ACCESS_KEY, "secret_access_key": SECRET_KEY}
@@ -110,6 +112,12 @@ class Store:
     def s3(cls, endpoint: str, name: str) -> Self:
         bucket = S3Bucket(endpoint, name)
         return cls("S3", f"s3://{name}", {"endpoint": endpoint}, S3_KEYS, bucket, unique("p"))
+
+    @classmethod
+    def gcs(cls, minio_url: str, door: GoogleDoor) -> Self:
+        key = {"service_account_key": door.account.key_file}
+        bucket = S3Bucket(minio_url, PUBLIC_BUCKET)
+        return cls("GCS", f"gs://{PUBLIC_BUCKET}", {"endpoint": door.url}, key, bucket, unique("p"))
 
     @classmethod
     def azure(cls, endpoint: str, authority: Path | None = None) -> Self:
