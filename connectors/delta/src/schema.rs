@@ -11,8 +11,8 @@ use skein_files::{FieldMapping, Mapping, POSITION_ID, StoredNames, with_text_vie
 
 use crate::folder::Folder;
 
-/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
-const MAX_DEPTH: usize = 64;
+/// Of structs, lists and maps, where a map counts twice. Arrow's IPC readers stop at about 60.
+const MAX_DEPTH: usize = 48;
 
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
@@ -103,7 +103,7 @@ fn depth(kind: &delta::DataType) -> usize {
             1 + members.fields().map(|member| depth(&member.data_type)).max().unwrap_or(0)
         }
         delta::DataType::Array(array) => 1 + depth(&array.element_type),
-        delta::DataType::Map(map) => 1 + depth(&map.key_type).max(depth(&map.value_type)),
+        delta::DataType::Map(map) => 2 + depth(&map.key_type).max(depth(&map.value_type)),
         delta::DataType::Primitive(_) | delta::DataType::Variant(_) => 0,
     }
 }

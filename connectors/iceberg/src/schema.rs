@@ -17,8 +17,8 @@ use skein_files::{FieldMapping, Mapping};
 use crate::metadata::{Metadata, unsupported};
 use crate::value::Value;
 
-/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
-const MAX_DEPTH: usize = 64;
+/// Of structs, lists and maps, where a map counts twice. Arrow's IPC readers stop at about 60.
+const MAX_DEPTH: usize = 48;
 
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
@@ -50,7 +50,7 @@ fn depth(field: &NestedField) -> usize {
     match &*field.field_type {
         Type::Struct(members) => 1 + members.fields().iter().map(|member| depth(member)).max().unwrap_or(0),
         Type::List(list) => 1 + depth(&list.element_field),
-        Type::Map(map) => 1 + depth(&map.key_field).max(depth(&map.value_field)),
+        Type::Map(map) => 2 + depth(&map.key_field).max(depth(&map.value_field)),
         Type::Primitive(_) | Type::Variant(_) => 0,
     }
 }

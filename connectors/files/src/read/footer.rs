@@ -20,8 +20,8 @@ use crate::types::plain_fields;
 
 const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
-/// Structs, lists and maps within one another. A scan's description cannot be decoded past about 100.
-const MAX_DEPTH: usize = 64;
+/// Of structs, lists and maps, where a map counts twice. Arrow's IPC readers stop at about 60.
+const MAX_DEPTH: usize = 48;
 
 /// The fields as they are to be decoded. An Arrow schema embedded by the writer is ignored, since
 /// it may lack the ids.
@@ -56,7 +56,8 @@ pub(crate) async fn parquet_columns(
 }
 
 fn depth(field: &FieldRef) -> usize {
-    children(field.data_type()).iter().map(|child| 1 + depth(child)).max().unwrap_or(0)
+    let levels = if matches!(field.data_type(), DataType::Map(..)) { 2 } else { 1 };
+    children(field.data_type()).iter().map(|child| levels + depth(child)).max().unwrap_or(0)
 }
 
 /// Arrow decodes an `INTERVAL` without its months. With no annotation, it gives us the bytes.

@@ -10,8 +10,8 @@ use super::corrupt;
 use crate::proto::{Footer, Type, TypeKind};
 use crate::{MICROSECONDS, NANOS_PER_MILLI, NANOSECONDS, UNIT_ATTRIBUTE};
 
-/// Decoding recurses, so a file must not choose how deep the stack goes.
-const MAX_DEPTH: usize = 64;
+/// Of structs, lists and maps, where a map counts twice. Arrow's IPC readers stop at about 60.
+const MAX_DEPTH: usize = 48;
 
 /// Hive 0.11 gave each value a scale of its own, and the column none. This is Java's default.
 const UNBOUNDED_DECIMAL: DataType = DataType::Decimal128(38, 10);
@@ -74,7 +74,7 @@ fn column(footer: &Footer, id: usize, name: String, depth: usize) -> Result<Colu
         if child as usize != ids.end {
             return Err(malformed());
         }
-        let child = column(footer, ids.end, name, depth + 1)?;
+        let child = column(footer, ids.end, name, depth + if kind == TypeKind::Map { 2 } else { 1 })?;
         ids.end = child.ids.end;
         children.push(child);
     }
