@@ -18,6 +18,7 @@ use crate::malformed;
 use crate::page::{LazyPage, Stored, Values, is_known};
 use crate::positions::Positions;
 use crate::runs::Runs;
+use crate::sizes::are_well_formed;
 use crate::values::{Decoding, Part, Plain, unknown_code};
 
 /// Holds only the pages that are still to come.
@@ -50,6 +51,7 @@ impl Chunk {
         bytes: Bytes,
         rows: usize,
     ) -> Option<Self> {
+        are_well_formed(&bytes).then_some(())?;
         let leaf = metadata.column_descr_ptr();
         let stored = |bytes, compression| Stored { bytes, leaf: Arc::clone(&leaf), compression };
         // Told of no codec, the reader gives each page's data as a slice of `bytes`, whose address

@@ -1,5 +1,6 @@
 //! What must hold of a footer before the `parquet` crate parses it. That recurses as deep as a schema
-//! goes and reserves whatever a count claims, and either can end the process.
+//! goes and reserves whatever a count claims, either of which can end the process. It also spends
+//! minutes skipping the items of lists that are not there.
 
 use skein_error::{Error, Result};
 
@@ -23,7 +24,7 @@ const LOGICAL_TYPE: Expected = Struct(&[
 const SCHEMA_ELEMENT: Expected =
     Struct(&[Integer, Integer, Integer, Binary, Integer, Integer, Integer, Integer, Integer, LOGICAL_TYPE]);
 
-/// `footer` is the Thrift alone. It is read only as far as the number of its row groups.
+/// `footer` is the Thrift alone.
 pub fn check_footer(footer: &[u8]) -> Result<()> {
     match depth(&mut Thrift(footer)) {
         Some(..=MAX_DEPTH) => Ok(()),
@@ -39,13 +40,12 @@ fn depth(footer: &mut Thrift<'_>) -> Option<usize> {
     while let Some((id, kind)) = footer.field(last)? {
         match (id, kind) {
             (SCHEMA, LIST) => deepest = deepest.max(schema_depth(footer)?),
-            (ROW_GROUPS, LIST) => return footer.list().map(|_| deepest),
-            (SCHEMA | ROW_GROUPS, _) => return None,
+            (SCHEMA | ROW_GROUPS, _) if kind != LIST => return None,
             _ => footer.pass(kind, Anything, &mut |_, _| {})?,
         }
         last = id;
     }
-    None
+    Some(deepest)
 }
 
 /// A schema is its elements in pre-order, each with the number of its children.

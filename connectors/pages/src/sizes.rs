@@ -61,6 +61,16 @@ pub fn check_pages(mut pages: &[u8], compression: Compression) -> Result<()> {
     Ok(())
 }
 
+/// The crate's own parser may spend minutes on a header that is not.
+pub(crate) fn are_well_formed(mut pages: &[u8]) -> bool {
+    while !pages.is_empty() {
+        if take_page(&mut pages).is_none() {
+            return false;
+        }
+    }
+    true
+}
+
 /// With the part of it that may be compressed.
 fn take_page<'a>(pages: &mut &'a [u8]) -> Option<(Sizes, &'a [u8])> {
     let (mut header, mut sizes, mut is_negative) = (Thrift(pages), Sizes::default(), false);

@@ -2,11 +2,16 @@
 //! compact protocol has it: a field's header is the step in its id, and then its type.
 
 use std::io::Write;
+use std::sync::Arc;
 
+use arrow::array::Int64Array;
 use parquet::basic::Compression;
 use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::properties::WriterProperties;
 use skein_error::Result;
 use skein_pages::{check_footer, check_pages};
+
+use crate::Written;
 
 fn varint(number: usize) -> Vec<u8> {
     match u8::try_from(number) {
@@ -61,6 +66,22 @@ fn a_count_that_the_footer_has_no_room_for_is_refused() {
     ] {
         assert_eq!(refusal(check_footer(&footer)), "the Parquet footer is malformed");
     }
+}
+
+/// The `parquet` crate would skip each of the items, though none is there.
+#[test]
+fn an_unknown_list_of_two_billion_items_is_refused() {
+    let unknown_list = |of: u8| [&[0xf9, 0xf0 | of], &varint(2_000_000_000)[..], b"\0"].concat();
+    let (flags, uuids) = (unknown_list(1), unknown_list(13));
+
+    let mut footer = footer(&[group(1)], 0);
+    footer.pop();
+    assert_eq!(refusal(check_footer(&[footer, flags].concat())), "the Parquet footer is malformed");
+
+    let mut written = Written::new(Arc::new(Int64Array::from(vec![1])), false, WriterProperties::builder());
+    written.bytes = [&uuids, &written.bytes[..]].concat().into();
+    assert!(written.chunk(1).is_none());
+    assert_eq!(refusal(check_pages(&written.bytes, Compression::SNAPPY)), "a page's header is malformed");
 }
 
 #[test]

@@ -164,6 +164,8 @@ fn schemas_that_cannot_be_read_say_why() {
         let error = refusal(&format!("\n{hiding_place}{}", "message M {".repeat(50_000)));
         assert_eq!(error.message(), "invalid Protobuf schema: (schema):2: malformed string or comment");
     }
+    let panics_the_compiler = format!("message M {{ optional int32 n = {}99; }}", "0".repeat(99));
+    assert!(refusal(&panics_the_compiler).message().starts_with("invalid Protobuf schema"));
     assert_eq!(refusal("enum E { A = 0; }").message(), "Protobuf schema defines no message");
 
     let chain = |fields: &dyn Fn(usize) -> String, length: usize| {
