@@ -144,12 +144,13 @@ def json_messages() -> Iterator[bytes]:
     for kind, value in examples:
         schema = json.dumps({"type": "object", "properties": {"v": kind}, "$defs": definitions})
         yield from cases(schema, schema, json.dumps({"v": value}).encode(), b'"a,b"')
-    money = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
-    for kind, value in [
-        ({"type": "bytes", **money}, "BOI="),
+    money = "org.apache.kafka.connect.data.Decimal"
+    examples = [
+        ({"type": "bytes", "name": money, "parameters": {"scale": "2"}}, "BOI="),
         ({"type": "int64", "name": "org.apache.kafka.connect.data.Timestamp"}, 1),
         ({"type": "map", "keys": {"type": "int8"}, "values": {"type": "float"}}, [[1, 2]]),
-    ]:
+    ]
+    for kind, value in examples:
         described = {"type": "struct", "fields": [{"field": "v", **kind}]}
         yield from cases(
             "", "", json.dumps({"schema": described, "payload": {"v": value}}).encode()
@@ -176,7 +177,7 @@ def text() -> Iterator[bytes]:
 
 
 def tables() -> Iterator[pa.Table]:
-    for values in [
+    columns: list[list[object]] = [
         [True, None, False],
         [1, 2, 3, 5, 1 << 40, None],
         [1.5, None],
@@ -187,8 +188,8 @@ def tables() -> Iterator[pa.Table]:
         [decimal.Decimal("1.25"), None],
         [[1, None], None, []],
         [{"a": 1, "b": ["x"]}, None],
-    ]:
-        yield pa.table({"v": values * 9})
+    ]
+    yield from (pa.table({"v": values * 9}) for values in columns)
     yield pa.table({"v": pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int16()))})
 
 

@@ -13,6 +13,9 @@ mod parquet;
 mod records;
 mod text;
 
+use std::panic;
+use std::sync::Once;
+
 use arrow::array::{Array, RecordBatch};
 use skein_error::{ErrorKind, Result};
 
@@ -35,6 +38,13 @@ fn accepted<T>(outcome: Result<T>) -> Option<T> {
         assert_ne!(error.kind(), ErrorKind::Internal, "{error}");
     }
     outcome.ok()
+}
+
+/// `orc-rust` and `protox` panic on some bad input, which we catch and report. libFuzzer's hook would
+/// abort first. Without it, a panic that nothing catches is still a finding.
+fn allow_caught_panics() {
+    static UNHOOKED: Once = Once::new();
+    UNHOOKED.call_once(|| drop(panic::take_hook()));
 }
 
 fn validate(array: &dyn Array) {

@@ -1,8 +1,7 @@
 //! An ORC file.
 
 use std::ops::Range;
-use std::panic;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,7 +9,7 @@ use futures::executor::{block_on, block_on_stream};
 use skein_error::Result;
 use skein_orc::{Fetch, OrcFile};
 
-use crate::{BATCH_ROWS, MOST_BATCHES, accepted, validate_batch};
+use crate::{BATCH_ROWS, MOST_BATCHES, accepted, allow_caught_panics, validate_batch};
 
 struct Memory(Bytes);
 
@@ -22,10 +21,7 @@ impl Fetch for Memory {
 }
 
 pub fn orc(input: &[u8]) {
-    // libFuzzer's hook would abort even on those panics of `orc-rust` that the reader catches.
-    static UNHOOKED: Once = Once::new();
-    UNHOOKED.call_once(|| drop(panic::take_hook()));
-
+    allow_caught_panics();
     let bytes = Arc::new(Memory(Bytes::copy_from_slice(input)));
     let Some(file) = accepted(block_on(OrcFile::open(bytes, input.len() as u64))) else { return };
     let all = (0..file.schema().fields().len()).collect();

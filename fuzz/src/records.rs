@@ -8,7 +8,7 @@ use skein_records::{
     Decoder, Format, JsonInference, Lookup, RegisteredSchema, SchemaKind, StructPolicy, Subject, Writer,
 };
 
-use crate::{accepted, validate_batch};
+use crate::{accepted, allow_caught_panics, validate_batch};
 
 const SEPARATOR: u8 = 0x1e;
 
@@ -23,6 +23,7 @@ pub fn avro(input: &[u8]) {
 }
 
 pub fn protobuf(input: &[u8]) {
+    allow_caught_panics();
     registered(SchemaKind::Protobuf, input);
 }
 
