@@ -9,11 +9,13 @@ use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
 use skein_error::{Error, Result};
 
 use crate::directory::Directory;
-use crate::failure::Outcome;
+use crate::failure::{Outcome, file_error};
 use crate::format;
 use crate::key::{Cipher, MasterKey};
 
-const DATABASE_FILE: &str = "metastore.db";
+pub(crate) const DATABASE_FILE: &str = "metastore.db";
+/// The first file of a backup, whose last step is to rename it to [`DATABASE_FILE`].
+pub(crate) const UNFINISHED_BACKUP_FILE: &str = "unfinished-backup";
 
 /// The open metastore of one data directory. Share it between threads.
 #[derive(Debug)]
@@ -30,9 +32,10 @@ pub struct Metastore {
 impl Metastore {
     /// Opens the metastore in `directory`, creating either if need be, and brings its format up to date.
     ///
-    /// It refuses, leaving the database as it was, a directory that is in use, a database that is
-    /// not Skein's or is of a newer format, and any key but the one it was first opened with.
+    /// It refuses, leaving the database as it was, a directory that is in use, half a backup, a database
+    /// that is not Skein's or is of a newer format, and any key but the one it was first opened with.
     pub fn open(directory: &Path, key: &MasterKey) -> Result<Self> {
+        refuse_unfinished_backup(directory)?;
         let directory = Directory::lock(directory)?;
         // SQLite gives its other files the mode of this one.
         let path = directory.touch(DATABASE_FILE)?;
@@ -43,6 +46,17 @@ impl Metastore {
     /// Whether [`Metastore::open`] would find a metastore, and not create one.
     pub fn exists_in(directory: &Path) -> bool {
         directory.join(DATABASE_FILE).exists()
+    }
+
+    /// As [`Metastore::exists_in`], with the reason if there is none.
+    pub(crate) fn require_in(directory: &Path) -> Result<()> {
+        refuse_unfinished_backup(directory)?;
+        match directory.join(DATABASE_FILE).try_exists() {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Error::not_found(format!("{directory:?} is not a data directory"))
+                .with_hint("Name it with --data-dir.")),
+            Err(error) => Err(file_error("read data directory", directory, &error)),
+        }
     }
 
     fn open_file(path: &Path, directory: Directory, key: &MasterKey) -> Outcome<Self> {
@@ -68,8 +82,8 @@ impl Metastore {
         })
     }
 
-    /// How many have ended since it was opened. What was read after taking this count holds every write
-    /// that has returned, for as long as the count stays the same. It never blocks.
+    /// How many have ended since it was opened, apart from changes to a table's contents. Rights that were
+    /// read after taking this count are current for as long as the count stays the same. It never blocks.
     pub fn writes(&self) -> u64 {
         self.writes.load(Ordering::SeqCst)
     }
@@ -81,10 +95,23 @@ impl Metastore {
 
     /// Runs `work` as the only writer, and keeps all that it did or, if it fails, none.
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
-        let outcome = transact(&mut self.writer.lock(), TransactionBehavior::Immediate, work);
+        let outcome = self.write_contents(work);
         self.writes.fetch_add(1, Ordering::SeqCst);
-        Ok(outcome?)
+        outcome
     }
+
+    /// As [`Metastore::write`], for what can change nobody's rights.
+    pub(crate) fn write_contents<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        Ok(transact(&mut self.writer.lock(), TransactionBehavior::Immediate, work)?)
+    }
+}
+
+fn refuse_unfinished_backup(directory: &Path) -> Result<()> {
+    if directory.join(UNFINISHED_BACKUP_FILE).exists() {
+        return Err(Error::invalid(format!("{directory:?} is a backup that has not finished"))
+            .with_hint("Use another backup. If this one was interrupted, delete it."));
+    }
+    Ok(())
 }
 
 fn connect(path: &Path) -> Outcome<Connection> {

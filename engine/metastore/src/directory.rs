@@ -9,6 +9,8 @@ use skein_error::{Error, Result};
 
 use crate::failure::file_error;
 
+pub(crate) const LOCK_FILE: &str = "lock";
+
 /// A directory that is ours until this is dropped or the process ends, however it ends.
 #[derive(Debug)]
 pub(crate) struct Directory {
@@ -25,7 +27,7 @@ impl Directory {
             .create(path)
             .map_err(|error| file_error("create data directory", path, &error))?;
         let cannot_lock = |error| file_error("lock data directory", path, &error);
-        let lock = open_private(&path.join("lock")).map_err(cannot_lock)?;
+        let lock = open_private(&path.join(LOCK_FILE)).map_err(cannot_lock)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: path.to_owned(), _lock: lock }),
             Err(TryLockError::WouldBlock) => {
@@ -61,11 +63,18 @@ impl Directory {
         write().map_err(|error| file_error("write", &path, &error))
     }
 
+    /// Durably, and only once the directory's other entries are durable.
+    pub(crate) fn rename(&self, old: &str, new: &str) -> Result<()> {
+        let path = self.file(new);
+        let renamed = self.sync().and_then(|()| fs::rename(self.file(old), &path)).and_then(|()| self.sync());
+        renamed.map_err(|error| file_error("write", &path, &error))
+    }
+
     fn sync(&self) -> io::Result<()> {
         File::open(&self.path)?.sync_all()
     }
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
+pub(crate) fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
 }

@@ -32,8 +32,12 @@ pub(crate) fn version(db: &Connection) -> Outcome<u32> {
 pub(crate) fn migrate(db: &Connection, from: u32) -> Outcome<()> {
     for (version, script) in (1_u32..).zip(MIGRATIONS).skip(from as usize) {
         db.execute_batch(script)?;
-        db.pragma_update(None, "application_id", APPLICATION_ID)?;
-        db.pragma_update(None, "user_version", version)?;
+        stamp(db, version)?;
     }
     Ok(())
+}
+
+pub(crate) fn stamp(db: &Connection, version: u32) -> Outcome<()> {
+    db.pragma_update(None, "application_id", APPLICATION_ID)?;
+    Ok(db.pragma_update(None, "user_version", version)?)
 }

@@ -16,7 +16,7 @@ use crate::directory::Directory;
 use crate::failure::{Outcome, file_error};
 
 const KEY_LEN: usize = 32;
-const KEY_FILE: &str = "key";
+pub(crate) const KEY_FILE: &str = "key";
 const KEY_CHECK: &str = "key check";
 const RIGHT_KEY_HINT: &str =
     "Give the key that this data directory was created with, in SKEIN_KEY or with --key-file.";

@@ -7,6 +7,7 @@
 //! An object is found by its name and then changed by its id. Ids are never reused, so a statement
 //! cannot touch an object that took the name after the statement was authorised.
 
+mod backup;
 mod catalog_state;
 mod catalogs;
 mod database;
@@ -25,6 +26,7 @@ mod registered_tables;
 mod roles;
 mod schemas;
 mod secrets;
+mod snapshot;
 mod storages;
 mod tokens;
 mod types;
@@ -32,6 +34,7 @@ mod users;
 mod verifier;
 mod views;
 
+pub use crate::backup::Backup;
 pub use crate::catalogs::{Catalog, CatalogDefinition, CatalogId};
 pub use crate::database::Metastore;
 pub use crate::grants::{Grant, Holdings, Part};

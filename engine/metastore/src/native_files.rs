@@ -44,7 +44,7 @@ impl Metastore {
         id: NativeTableId,
         change: impl FnOnce(&mut Contents) -> Result<()>,
     ) -> Result<()> {
-        self.write(|db| {
+        self.write_contents(|db| {
             let old = contents(db, id)?;
             let mut new = old.clone();
             change(&mut new)?;
@@ -65,8 +65,10 @@ impl Metastore {
         Ok(self.read(|db| db.column("SELECT path FROM native_files", []))?.into_iter().collect())
     }
 
-    pub fn tables_with_files(&self) -> Result<Vec<NativeTableId>> {
-        let ids = self.read(|db| db.column("SELECT DISTINCT native_table FROM native_files", []))?;
+    /// Those with several files, or with deleted rows.
+    pub fn tables_to_merge(&self) -> Result<Vec<NativeTableId>> {
+        let sql = "SELECT native_table FROM native_files GROUP BY 1 HAVING count(*) > 1 OR max(length(deleted)) > 0";
+        let ids = self.read(|db| db.column(sql, []))?;
         Ok(ids.into_iter().map(NativeTableId).collect())
     }
 }

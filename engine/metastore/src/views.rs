@@ -37,12 +37,15 @@ impl Metastore {
     /// its old owner, the view's owner nor a superuser.
     pub fn reads_impostor(&self, view: NativeTableId) -> Result<bool> {
         self.read(|db| {
-            db.exists(
-                "SELECT 1 FROM view_reads r JOIN objects o USING (kind, schema, name) JOIN users u ON u.name = o.owner
-                 WHERE r.view = ?1 AND o.owner IS NOT r.owner AND NOT u.superuser
-                   AND o.owner <> (SELECT owner FROM native_tables WHERE id = ?1)",
-                [view.0],
-            )
+            // One at a time: to join `objects`, SQLite would read all of it.
+            let impostor = "SELECT 1 FROM objects o JOIN users u ON u.name = o.owner
+                            WHERE o.kind = ? AND o.schema = ? AND o.name = ? AND o.owner IS NOT ? AND NOT u.superuser
+                              AND o.owner <> (SELECT owner FROM native_tables WHERE id = ?)";
+            let found = db.all("SELECT * FROM view_reads WHERE view = ?", [view.0], |row| {
+                let (read, owner): (_, Option<String>) = (Object::read(row)?, row.get("owner")?);
+                db.exists(impostor, (read.kind.word(), &read.schema, &read.name, owner, view.0))
+            })?;
+            Ok(found.contains(&true))
         })
     }
 

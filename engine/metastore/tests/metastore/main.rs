@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod access;
+mod backup;
 mod definitions;
 mod native_tables;
 mod opening;
