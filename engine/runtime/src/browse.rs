@@ -3,6 +3,7 @@
 //! Sources are asked side by side. One that fails or is slow drops out alone, as does a table that
 //! cannot be opened.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
@@ -189,6 +190,7 @@ impl Home {
                 .call(move |store| Ok((store.view_names(&home)?, store.external_table_names(&home)?)))
                 .await?
         };
+        let [views, external] = [views, external].map(HashSet::<String>::from_iter);
         let listed = |name| ListedTable {
             schema: schema.clone(),
             is_view: views.contains(&name),

@@ -81,8 +81,8 @@ impl Home {
 
     /// The same statement, going on with the rights of a view's owner.
     pub(crate) async fn as_owner(&self, owner: String) -> Result<Self> {
-        let rights = self.engine.store.call(move |store| Rights::of(store, &owner)).await?;
-        Ok(Self { rights: Arc::new(rights), aliases: Arc::default(), ..self.clone() })
+        let rights = self.engine.native.owners.rights(&self.engine.store, owner).await?;
+        Ok(Self { rights, aliases: Arc::default(), ..self.clone() })
     }
 
     /// Whoever may use a native schema is told which of its tables are missing. No source is asked.

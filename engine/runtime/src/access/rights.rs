@@ -1,6 +1,6 @@
 //! What one user may do, as of one moment. Everything not found here is denied.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 
 use skein_api::{Error, Result, TablePath, matches_pattern};
@@ -14,12 +14,49 @@ pub(crate) struct Rights {
     pub(crate) superuser: bool,
     /// The user's own name too.
     roles: Vec<String>,
-    grants: Vec<Grant>,
+    /// By object, and then by the privilege's keyword.
+    grants: HashMap<Object, HashMap<String, Parts>>,
     owned: HashSet<Object>,
 }
 
+/// What the grants of one privilege cover of one object.
+#[derive(Default)]
+struct Parts {
+    is_whole: bool,
+    patterns: BTreeSet<String>,
+    /// Those of the patterns that match more than one name. The others, which may be many, are looked up.
+    wildcards: Vec<String>,
+    namespaces: HashSet<String>,
+    tables: HashSet<String>,
+}
+
+impl Parts {
+    fn add(&mut self, part: Part) {
+        match part {
+            Part::Whole => self.is_whole = true,
+            Part::Pattern(pattern) => {
+                self.wildcards.extend(pattern.ends_with('*').then(|| pattern.clone()));
+                self.patterns.insert(pattern);
+            }
+            Part::Namespace(namespace) => _ = self.namespaces.insert(namespace),
+            Part::Table(table) => _ = self.tables.insert(table),
+        }
+    }
+
+    fn has_all_of(&self, other: &Self) -> bool {
+        (self.is_whole || !other.is_whole)
+            && self.patterns.is_superset(&other.patterns)
+            && self.namespaces.is_superset(&other.namespaces)
+            && self.tables.is_superset(&other.tables)
+    }
+}
+
 impl Rights {
-    pub(super) fn new(Holdings { user, roles, grants, owned }: Holdings) -> Self {
+    pub(super) fn new(Holdings { user, roles, grants: given, owned }: Holdings) -> Self {
+        let mut grants = HashMap::<_, HashMap<_, Parts>>::new();
+        for Grant { object, privilege, part, .. } in given {
+            grants.entry(object).or_default().entry(privilege).or_default().add(part);
+        }
         Self { user: user.name, superuser: user.superuser, roles, grants, owned: owned.into_iter().collect() }
     }
 
@@ -48,30 +85,29 @@ impl Rights {
 
     /// On the whole of the object.
     pub(crate) fn holds(&self, privilege: Privilege, object: &Object) -> bool {
-        self.owns(object) || self.parts(privilege, object).any(|part| *part == Part::Whole)
+        self.owns(object) || self.parts(privilege, object).is_some_and(|parts| parts.is_whole)
     }
 
     /// On the whole of the object, or on some of the tables in it.
     pub(crate) fn holds_in_part(&self, privilege: Privilege, object: &Object) -> bool {
-        self.owns(object) || self.parts(privilege, object).next().is_some()
+        self.owns(object) || self.parts(privilege, object).is_some()
     }
 
     /// Whether listings show it.
     pub(crate) fn sees(&self, object: &Object) -> bool {
-        self.owns(object) || self.grants.iter().any(|grant| grant.object == *object) && self.reaches(object)
+        self.owns(object) || self.grants.contains_key(object) && self.reaches(object)
     }
 
     pub(crate) fn holds_in_catalog(&self, privilege: Privilege, catalog: &Object, path: &TablePath) -> bool {
-        let namespace = schema_name(&path.namespace);
-        let covers = |part: &Part| match part {
-            Part::Whole => true,
-            Part::Pattern(pattern) => matches_pattern(pattern, &path.to_string()),
-            Part::Table(table) => {
-                *table == format!("{namespace}.{}", path.name) && self.may_use_namespace(catalog, &namespace)
-            }
-            Part::Namespace(_) => false,
+        let covers = |parts: &Parts| {
+            let (namespace, whole_path) = (schema_name(&path.namespace), path.to_string());
+            parts.is_whole
+                || parts.tables.contains(&format!("{namespace}.{}", path.name))
+                    && self.may_use_namespace(catalog, &namespace)
+                || parts.patterns.contains(&whole_path)
+                || parts.wildcards.iter().any(|pattern| matches_pattern(pattern, &whole_path))
         };
-        self.owns(catalog) || self.parts(privilege, catalog).any(covers)
+        self.owns(catalog) || self.parts(privilege, catalog).is_some_and(covers)
     }
 
     pub(crate) fn sees_in_catalog(&self, catalog: &Object, path: &TablePath) -> bool {
@@ -83,17 +119,13 @@ impl Rights {
     /// Whether some table that it could hold would be seen.
     pub(crate) fn sees_namespace(&self, catalog: &Object, namespace: &[String]) -> bool {
         let prefix = TablePath { namespace: namespace.to_vec(), name: String::new() }.to_string();
-        let reaches_in = |part: &Part| match part {
-            Part::Whole => true,
-            Part::Pattern(pattern) => pattern.starts_with(&prefix) || matches_pattern(pattern, &prefix),
-            Part::Namespace(_) | Part::Table(_) => false,
-        };
+        let reaches_in = |pattern: &String| pattern.starts_with(&prefix) || matches_pattern(pattern, &prefix);
         self.owns(catalog)
             || self.may_use_namespace(catalog, &schema_name(namespace))
-            || self
-                .parts(Privilege::Select, catalog)
-                .chain(self.parts(Privilege::Insert, catalog))
-                .any(reaches_in)
+            || [Privilege::Select, Privilege::Insert]
+                .into_iter()
+                .filter_map(|privilege| self.parts(privilege, catalog))
+                .any(|parts| parts.is_whole || parts.patterns.iter().any(reaches_in))
     }
 
     /// How much of a storage may be used. None of it is a refusal.
@@ -102,12 +134,8 @@ impl Rights {
             return Ok(Allowance::Whole);
         }
         let patterns = |privilege| -> Vec<String> {
-            let pattern = |part: &Part| match part {
-                Part::Whole => Some("*".to_owned()),
-                Part::Pattern(pattern) => Some(pattern.clone()),
-                Part::Namespace(_) | Part::Table(_) => None,
-            };
-            self.parts(privilege, storage).filter_map(pattern).collect()
+            let Some(parts) = self.parts(privilege, storage) else { return Vec::new() };
+            parts.is_whole.then(|| "*".to_owned()).into_iter().chain(parts.patterns.clone()).collect()
         };
         match (patterns(Privilege::Select), patterns(Privilege::Insert)) {
             (read, write) if read.is_empty() && write.is_empty() => {
@@ -119,10 +147,16 @@ impl Rights {
 
     /// Whether every role and grant of `earlier` is still held.
     pub(super) fn keeps_all_of(&self, earlier: &Self) -> bool {
+        let keeps = |object, privilege, then| {
+            let now = self.grants.get(object).and_then(|privileges| privileges.get::<String>(privilege));
+            now.is_some_and(|now| now.has_all_of(then))
+        };
         self.superuser
             || !earlier.superuser
                 && earlier.roles.iter().all(|role| self.acts_as(role))
-                && earlier.grants.iter().all(|grant| self.grants.contains(grant))
+                && earlier.grants.iter().all(|(object, privileges)| {
+                    privileges.iter().all(|(privilege, parts)| keeps(object, privilege, parts))
+                })
                 && earlier.owned.is_subset(&self.owned)
     }
 
@@ -163,16 +197,11 @@ impl Rights {
 
     fn may_use_namespace(&self, catalog: &Object, namespace: &str) -> bool {
         self.holds(Privilege::Usage, catalog)
-            && self
-                .parts(Privilege::Usage, catalog)
-                .any(|part| matches!(part, Part::Namespace(its) if its == namespace))
+            && self.parts(Privilege::Usage, catalog).is_some_and(|parts| parts.namespaces.contains(namespace))
     }
 
-    fn parts<'a>(&'a self, privilege: Privilege, object: &'a Object) -> impl Iterator<Item = &'a Part> {
-        let applies = move |grant: &&Grant| {
-            grant.object == *object && grant.privilege == privilege.keyword() && self.reaches(object)
-        };
-        self.grants.iter().filter(applies).map(|grant| &grant.part)
+    fn parts(&self, privilege: Privilege, object: &Object) -> Option<&Parts> {
+        self.grants.get(object)?.get(privilege.keyword()).filter(|_| self.reaches(object))
     }
 }
 

@@ -12,6 +12,7 @@ use skein_api::{BatchStream, Error, ErrorKind, Result, Storage};
 use skein_files::ParquetWriter;
 use skein_metastore::{Contents, DataFile};
 
+use super::forget_dropped;
 use super::shape::Shape;
 
 /// Under the data directory. Every stored path starts with it.
@@ -105,7 +106,6 @@ impl Folder {
     }
 
     fn hold_paths(&self, held: &mut HashMap<String, Weak<Hold>>, paths: Vec<String>) -> Vec<Arc<Hold>> {
-        held.retain(|_, hold| hold.strong_count() > 0);
         let hold = |path: String| {
             held.get(&path).and_then(Weak::upgrade).unwrap_or_else(|| {
                 let hold = Arc::new(Hold {
@@ -113,6 +113,7 @@ impl Folder {
                     path,
                     is_doomed: AtomicBool::new(false),
                 });
+                forget_dropped(held);
                 held.insert(hold.path.clone(), Arc::downgrade(&hold));
                 hold
             })

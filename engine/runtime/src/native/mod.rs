@@ -17,11 +17,13 @@ mod folder;
 mod forms;
 mod ledger;
 mod merge;
+mod owners;
 mod shape;
 mod table;
 mod temporary;
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
@@ -37,6 +39,7 @@ pub(crate) use self::alter::Alteration;
 use self::folder::{Files, Folder};
 pub(crate) use self::forms::Form;
 use self::ledger::{Home, Ledger};
+use self::owners::Owners;
 pub(crate) use self::shape::{NewColumn, Shape, refuse_reserved_column};
 pub(crate) use self::table::OpenNativeTable;
 pub(crate) use self::temporary::TemporaryTables;
@@ -58,6 +61,7 @@ pub(crate) struct NativeTables {
     folder: Arc<Folder>,
     store: Store,
     ledgers: Mutex<HashMap<NativeTableId, Weak<Ledger>>>,
+    pub(crate) owners: Owners,
 }
 
 impl NativeTables {
@@ -69,11 +73,11 @@ impl NativeTables {
         runtime: &Handle,
     ) -> Result<Self> {
         let folder = Arc::new(Folder::open(data_dir, &store.blocking().live_paths()?, task)?);
-        let tables = Self { folder, store, ledgers: Mutex::default() };
+        let tables = Self { folder, store, ledgers: Mutex::default(), owners: Owners::default() };
         tables
             .store
             .blocking()
-            .tables_with_files()?
+            .tables_to_merge()?
             .into_iter()
             .for_each(|id| tables.ledger(id).merge_soon(runtime));
         Ok(tables)
@@ -164,11 +168,20 @@ impl NativeTables {
     fn ledger(&self, id: NativeTableId) -> Arc<Ledger> {
         let mut ledgers = self.ledgers.lock();
         ledgers.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            ledgers.retain(|_, ledger| ledger.strong_count() > 0);
+            forget_dropped(&mut ledgers);
             let ledger = Ledger::new(Arc::clone(&self.folder), self.store.clone(), Home::Metastore(id));
             ledgers.insert(id, Arc::downgrade(&ledger));
             ledger
         })
+    }
+}
+
+/// Call it before each insertion. It looks only when the map is full, so the cost of each stays constant.
+fn forget_dropped<K: Eq + Hash, V>(map: &mut HashMap<K, Weak<V>>) {
+    if map.len() == map.capacity() {
+        map.retain(|_, value| value.strong_count() > 0);
+        map.shrink_to_fit();
+        map.reserve(map.len());
     }
 }
 
