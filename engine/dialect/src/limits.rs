@@ -1,4 +1,4 @@
-//! Bounds on the shape of a statement. Lists (`IN`, `VALUES`, columns) may be of any length.
+//! Bounds on the length and the shape of a statement. The planner has others, on what it stands for.
 //!
 //! A syntax tree is cloned, compared, printed and dropped by recursion. Within these limits
 //! all of that fits a stack of 8 MiB, in a debug build too. Beyond them [`parse`](crate::parse)
@@ -12,6 +12,9 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::lexer::keyword;
+
+/// The words, values and symbols of one statement, which is all that bounds an `IN` or `VALUES` list.
+pub const MAX_TOKENS: usize = 1_000_000;
 
 /// Levels of brackets, subqueries and operands within each other. A subquery counts for two.
 pub const MAX_NESTING: usize = 64;
@@ -46,6 +49,12 @@ fn too_long(limit: usize, unit: &str) -> Error {
         .with_hint("Write a long OR as IN (...), and a long UNION ALL of constants as VALUES.")
 }
 
+fn too_large(limit: usize, unit: &str) -> Error {
+    Error::limit_exceeded("statement is too long")
+        .with_detail(format_args!("The limit is {limit} {unit}."))
+        .with_hint("Send long values as parameters, and long lists by ingest or COPY into a table.")
+}
+
 /// The coarse check, before parsing. sqlparser limits neither its recursion on types nor the chains
 /// that it builds in loops, and on an error it drops whatever it has built.
 pub(crate) fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
@@ -55,7 +64,7 @@ pub(crate) fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
         walk.step(previous, token)?;
         previous = token;
     }
-    Ok(())
+    if tokens.len() > MAX_TOKENS { Err(too_large(MAX_TOKENS, "words, values and symbols")) } else { Ok(()) }
 }
 
 #[derive(Default)]

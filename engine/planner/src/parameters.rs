@@ -14,6 +14,9 @@ use skein_dialect::limits::MAX_PARAMETERS;
 
 use crate::scalar::{Caster, narrowest_decimal, rewrite_expressions};
 
+/// Each row of parameters gives a query a plan of its own, and all are made before the first runs.
+const MAX_PLANS: usize = 10_000;
+
 /// Values for a statement's placeholders, by position. The statement runs once for each row.
 #[derive(Clone, Debug)]
 pub struct Parameters {
@@ -84,6 +87,12 @@ impl Parameters {
                     gathered.values.extend(values);
                 }
                 (filled, _) => plans.push(filled),
+            }
+            if plans.len() > MAX_PLANS {
+                return Err(Error::limit_exceeded(format!(
+                    "a query can take at most {MAX_PLANS} rows of parameters"
+                ))
+                .with_hint("Send fewer at a time, or ingest them into a temporary table and join to it."));
             }
         }
         Ok(plans)

@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 use std::thread;
 
-use skein_dialect::limits::{MAX_CHAIN_TOKENS, MAX_DEPTH, MAX_NESTING, MAX_PARAMETERS};
+use skein_dialect::limits::{MAX_CHAIN_TOKENS, MAX_DEPTH, MAX_NESTING, MAX_PARAMETERS, MAX_TOKENS};
 use skein_dialect::{Statement, ast, parse};
 use skein_error::ErrorKind;
 
@@ -114,6 +114,12 @@ fn what_sqlparser_would_retry_without_end_is_cut_short() {
 fn lists_may_be_long() {
     assert_eq!(exercise(&build(["SELECT a IN (", "1, ", "1)", ""], 30_000)), Ok(()));
     assert_eq!(exercise(&build(["INSERT INTO t VALUES ", "(1, ''::TEXT), ", "(1, '')", ""], 10_000)), Ok(()));
+}
+
+#[test]
+fn lists_are_not_endless() {
+    let list = build(["SELECT a IN (", "1,", "1)", ""], MAX_TOKENS / 2);
+    assert_eq!(exercise(&list), Err(ErrorKind::LimitExceeded));
 }
 
 #[test]

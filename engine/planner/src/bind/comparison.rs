@@ -7,18 +7,23 @@ use skein_api::{Error, Result};
 use skein_dialect::ast::BinaryOperator::{self, And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
 use skein_dialect::ast::{Expr, UnaryOperator};
 
+use super::limits::Spent;
 use super::syntax::binary;
 
 /// Each value takes the comparison a few levels deeper.
 const MAX_ORDERED_VALUES: usize = 64;
 
-pub(super) fn spell_out(expr: &mut Expr) -> Result<()> {
+pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
     *expr = match &*expr {
         Expr::BinaryOp { left, op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq), right } => {
             let (Expr::Tuple(left), Expr::Tuple(right)) = (&**left, &**right) else { return Ok(()) };
+            if !matches!(op, Eq | NotEq) {
+                spent.on_copies(&*expr, 1)?;
+            }
             compare_rows(left, op, right)?
         }
         Expr::InList { expr: row, list, negated } if matches!(**row, Expr::Tuple(_)) => {
+            spent.on_copies(row, list.len())?;
             let equalities: Vec<Expr> =
                 list.iter().map(|item| binary(Expr::clone(row), Eq, item.clone())).collect();
             let Some(any) = combine(&equalities, &Or) else { return Ok(()) };

@@ -26,7 +26,7 @@ use crate::scalar::{NAMED_CAST, evaluate_constant, named_cast};
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
-    state: &'a SessionState,
+    pub(super) state: &'a SessionState,
     relations: Arc<Relations>,
     relation_planners: [Arc<dyn RelationPlanner>; 1],
 }

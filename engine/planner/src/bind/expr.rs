@@ -22,7 +22,7 @@ impl Binder<'_> {
     /// Binds one node, whose children the visitor comes to next. If the node is a column or a
     /// field, returns its name.
     pub(super) fn bind_node(&mut self, expr: &mut Expr) -> Result<Option<String>> {
-        comparison::spell_out(expr)?;
+        comparison::spell_out(expr, &mut self.spent)?;
         let (bound, name) = match expr {
             _ if syntax::is_default(expr) => {
                 return Err(Error::invalid(

@@ -11,7 +11,7 @@ use skein_dialect::{Name, Span, TableName};
 use super::files::file_stem;
 use super::scope::{Column, Relation, Scope, no_such_column};
 use super::tables::Mention;
-use super::{Binder, at, refuse_any, syntax};
+use super::{Binder, at, limits, refuse_any, syntax};
 use crate::pin::BoundSource;
 use crate::resolve::Opened;
 use crate::rewrite::without_dependencies;
@@ -63,6 +63,7 @@ impl Binder<'_> {
     pub(super) fn bind_from(&mut self, from: &mut [ast::TableWithJoins]) -> Result<Scope> {
         from.iter_mut().try_fold(Scope::default(), |preceding, joins| {
             let scope = self.bind_joins(joins, &preceding)?;
+            limits::check_joins(preceding.relations.len())?;
             preceding.beside(scope)
         })
     }
@@ -71,6 +72,7 @@ impl Binder<'_> {
     fn bind_joins(&mut self, table: &mut ast::TableWithJoins, preceding: &Scope) -> Result<Scope> {
         let mut left = self.bind_item(&mut table.relation, preceding)?;
         for join in &mut table.joins {
+            limits::check_joins(left.relations.len())?;
             let right = self.bind_item(&mut join.relation, &preceding.clone().beside(left.clone())?)?;
             left = self.bind_join(&mut join.join_operator, left, right)?;
         }
@@ -223,7 +225,8 @@ impl Binder<'_> {
                 (version.is_some(), "AT on a WITH query"),
                 (!options.is_empty(), "an option on a WITH query"),
             ])?;
-            return Ok(cte.clone());
+            let item = cte.clone();
+            return self.spent.on_plan(&item.plan).map(|()| item);
         }
         let (id, plan, columns, hidden) = match self.tables.get(self.reads.within.last(), mention.clone())? {
             Opened::View(open) => {
@@ -256,7 +259,7 @@ impl Binder<'_> {
 
     /// As in PostgreSQL, a function's only column is named for its alias, or else for the function.
     fn plan_function(
-        &self,
+        &mut self,
         call: TableFactor,
         function: String,
         alias: Option<&ast::TableAlias>,

@@ -21,6 +21,7 @@ mod expr;
 mod files;
 mod from;
 mod insert;
+mod limits;
 mod namesakes;
 mod query;
 mod scope;
@@ -46,6 +47,7 @@ use skein_dialect::ast;
 use self::context::Context;
 use self::cte::Cte;
 pub(crate) use self::edit::reads_rows;
+use self::limits::Spent;
 use self::scope::Scope;
 pub(crate) use self::tables::Tables;
 use self::view::Reads;
@@ -60,6 +62,7 @@ pub(crate) struct Binder<'a> {
     ctes: Vec<Cte>,
     qualifiers: syntax::UniqueNames,
     reads: Reads,
+    spent: Spent,
 }
 
 impl<'a> Binder<'a> {
@@ -72,6 +75,7 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             qualifiers: syntax::UniqueNames::default(),
             reads: Reads::default(),
+            spent: Spent::default(),
         }
     }
 
@@ -81,14 +85,15 @@ impl<'a> Binder<'a> {
         Ok((self.plan_bound_query(query)?, outputs.into_iter().map(|output| output.name).collect()))
     }
 
-    fn plan_bound_query(&self, query: ast::Query) -> Result<LogicalPlan> {
-        SqlToRel::new(&self.context)
+    fn plan_bound_query(&mut self, query: ast::Query) -> Result<LogicalPlan> {
+        let plan = SqlToRel::new(&self.context)
             .sql_statement_to_plan_with_context(
                 ast::Statement::Query(Box::new(query)),
                 &mut self.outer(&self.scopes),
             )
-            .and_then(|plan| crate::scalar::settle_types(plan, self.parameter_types))
-            .map_err(from_datafusion)
+            .map_err(from_datafusion)?;
+        self.spent.on_plan(&plan)?;
+        crate::scalar::settle_types(plan, self.parameter_types).map_err(from_datafusion)
     }
 
     /// Plans a bound expression in the innermost scope, whose schema it also returns.

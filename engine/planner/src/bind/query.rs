@@ -5,7 +5,7 @@ use skein_dialect::Name;
 use skein_dialect::ast::{self, Expr, OrderByKind, SetExpr, SetOperator, SetQuantifier};
 
 use super::scope::{Column, Scope};
-use super::{Binder, refuse_any, syntax};
+use super::{Binder, limits, refuse_any, syntax};
 use crate::names::matches;
 
 /// A column of a query's result.
@@ -68,6 +68,7 @@ impl Binder<'_> {
                 SetExpr::Values(values) => {
                     self.within(Scope::default(), |binder| binder.bind_exprs(values))?;
                     let width = values.rows.first().map_or(0, |row| row.content.len());
+                    limits::check_columns(width)?;
                     let names = (1..=width).map(|position| format!("column{position}"));
                     break names.map(|name| Output { field: name.clone(), name }).collect();
                 }
@@ -90,6 +91,7 @@ impl Binder<'_> {
             order_by.kind = OrderByKind::Expressions((1..=outputs.len()).map(by_position).collect());
         }
         if let OrderByKind::Expressions(keys) = &mut order_by.kind {
+            limits::check_keys(keys.len())?;
             keys.iter_mut().try_for_each(|key| self.bind_sort_key(&mut key.expr, outputs))?;
         }
         Ok(())

@@ -10,7 +10,7 @@ use skein_dialect::ast::{self, Expr, GroupByExpr, SelectItem, SelectItemQualifie
 use super::query::Output;
 use super::scope::{Column, no_such_column};
 use super::window::inline_named_windows;
-use super::{Binder, namesakes, refuse_any, syntax};
+use super::{Binder, limits, namesakes, refuse_any, syntax};
 use crate::pick;
 use crate::rewrite::has_subquery;
 
@@ -59,6 +59,7 @@ impl Binder<'_> {
                     binder.order_by_outputs(order_by, &values, &references);
                 }
             }
+            limits::check_select(binder.context.state, select, order_by.as_deref())?;
             namesakes::tell_apart(select, order_by, &values);
             Ok(outputs)
         })
@@ -98,6 +99,7 @@ impl Binder<'_> {
     fn bind_select_list(&mut self, items: Vec<SelectItem>, texts: Vec<String>) -> Result<Vec<Column>> {
         let mut columns = Vec::new();
         for (item, text) in items.into_iter().zip(texts) {
+            limits::check_columns(columns.len())?;
             let (mut value, alias) = match item {
                 SelectItem::UnnamedExpr(value) => (value, None),
                 SelectItem::ExprWithAlias { expr, alias } => (expr, Some(Name::from(&alias).text)),
@@ -120,7 +122,7 @@ impl Binder<'_> {
         if columns.is_empty() {
             return Err(Error::invalid("the select list has no columns"));
         }
-        Ok(columns)
+        limits::check_columns(columns.len()).map(|()| columns)
     }
 
     /// Writes the select list so that no two of its fields, and no alias and input, share a name.

@@ -17,6 +17,7 @@ use super::functions::add_interval::AddInterval;
 use super::functions::arithmetic::{Checked, Negate};
 use super::functions::date_trunc::DateTrunc;
 use super::functions::similar_to;
+use super::growth::{check_size, flatten_coalesce};
 use super::kernel::Kernel;
 use super::walk::rewrite_expressions;
 use super::zeros::equate_zeros;
@@ -44,6 +45,7 @@ impl AnalyzerRule for Substitute {
 
 /// Goes from the top down, since the type of an operator is far cheaper to find than a function's.
 pub(super) fn substitute_expr(expr: Expr, schema: &DFSchema, zone: &str) -> Result<Expr> {
+    check_size(&expr, schema)?;
     expr.transform_down(|expr| substitute(expr, schema, zone).map(Transformed::yes)).data()
 }
 
@@ -80,6 +82,9 @@ fn function(mut call: ScalarFunction, schema: &DFSchema, zone: &str) -> Result<E
         && matches!(moment.get_type(schema)?, DataType::Timestamp(..))
     {
         return Ok(DateTrunc { zone: zone.to_owned() }.call(call.args));
+    }
+    if call.name() == "coalesce" {
+        call.args = flatten_coalesce(call.args);
     }
     if zone != UTC && READ_THE_LABEL.contains(&call.name()) {
         for argument in &mut call.args {
