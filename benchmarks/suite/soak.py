@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,8 @@ from support.skein import Skein
 _TARGET_RATIO = 0.1
 _HEAVY_CLIENTS = 4
 _SETTLING_SECONDS = 120
+# Idle threads last for ten seconds, and would raise the baseline.
+_IDLE_THREAD_SECONDS = 12
 # The allocator keeps some freed pages for each thread.
 _MEMORY_ALLOWANCE = 128 << 20
 
@@ -44,12 +47,12 @@ def run(arguments: argparse.Namespace) -> None:
         skein = stack.enter_context(Skein(home, ["--allow-path", folder, *FLAGS], release.SKEIN))
         db = stack.enter_context(skein.connect())
         load = Load(skein, db, sources, arguments.heavy_rows)
-        fresh = holdings(skein)
 
         # Once each, which pages the code in and fills the caches.
         with sources.attached(db):
             alone = load.run(clients=1, seconds=0)
-        before = _settled(skein, fresh, most_bytes=sys.maxsize)
+        time.sleep(_IDLE_THREAD_SECONDS)
+        before = holdings(skein)
 
         with sources.attached(db):
             with probing(skein.url) as probes:
