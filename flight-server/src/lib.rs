@@ -5,6 +5,8 @@ mod cli;
 mod client;
 mod demo;
 mod flight;
+mod listen;
+mod monitor;
 mod shell;
 
 use std::sync::Arc;

@@ -247,7 +247,7 @@ WAYS_IN = [
     "CREATE TEMP TABLE {new} (bird TEXT); DELETE FROM {new} USING {table}",
     "COPY {table} TO STDOUT",
 ]
-SYSTEM_TABLES_OF_THE_SERVER = {"counters", "execs", "nodes", "queries"}
+SYSTEM_TABLES_OF_THE_SERVER = {"counters", "execs", "nodes"}
 
 
 class Stage:
@@ -306,7 +306,8 @@ def assert_refused(role, failure, sql):
 def test_every_kind_of_statement_has_a_row():
     kinds = set(re.findall(r'=> "([A-Z ]+)"', KINDS_FILE.read_text()))
 
-    assert {row.kind for row in ROWS} == kinds
+    # It needs a statement that is running, as test_admission.py has.
+    assert {row.kind for row in ROWS} == kinds - {"KILL QUERY"}
 
 
 @pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
@@ -384,7 +385,9 @@ def test_no_system_table_tells_an_outsider_of_anything(stage, fill):
             f"GRANT SELECT ON open.{table} TO {outsider}",
         )
         for sql in (everything, f"SELECT * FROM open.{table}"):
-            if table in SYSTEM_TABLES_OF_THE_SERVER:
+            if table == "queries":
+                assert {row["user_name"] for row in outsider.records(sql)} == {str(outsider)}
+            elif table in SYSTEM_TABLES_OF_THE_SERVER:
                 assert admin.rows(sql) != outsider.rows(sql) == []
             else:
                 assert fill("{s}") in str(admin.rows(sql)), sql

@@ -180,7 +180,7 @@ def parquet_file(depth, codec=0, claimed=4, data=b"\7\0\0\0"):
 
 SNAPPY, GZIP = 1, 2
 # A flat column is decoded by `connectors/pages`, and a nested one by the `parquet` crate.
-PARQUET_DEPTHS = [0]
+PARQUET_DEPTHS = [0, 1]
 
 
 @pytest.mark.parametrize("depth", PARQUET_DEPTHS)
@@ -202,6 +202,7 @@ def test_the_depth_of_a_parquet_schema(db, tmp_path):
     assert count_of_f(db, table(48)) == 1
     for depth in 49, 255:
         check_refused(db, table(depth), "nested more than 48 deep")
+    check_refused(db, table(100_000), "more than 256 levels deep")
 
 
 def iceberg_table(folder, kind='"int"', manifest_list=None):

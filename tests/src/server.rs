@@ -27,10 +27,10 @@ impl Server {
             .stderr(Stdio::piped())
             .spawn()?;
         if let Some(log) = process.stderr.take() {
-            // A panic or a warning is worth seeing, and the audit lines would bury it.
+            // A panic or a warning is worth seeing, and the lines for each statement would bury it.
             let lines = BufReader::new(log).lines().map_while(Result::ok);
             std::thread::spawn(|| {
-                lines.filter(|line| !line.contains("skein::audit")).for_each(|line| eprintln!("{line}"))
+                lines.filter(|line| !line.contains(" INFO ")).for_each(|line| eprintln!("{line}"))
             });
         }
         let mut server = Self { process, folder, url: String::new() };

@@ -58,6 +58,11 @@ class Skein:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def metrics_url(self) -> str:
+        """For a server with `--metrics-listen`."""
+        return str(re.findall(r"metrics on (http://[\d.:]+)", self.log.read_text())[-1])
+
     def table_files(self) -> set[str]:
         """The names of the native tables' files, whether or not a table lists them."""
         return {file.name for file in self.data_dir.glob("tables/*")}
@@ -78,6 +83,14 @@ class Skein:
         """Sends SIGKILL. It can then be restarted."""
         self._process.kill()
         self._process.wait()
+
+    def terminate(self) -> None:
+        """Sends SIGTERM, and does not wait."""
+        self._process.terminate()
+
+    def exit_code(self) -> int:
+        """Waits for it to end."""
+        return self._process.wait(PATIENCE_SECONDS)
 
     def stop(self) -> None:
         """Sends SIGTERM. A server that ignores it is killed, and that is an error."""
@@ -102,7 +115,9 @@ class Skein:
         return int(kibibytes) * 1024
 
     def _start(self) -> None:
-        environment = {**os.environ, "SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD, **self.variables}
+        # A test may leave a stream open, which would hold the stop up.
+        usual = {"SKEIN_ADMIN_PASSWORD": ADMIN_PASSWORD, "SKEIN_DRAIN_TIMEOUT": "5s"}
+        environment = {**os.environ, **usual, **self.variables}
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 [*self._command, *self.flags],

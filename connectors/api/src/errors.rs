@@ -26,7 +26,7 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
         | DataFusionError::Configuration(_)
         | DataFusionError::Execution(_) => reword(&message()).unwrap_or_else(|| Error::invalid(message())),
         DataFusionError::ResourcesExhausted(_) => Error::limit_exceeded(message()),
-        DataFusionError::IoError(cause) if is_disk_full(cause) => disk_full(cause),
+        DataFusionError::IoError(cause) => from_spilling(cause),
         DataFusionError::ArrowError(error, _) => from_arrow(error),
         DataFusionError::ParquetError(_) => Error::bad_data(message()),
         DataFusionError::ObjectStore(_) => Error::unavailable(message()),
@@ -34,13 +34,20 @@ pub fn from_datafusion(error: DataFusionError) -> Error {
     }
 }
 
-fn is_disk_full(failure: &io::Error) -> bool {
-    matches!(failure.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-}
-
 /// DataFusion writes no files but those that it spills.
-fn disk_full(cause: &io::Error) -> Error {
-    Error::limit_exceeded("the disk is full").with_detail(cause).with_hint("Free space in --spill-dir.")
+fn from_spilling(cause: &io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            Error::limit_exceeded("the disk is full")
+                .with_detail(cause)
+                .with_hint("Free space in --spill-dir.")
+        }
+        _ if cause.to_string().contains("max_temp_directory_size") => {
+            Error::limit_exceeded("the statement does not fit in the spill limit")
+                .with_hint("Narrow the statement, or raise --spill-limit.")
+        }
+        _ => Error::internal(cause.to_string()),
+    }
 }
 
 /// The commonest mistakes, which DataFusion describes in its own terms.
@@ -92,7 +99,7 @@ fn from_arrow(error: &ArrowError) -> Error {
         ArrowError::NotYetImplemented(message) => Error::unsupported(message),
         ArrowError::ParquetError(message) => Error::bad_data(message),
         ArrowError::MemoryError(message) => Error::limit_exceeded(message),
-        ArrowError::IoError(_, cause) if is_disk_full(cause) => disk_full(cause),
+        ArrowError::IoError(_, cause) => from_spilling(cause),
         other => Error::internal(other.to_string()),
     }
 }

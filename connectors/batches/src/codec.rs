@@ -12,7 +12,7 @@ use zstd::zstd_safe::{DCtx, get_error_name};
 
 use crate::{MIB, or_use_librdkafka};
 
-const LARGEST_BATCH: usize = 256 * MIB;
+const LARGEST_BATCH: usize = 256 << 20;
 
 /// Java's producer cuts Snappy into blocks, after this and two version numbers. Others write one bare block.
 const XERIAL: &[u8] = b"\x82SNAPPY\0";

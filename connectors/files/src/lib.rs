@@ -39,5 +39,6 @@ pub use skein_text::ByteStream;
 pub use types::{storable, with_text_views};
 pub use wire::{decode_schema, encode_schema};
 pub use write::{
-    Export, ParquetWriter, Provisional, UUID_EXTENSION, WrittenFile, remove_files, try_remove_files,
+    Export, ParquetWriter, Provisional, UUID_EXTENSION, WrittenFile, count_writers_against, remove_files,
+    try_remove_files,
 };

@@ -50,6 +50,7 @@ impl Statement {
             Self::DropSecret { .. } => "DROP SECRET",
             Self::Attach { .. } => "ATTACH",
             Self::Detach { .. } => "DETACH",
+            Self::Kill { .. } => "KILL QUERY",
             Self::Use(_) => "USE",
             Self::Begin => "BEGIN",
             Self::Commit => "COMMIT",

@@ -149,6 +149,10 @@ pub enum Statement {
     Detach {
         alias: Name,
     },
+    /// By its `qid` in `system.queries`.
+    Kill {
+        id: u64,
+    },
     Report(Report),
     /// `USE [catalog.]schema`, or `USE catalog`. Never empty.
     Use(Vec<Name>),

@@ -9,7 +9,7 @@ use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{CompositeTypes, Privilege, Progress, Rules};
+use crate::{CompositeTypes, Privilege, Progress, Rules, Supervisor};
 
 /// The catalog of Skein's own tables. Its namespaces are the schemas.
 pub const NATIVE_CATALOG: &str = "default";
@@ -38,6 +38,9 @@ pub trait Environment: Send + Sync {
 
     /// Cancelled once nobody wants the statement's result.
     fn cancellation(&self) -> &CancellationToken;
+
+    /// `None` for what only describes or lists.
+    fn supervisor(&self) -> Option<Arc<dyn Supervisor>>;
 
     /// How far the session has read its cursor tables.
     fn progress(&self) -> Arc<dyn Progress>;
@@ -104,6 +107,11 @@ impl TableId {
 
     pub(crate) fn is_files(&self) -> bool {
         self.catalog.is_empty()
+    }
+
+    /// Its catalog, as metrics label it.
+    pub fn source(&self) -> &str {
+        if self.is_files() { "(files)" } else { &self.catalog }
     }
 
     pub fn is_native(&self) -> bool {

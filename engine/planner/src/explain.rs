@@ -34,7 +34,11 @@ fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: 
     } else {
         DisplayableExecutionPlan::new(plan)
     };
-    lines.extend(display.one_line().to_string().lines().map(|line| format!("{}{line}", "  ".repeat(depth))));
+    let mut text = display.one_line().to_string().trim_end().to_owned();
+    if let Some(bytes @ 1..) = plan.metrics().and_then(|metrics| metrics.spilled_bytes()) {
+        text.push_str(&format!(", spilled_bytes={bytes}"));
+    }
+    lines.extend(text.lines().map(|line| format!("{}{line}", "  ".repeat(depth))));
     if !plan.is::<BarrierExec>() {
         plan.children().iter().for_each(|input| add_lines(input.as_ref(), depth + 1, with_metrics, lines));
     }

@@ -31,6 +31,8 @@ mod query;
 mod resolve;
 mod rewrite;
 mod scalar;
+mod spill;
+mod supervise;
 mod types;
 mod write;
 
@@ -44,5 +46,6 @@ pub use planner::{BoundView, Planner, TableColumns};
 pub use query::{BoundQuery, PlannedQuery, conform, until_cancelled};
 pub use resolve::{Among, find_namespace, find_table, schema_name, split_name};
 pub use skein_dialect::Privilege;
+pub use supervise::{Supervisor, WatchedScan, Work};
 pub use types::{TableKind, column_type};
 pub use write::{BoundEdit, BoundInsert};

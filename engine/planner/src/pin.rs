@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
 use futures::future::try_join_all;
-use skein_api::{PinnedTable, Result, from_datafusion};
+use skein_api::{PinnedTable, Result, from_datafusion, metrics};
 
 use crate::push_down::PinnedSource;
 use crate::resolve::OpenTable;
@@ -83,7 +83,7 @@ impl Pins {
 
 /// `others` are the same table as `first`, with other options.
 async fn pin_alike(first: Arc<OpenTable>, others: Vec<Arc<OpenTable>>) -> Result<Vec<Arc<Pin>>> {
-    let version = first.table.pin().await?;
+    let version = metrics::asking(first.id.source(), "pin", first.table.pin()).await?;
     let mut pins = vec![Arc::new(Pin { pinned: Arc::clone(&version), table: first })];
     for table in others {
         let pinned = match table.table.pin_like(version.as_ref()) {

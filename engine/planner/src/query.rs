@@ -21,7 +21,8 @@ use crate::pin::Pins;
 use crate::push_down::{list_more_join_keys, push_down};
 use crate::rewrite::rewrite;
 use crate::scalar::labelled;
-use crate::{Environment, Parameters, explain, parameters};
+use crate::spill::within_memory;
+use crate::{Environment, Parameters, Supervisor, Work, explain, parameters};
 
 /// A query whose names are settled. It has a schema, but no version of any table yet.
 #[derive(Clone)]
@@ -34,6 +35,7 @@ pub struct BoundQuery {
     rules: Rules,
     stable_order: bool,
     cancellation: CancellationToken,
+    supervisor: Option<Arc<dyn Supervisor>>,
     progress: Arc<dyn Progress>,
 }
 
@@ -68,6 +70,7 @@ impl BoundQuery {
             rules: environment.rules(),
             stable_order: environment.stable_order(),
             cancellation: environment.cancellation().clone(),
+            supervisor: environment.supervisor(),
             progress: environment.progress(),
         })
     }
@@ -122,7 +125,9 @@ impl BoundQuery {
             pins,
             has_barrier,
             stable_order: self.stable_order,
+            has_cursor,
             cancellation: self.cancellation,
+            supervisor: self.supervisor,
         })
     }
 }
@@ -136,7 +141,9 @@ pub struct PlannedQuery {
     pins: Pins,
     has_barrier: bool,
     stable_order: bool,
+    has_cursor: bool,
     cancellation: CancellationToken,
+    supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl PlannedQuery {
@@ -158,8 +165,12 @@ impl PlannedQuery {
     }
 
     fn start(&mut self) -> Result<BatchStream> {
+        let mut work = Work { has_cursor: self.has_cursor, ..Work::default() };
         for plan in &mut self.runs {
-            *plan = interruptible(Arc::clone(plan), &self.cancellation).map_err(from_datafusion)?;
+            work.add(plan);
+            let guarded = interruptible(Arc::clone(plan), &self.cancellation)
+                .and_then(|plan| within_memory(plan, self.state.runtime_env().memory_pool.as_ref()));
+            *plan = guarded.map_err(from_datafusion)?;
         }
         let (task, schema, pins) = (self.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
         let execute = if self.stable_order { execute_in_stable_order } else { execute_stream };
@@ -170,7 +181,11 @@ impl PlannedQuery {
         });
         let batches =
             batches.try_flatten().map(move |batch| conform(&batch.map_err(from_datafusion)?, &schema));
-        Ok(until_cancelled(batches.boxed(), self.cancellation.clone()))
+        let batches = match &self.supervisor {
+            Some(supervisor) => supervisor.supervise(work, batches.boxed()),
+            None => batches.boxed(),
+        };
+        Ok(until_cancelled(batches, self.cancellation.clone()))
     }
 }
 

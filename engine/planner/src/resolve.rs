@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use skein_api::metrics::asking;
 use skein_api::{Catalog, Error, ErrorKind, Result, Table, TablePath, TableRequest, VersionSelector};
 use skein_dialect::{Name, QualifiedName, TableName};
 
@@ -191,7 +192,7 @@ pub(crate) async fn open(
         }
         let catalog = environment.external(&id).await?.unwrap_or_else(|| Arc::clone(&address.source.catalog));
         let request = TableRequest { path: id.path.clone(), registered: None, version, options };
-        let table = catalog.open_table(request).await?;
+        let table = asking(id.source(), "open", catalog.open_table(request)).await?;
         Ok(Opened::Table(Arc::new(OpenTable { id, reading: reading.clone(), catalog, table })))
     };
 
@@ -221,7 +222,7 @@ pub(crate) async fn open_files(
 ) -> Result<Opened> {
     let (id, catalog) = (TableId::of_files(&request.location), environment.files(request).await?);
     let request = TableRequest { version: version.clone(), ..TableRequest::of(id.path.clone()) };
-    let table = catalog.open_table(request).await?;
+    let table = asking(id.source(), "open", catalog.open_table(request)).await?;
     let reading = Reading { version, options: Vec::new() };
     Ok(Opened::Table(Arc::new(OpenTable { id, reading, catalog, table })))
 }

@@ -1,28 +1,27 @@
 //! What all sessions share.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::prelude::SessionConfig;
 use secrecy::SecretString;
 use skein_api::{Connector, Result};
-use skein_files::ColumnCache;
 use skein_metastore::{MasterKey, Metastore};
 use skein_planner::Planner;
 use skein_storage::Policy;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin};
-use crate::activity::Activity;
+use crate::activity::{Activity, Limits};
 use crate::archive::{Archiver, keep_schedule};
-use crate::memory;
+use crate::figures;
+use crate::memory::Memory;
 use crate::native::NativeTables;
-use crate::pool::QueryPool;
+use crate::pool::{Pools, cores};
 use crate::session::Session;
 use crate::sources::Sources;
 use crate::store::Store;
@@ -42,13 +41,17 @@ pub struct EngineConfig {
     pub require_storage_url: bool,
     /// Who a caller that gives no credential acts as.
     pub anonymous_user: Option<String>,
-    /// The bytes that all running statements may hold together.
+    /// The bytes that statements and caches may hold together. By default a share of the machine's.
     pub memory_limit: Option<usize>,
-    /// The most that decoded columns may hold of what statements leave. By default half of the limit, or
-    /// a quarter of the machine's memory.
+    /// The most that decoded columns may hold of what statements leave. By default half of the limit.
     pub data_cache_size: Option<usize>,
+    /// For the whole process: only the first engine to open has a say.
+    pub metadata_cache_size: Option<usize>,
+    pub limits: Limits,
     /// Where operators put what does not fit. The system's temporary folder by default.
     pub spill_dir: Option<PathBuf>,
+    /// The bytes that may be there at once. 100 GiB by default.
+    pub spill_limit: Option<usize>,
     /// How long a listing waits for each answer of a source, before leaving the source out.
     /// Three seconds by default.
     pub listing_timeout: Option<Duration>,
@@ -64,10 +67,8 @@ pub(crate) struct Shared {
     pub(crate) sources: Sources,
     pub(crate) native: NativeTables,
     pub(crate) planner: Planner,
-    pub(crate) pool: QueryPool,
-    pub(crate) threads: usize,
-    pub(crate) memory: Arc<dyn MemoryPool>,
-    pub(crate) data_cache: Option<Arc<ColumnCache>>,
+    pub(crate) pools: Pools,
+    pub(crate) memory: Memory,
     pub(crate) listing_timeout: Duration,
     pub(crate) data_dir: PathBuf,
     pub(crate) activity: Activity,
@@ -75,8 +76,8 @@ pub(crate) struct Shared {
     pub(crate) started: DateTime<Utc>,
     /// Counts the statements that may have taken a right away.
     pub(crate) revocations: AtomicU64,
+    pub(crate) anonymous_user: Option<String>,
     gate: Gate,
-    anonymous_user: Option<String>,
 }
 
 impl Engine {
@@ -87,14 +88,11 @@ impl Engine {
         metastore.clear_staging()?;
         let store = Store::new(metastore);
 
-        let (runtime, data_cache) = memory::set_up(&config)?;
-        let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let mut execution = SessionConfig::new().with_target_partitions(threads);
-        if let Some(cache) = &data_cache {
-            execution.set_extension(Arc::clone(cache));
-        }
-        let (planner, pool) = (Planner::new(Arc::clone(&runtime), execution)?, QueryPool::start(threads)?);
-        let native = NativeTables::open(store.clone(), &config.data_dir, planner.task(), pool.handle())?;
+        let mut execution = SessionConfig::new().with_target_partitions(cores());
+        let memory = Memory::set_up(&config, &mut execution)?;
+        let (planner, pools) = (Planner::new(Arc::clone(&memory.runtime), execution)?, Pools::start()?);
+        let native =
+            NativeTables::open(store.clone(), &config.data_dir, planner.task(), pools.queries.handle())?;
         let policy = Policy {
             allowed_paths: config.allowed_paths,
             data_dir: Some(config.data_dir.clone()),
@@ -108,17 +106,15 @@ impl Engine {
             store,
             native,
             data_dir: config.data_dir,
-            activity: Activity::default(),
+            activity: Activity::new(config.limits, pools.timers.handle().clone()),
             archiver: Archiver::default(),
             started: Utc::now(),
             revocations: AtomicU64::new(0),
             anonymous_user: config.anonymous_user,
-            memory: Arc::clone(&runtime.memory_pool),
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
-            data_cache,
+            memory,
             planner,
-            pool,
-            threads,
+            pools,
         })))
     }
 
@@ -155,7 +151,23 @@ impl Engine {
 
     /// Archives each table that has an `archive_interval`, until the result is dropped.
     pub fn archive_on_schedule(&self) -> impl Sized + use<> {
-        AbortOnDropHandle::new(self.0.pool.handle().spawn(keep_schedule(Arc::clone(&self.0))))
+        AbortOnDropHandle::new(self.0.pools.queries.handle().spawn(keep_schedule(Arc::clone(&self.0))))
+    }
+
+    /// Refuses new statements from now on. The future lets the others go on until `deadline`, and then
+    /// stops them.
+    pub fn drain(&self, deadline: Instant) -> impl Future<Output = ()> + '_ {
+        self.0.activity.refuse_new();
+        self.0.activity.drain(deadline)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.0.activity.is_draining()
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn metrics(&self) -> String {
+        figures::exposition(&self.0)
     }
 
     /// A session for the process that opened the data directory, which needs no password.

@@ -8,11 +8,12 @@ use skein_dialect::{Name, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{
     CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, Progress,
-    Rules, TableId, View, pick,
+    Rules, Supervisor, TableId, View, pick,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Origin, Rights, audit};
+use crate::activity::{Record, Supervised};
 use crate::engine::Shared;
 use crate::external::ExternalTable;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
@@ -24,6 +25,8 @@ pub(crate) struct StatementEnvironment {
     pub(crate) home: Home,
     pub(crate) settings: Settings,
     pub(crate) cancellation: CancellationToken,
+    /// `None` for what only describes or lists.
+    pub(crate) record: Option<Arc<Record>>,
     pub(crate) origin: Origin,
 }
 
@@ -34,6 +37,7 @@ impl StatementEnvironment {
             home,
             settings: Settings::default(),
             cancellation: CancellationToken::new(),
+            record: None,
             origin: Origin::default(),
         }
     }
@@ -182,6 +186,10 @@ impl Environment for StatementEnvironment {
 
     fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
+    }
+
+    fn supervisor(&self) -> Option<Arc<dyn Supervisor>> {
+        self.record.clone().map(|record| Arc::new(Supervised(record)) as _)
     }
 
     fn progress(&self) -> Arc<dyn Progress> {

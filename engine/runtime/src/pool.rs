@@ -1,32 +1,63 @@
 //! The threads that plan and run statements.
 
-use futures::{StreamExt, stream};
+use std::any::Any;
+use std::num::NonZeroUsize;
+use std::panic::AssertUnwindSafe;
+
+use futures::{FutureExt, StreamExt, stream};
 use skein_api::{BatchStream, Error, Result};
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 
 /// What a thread needs to plan, clone or drop the deepest statement that the dialect accepts.
 /// Pages that are never touched cost nothing.
 pub const STACK_SIZE: usize = 256 << 20;
 
-/// A runtime apart from the one that serves the network.
+/// Planning does not yield, so long statements must leave others a thread.
+const FEWEST_FRONT_THREADS: usize = 16;
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+/// Runtimes apart from the one that serves the network, and from each other.
 ///
-/// A join can hold a thread for a long time without yielding. Here that delays only other queries,
-/// never a login, or the cancel that would stop it. A panic here ends one statement.
-pub(crate) struct QueryPool {
+/// A join can hold a thread for a long time without yielding. That delays only other queries: never
+/// a login, `SELECT 1`, or the cancel that would stop it.
+pub(crate) struct Pools {
+    /// Parses, plans and lists, and runs the queries that read no table.
+    pub(crate) front: Pool,
+    /// Reads and writes rows.
+    pub(crate) queries: Pool,
+    /// Only ends the statements that are out of time.
+    pub(crate) timers: Pool,
+}
+
+impl Pools {
+    pub(crate) fn start() -> Result<Self> {
+        let front = Pool::start("skein-front", cores().max(FEWEST_FRONT_THREADS))?;
+        Ok(Self {
+            front,
+            queries: Pool::start("skein-query", cores())?,
+            timers: Pool::start("skein-timer", 1)?,
+        })
+    }
+}
+
+/// A panic here ends one statement.
+pub(crate) struct Pool {
     handle: Handle,
     runtime: Option<Runtime>,
 }
 
-impl QueryPool {
-    pub(crate) fn start(threads: usize) -> Result<Self> {
+impl Pool {
+    fn start(name: &str, threads: usize) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
-            .thread_name("skein-query")
+            .thread_name(name)
             .thread_stack_size(STACK_SIZE)
             .enable_all()
             .build()
@@ -40,11 +71,23 @@ impl QueryPool {
 
     /// Has `batches` made in a task of their own, while the consumer works on those before. It
     /// starts when the first is asked for.
-    pub(crate) fn read_ahead(&self, batches: BatchStream) -> BatchStream {
+    pub(crate) fn read_ahead(&self, mut batches: BatchStream) -> BatchStream {
         let handle = self.handle.clone();
-        stream::once(async move { drive(&handle, batches, CancellationToken::new().drop_guard()) })
-            .flatten()
-            .boxed()
+        let start = async move {
+            let (sender, receiver) = mpsc::channel(1);
+            let producer = AbortOnDropHandle::new(handle.spawn(async move {
+                while let Some(batch) = batches.next().await {
+                    let failed = batch.is_err();
+                    if sender.send(batch).await.is_err() || failed {
+                        break;
+                    }
+                }
+            }));
+            // A panic closes the channel too, and must not pass for the end of the rows.
+            let ending = producer.map(|ended| stream::iter(ended.err().map(|fault| Err(interrupted(fault)))));
+            ReceiverStream::new(receiver).chain(ending.flatten_stream())
+        };
+        start.flatten_stream().boxed()
     }
 
     /// Dropping the future stops the work.
@@ -62,15 +105,9 @@ impl QueryPool {
     ) -> Result<T> {
         self.handle.spawn(work).await.map_err(interrupted)?
     }
-
-    /// Polls `batches` here, a little ahead of the consumer. Dropping the result stops the work, and
-    /// lets go of `cancel_on_drop` for the sake of any that is too busy to notice.
-    pub(crate) fn drive(&self, batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
-        drive(&self.handle, batches, cancel_on_drop)
-    }
 }
 
-impl Drop for QueryPool {
+impl Drop for Pool {
     /// The last owner may be an async task, where waiting for a runtime would panic.
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
@@ -79,30 +116,21 @@ impl Drop for QueryPool {
     }
 }
 
-fn drive(handle: &Handle, mut batches: BatchStream, cancel_on_drop: DropGuard) -> BatchStream {
-    let (sender, receiver) = mpsc::channel(1);
-    let producer = AbortOnDropHandle::new(handle.spawn(async move {
-        while let Some(batch) = batches.next().await {
-            let failed = batch.is_err();
-            if sender.send(batch).await.is_err() || failed {
-                break;
-            }
-        }
-    }));
-    // A panic closes the channel too, and must not pass for the end of the rows.
-    let ending = stream::once(async move {
-        let ended = producer.await;
-        drop(cancel_on_drop);
-        stream::iter(ended.err().map(|failure| Err(interrupted(failure))))
-    });
-    ReceiverStream::new(receiver).chain(ending.flatten()).boxed()
+/// Makes an error of a panic.
+pub async fn unless_it_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(fault(&*panic)))
 }
 
-fn interrupted(failure: JoinError) -> Error {
-    if failure.is_cancelled() {
-        return Error::cancelled("the server is shutting down");
-    }
+pub(crate) fn interrupted(failure: JoinError) -> Error {
+    failure
+        .try_into_panic()
+        .map_or_else(|_| Error::cancelled("the server is shutting down"), |panic| fault(&*panic))
+}
+
+fn fault(panic: &(dyn Any + Send)) -> Error {
+    let message =
+        panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
     Error::internal("the statement hit a fault in Skein")
-        .with_detail(failure)
+        .with_detail(message.unwrap_or("It gave no reason."))
         .with_hint("Other statements are unharmed. Please report this one.")
 }

@@ -4,33 +4,67 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Error, Result};
-use skein_dialect::Statement;
+use skein_dialect::{CreateTable, Statement};
 use skein_planner::{LAST_POSITION, Parameters};
-use tokio_util::sync::CancellationToken;
 
 use crate::access::Needs;
-use crate::activity::safe_text;
+use crate::activity::Record;
+use crate::memory::Held;
 use crate::outcome::Outcome;
 use crate::position::Advance;
 use crate::session::Session;
 use crate::statements;
+
+const MAX_SQL_BYTES: usize = 16 << 20;
+/// About what a token and its part of the syntax tree take.
+const TOKEN_BYTES: usize = 128;
+const LONGEST_TEXT: usize = 2000;
 
 pub(crate) struct Script {
     pub(crate) statements: Vec<Statement>,
     /// For `system.queries`.
     pub(crate) safe_text: String,
     may_ask_position: bool,
+    _memory: Option<Held>,
 }
 
 impl Script {
-    pub(crate) fn new(sql: &str, statements: Vec<Statement>) -> Arc<Self> {
+    pub(crate) fn new(sql: &str, statements: Vec<Statement>, memory: Option<Held>) -> Arc<Self> {
         let is_function = |word: &[u8]| word.eq_ignore_ascii_case(LAST_POSITION.as_bytes());
         let may_ask_position = sql.as_bytes().windows(LAST_POSITION.len()).any(is_function);
-        Arc::new(Self { safe_text: safe_text(sql, &statements), statements, may_ask_position })
+        Arc::new(Self {
+            safe_text: safe_text(sql, &statements),
+            statements,
+            may_ask_position,
+            _memory: memory,
+        })
     }
 
-    pub(crate) fn parse(sql: &str) -> Result<Arc<Self>> {
-        Ok(Self::new(sql, skein_dialect::parse(sql)?))
+    /// Before parsing, which can take a hundred times the size of the text.
+    pub(crate) fn make_room(session: &Session, sql: &str) -> Result<Held> {
+        if sql.len() > MAX_SQL_BYTES {
+            return Err(Error::limit_exceeded("statement is too long")
+                .with_detail("The limit is 16 MiB for each call.")
+                .with_hint("Send long values as parameters, and many rows by ingest or COPY."));
+        }
+        let tokens = sql.bytes().filter(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
+        session.hold("the text of a statement", 2 * sql.len() + tokens * TOKEN_BYTES)
+    }
+
+    pub(crate) fn parse(sql: &str, memory: Held) -> Result<Arc<Self>> {
+        Ok(Self::new(sql, skein_dialect::parse(sql)?, Some(memory)))
+    }
+
+    /// Whether running it leaves all the reading of rows to whoever takes its result.
+    pub(crate) fn only_plans(&self) -> bool {
+        let is_quick = |statement: &Statement| {
+            !takes_rows(statement)
+                || matches!(statement, Statement::Report(_) | Statement::Explain { analyze: false, .. })
+        };
+        match self.statements.as_slice() {
+            [earlier @ .., Statement::Query(_)] => earlier.iter().all(is_quick),
+            all => all.iter().all(is_quick),
+        }
     }
 
     /// Stops at the first failure. Each statement is atomic; the script is not. Any rows that it
@@ -39,7 +73,7 @@ impl Script {
         &self,
         session: &Session,
         parameters: &Parameters,
-        cancellation: &CancellationToken,
+        record: &Arc<Record>,
         needs: Arc<Needs>,
     ) -> Result<(Outcome, Arc<Advance>)> {
         let (state, script) = (session.state(), &self.statements);
@@ -51,7 +85,8 @@ impl Script {
                 if let (Outcome::Rows(rows), advance) = last {
                     drain(completing(rows.batches, advance)).await?;
                 }
-                let mut environment = session.environment(cancellation.clone()).await?;
+                let mut environment = session.environment(Some(record)).await?;
+                record.start_clock(environment.settings.statement_timeout);
                 environment.home.advance = Arc::clone(&advance);
                 if later == 0 {
                     environment.home.needs = Arc::clone(&needs);
@@ -65,7 +100,11 @@ impl Script {
                 }
                 Ok(outcome)
             };
-            let outcome = unless_cancelled(run, cancellation, &advance).await;
+            // Its query fails by itself once cancelled. If that had ended, it may be committing.
+            let is_committing =
+                || advance.is_scan_over() || record.must_be_seen_through(takes_rows(statement));
+            let outcome = unless_cancelled(run, record, is_committing).await;
+            record.leave_seat();
             advance.end_turn();
             // EXPLAIN ANALYZE reads the messages, but gives them to nobody.
             let is_profiled = matches!(statement, Statement::Explain { .. });
@@ -79,23 +118,54 @@ impl Script {
     }
 }
 
-async fn unless_cancelled(
-    statement: impl Future<Output = Result<Outcome>>,
-    cancellation: &CancellationToken,
-    advance: &Advance,
-) -> Result<Outcome> {
-    let mut statement = Box::pin(statement);
-    tokio::select! {
-        biased;
-        () = cancellation.cancelled() => {}
-        outcome = &mut statement => return outcome,
+/// Whether it may take long, by reading rows or by asking a source.
+fn takes_rows(statement: &Statement) -> bool {
+    use Statement::{Archive, CopyFrom, CopyTo, Delete, Explain, Insert, Query, Report, Update};
+    matches!(
+        statement,
+        Query(_)
+            | Explain { .. }
+            | Report(_)
+            | Insert { .. }
+            | Update(_)
+            | Delete(_)
+            | CopyFrom(_)
+            | CopyTo(_)
+            | Archive { .. }
+            | Statement::CreateTable(CreateTable { query: Some(_), .. })
+    )
+}
+
+/// Only a lone query, INSERT, UPDATE, DELETE, ARCHIVE or KILL is kept as written. Any other text may hold a credential.
+fn safe_text(sql: &str, script: &[Statement]) -> String {
+    use Statement::{Archive, Delete, Explain, Insert, Kill, Query, Update};
+    let whole = match script {
+        [
+            Query(_) | Explain { .. } | Insert { .. } | Update(_) | Delete(_) | Archive { .. } | Kill { .. },
+        ] => sql.trim(),
+        _ => &script.iter().map(Statement::kind).collect::<Vec<_>>().join("; "),
+    };
+    whole.chars().take(LONGEST_TEXT).collect()
+}
+
+/// Drops the work when it is cancelled, unless it must be seen through. It never starts after that.
+pub(crate) async fn unless_cancelled<T>(
+    work: impl Future<Output = Result<T>>,
+    record: &Record,
+    is_committing: impl FnOnce() -> bool,
+) -> Result<T> {
+    let mut work = Box::pin(work);
+    if !record.cancellation.is_cancelled() {
+        tokio::select! {
+            biased;
+            () = record.cancellation.cancelled() => {}
+            outcome = &mut work => return outcome,
+        }
+        if is_committing() {
+            return work.await;
+        }
     }
-    // Its query fails by itself now. If that had ended, it may be committing, and must be seen through.
-    if advance.is_scan_over() {
-        statement.await
-    } else {
-        Err(Error::cancelled("the statement was cancelled"))
-    }
+    Err(Error::cancelled("the statement was cancelled"))
 }
 
 /// The session moves on only when the last batch has been taken, and none was an error.

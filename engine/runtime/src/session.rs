@@ -6,25 +6,26 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
-use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use skein_api::{Counted, Error, ErrorKind, Gauge, Result};
 use skein_dialect::{CopyFrom, Fetch, Statement};
 use skein_files::ByteStream;
-use skein_planner::{Parameters, until_cancelled};
+use skein_planner::Parameters;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Credential, Login, Needs, Origin, Rights, audit};
+use crate::access::{Credential, Login, Origin, Rights, audit};
+use crate::activity::Record;
 use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
 use crate::files::copy;
 use crate::home::Home;
 use crate::ingest::{self, Ingest};
+use crate::memory::Held;
 use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
 use crate::position::Position;
-use crate::script::{Script, completing, drain, refuse_unseen_tokens};
+use crate::script::{Script, drain, refuse_unseen_tokens};
 use crate::settings::Settings;
 use crate::statements::{self, Description};
 
@@ -39,7 +40,7 @@ pub struct Session {
 }
 
 pub(crate) struct State {
-    engine: Arc<Shared>,
+    pub(crate) engine: Arc<Shared>,
     user: String,
     pub(crate) login: Mutex<Login>,
     /// As last read, with the number of writes that the metastore had had.
@@ -54,7 +55,7 @@ pub(crate) struct State {
     /// Between a BEGIN and its COMMIT or ROLLBACK.
     pub(crate) is_in_transaction: AtomicBool,
     /// The parent of each statement's token.
-    closed: CancellationToken,
+    pub(crate) closed: CancellationToken,
     _counted: Counted,
 }
 
@@ -113,10 +114,7 @@ impl Session {
 
     /// Fails if its user, password or token has gone. Every statement checks this by itself.
     pub async fn check_login(&self) -> Result<()> {
-        self.environment(CancellationToken::new())
-            .await
-            .map(drop)
-            .inspect_err(|error| self.audit_failure(error))
+        self.environment(None).await.map(drop).inspect_err(|error| self.audit_failure(error))
     }
 
     /// Cancels its statements, those whose rows are being read included.
@@ -131,8 +129,9 @@ impl Session {
 
     /// Has no side effect. The text may be a script, whose result is that of its last statement.
     pub async fn prepare(&self, sql: String) -> Result<Prepared> {
+        let memory = Script::make_room(self, &sql)?;
         self.on_pool(|_, environment| async move {
-            let script = Script::parse(&sql)?;
+            let script = Script::parse(&sql, memory)?;
             Ok(Prepared {
                 description: statements::describe(&environment, &script.statements).await?,
                 script,
@@ -148,13 +147,12 @@ impl Session {
             Some(values) => Parameters::new(values, prepared.parameter_types())?,
             None => Parameters::default(),
         };
-        let script = Arc::clone(&prepared.script);
-        self.launch(move || Ok(script), parameters).await
+        self.launch(Arc::clone(&prepared.script), parameters).await
     }
 
     /// Prepares and executes in one step.
     pub async fn run(&self, sql: String) -> Result<Outcome> {
-        self.launch(move || Script::parse(&sql), Parameters::default()).await
+        self.launch(self.parse(sql).await?, Parameters::default()).await
     }
 
     /// Runs an operator's script to its end. Its options may come from `fetch`.
@@ -164,9 +162,9 @@ impl Session {
         {
             refuse_unseen_tokens(std::slice::from_ref(&statement))?;
             let failed = format!("the {} at line {} failed", statement.kind(), piece.line);
-            let script = Script::new(piece.text, vec![statement]);
+            let script = Script::new(piece.text, vec![statement], None);
             let run = async {
-                match self.launch(move || Ok(script), Parameters::default()).await? {
+                match self.launch(script, Parameters::default()).await? {
                     Outcome::Rows(rows) => drain(rows.batches).await,
                     Outcome::Done(_) => Ok(()),
                 }
@@ -178,25 +176,37 @@ impl Session {
 
     /// Writes all the rows or, if their stream fails, none. Returns their number.
     pub async fn ingest(&self, ingest: Ingest, rows: Rows) -> Result<u64> {
-        self.on_pool(|state, environment| async move {
-            let running = state.engine.activity.begin(&state.user, format!("ingest into {:?}", ingest.table));
-            state.write(ingest::run(&environment, ingest, rows)).await.inspect_err(|_| running.fail())
+        self.upload(format!("ingest into {:?}", ingest.table), |environment, record| {
+            let rows = Rows { batches: record.receive(rows.batches), ..rows };
+            async move { ingest::run(&environment, ingest, rows).await }
         })
         .await
     }
 
     /// Runs a `COPY ... FROM STDIN` on `data`. Loads all the rows or, if their stream fails, none.
     pub async fn copy_in(&self, sql: String, data: ByteStream) -> Result<u64> {
-        self.on_pool(|state, environment| async move {
-            let script = Script::parse(&sql)?;
-            let [Statement::CopyFrom(from @ CopyFrom { path: None, .. })] = script.statements.as_slice()
-            else {
-                return Err(Error::invalid("data can be sent only with a lone COPY ... FROM STDIN"));
-            };
-            let running = state.engine.activity.begin(&state.user, script.safe_text.clone());
-            state.write(copy::load(&environment, from, Some(data))).await.inspect_err(|_| running.fail())
+        let script = self.parse(sql).await?;
+        self.upload(script.safe_text.clone(), |environment, record| {
+            let data = record.receive(data);
+            async move {
+                let [Statement::CopyFrom(from @ CopyFrom { path: None, .. })] = script.statements.as_slice()
+                else {
+                    return Err(Error::invalid("data can be sent only with a lone COPY ... FROM STDIN"));
+                };
+                copy::load(&environment, from, Some(data)).await
+            }
         })
         .await
+    }
+
+    /// Counts what a door keeps for this session against the memory limit. `purpose` is for the error.
+    pub fn hold(&self, purpose: &str, bytes: usize) -> Result<Held> {
+        self.state.engine.memory.holdings.hold(self.user(), purpose, bytes)
+    }
+
+    /// Waits for something that its client has yet to send, outside any statement.
+    pub async fn wait_for_client<T>(&self, step: impl Future<Output = T>) -> Result<T> {
+        self.state.engine.activity.wait_for_client(step).await
     }
 
     /// As `SET`. With no value, goes back to the default.
@@ -226,55 +236,20 @@ impl Session {
         self.on_pool(|_, environment| async move { environment.home.tables(&filter).await }).await
     }
 
+    async fn parse(&self, sql: String) -> Result<Arc<Script>> {
+        let memory = Script::make_room(self, &sql)?;
+        self.state.engine.pools.front.run(async move { Script::parse(&sql, memory) }).await
+    }
+
     async fn on_pool<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
         &self,
         work: impl FnOnce(Arc<State>, StatementEnvironment) -> Work,
     ) -> Result<T> {
         let run = async {
-            let environment = self.environment(CancellationToken::new()).await?;
-            self.state.engine.pool.run(work(Arc::clone(&self.state), environment)).await
+            let environment = self.environment(None).await?;
+            self.state.engine.pools.front.run(work(Arc::clone(&self.state), environment)).await
         };
         run.await.inspect_err(|error| self.audit_failure(error))
-    }
-
-    /// Runs a script. Dropping the rows that it gives cancels it too.
-    async fn launch(
-        &self,
-        script: impl FnOnce() -> Result<Arc<Script>> + Send + 'static,
-        parameters: Parameters,
-    ) -> Result<Outcome> {
-        let (session, engine, cancellation) =
-            (self.clone(), &self.state.engine, self.state.closed.child_token());
-        let (cancel_on_drop, revocations) =
-            (cancellation.clone().drop_guard(), engine.revocations.load(Ordering::SeqCst));
-        let needs = Arc::<Needs>::default();
-        let recorded = Arc::clone(&needs);
-        let work = async move {
-            let script = script()?;
-            let running = session.state.engine.activity.begin(session.user(), script.safe_text.clone());
-            let outcome = script.run(&session, &parameters, &cancellation, recorded).await;
-            Ok((outcome.inspect_err(|_| running.fail())?, running))
-        };
-        let (Rows { schema, batches }, advance, running) =
-            match engine.pool.run_to_end(work).await.inspect_err(|error| self.audit_failure(error))? {
-                ((Outcome::Rows(rows), advance), running) => (rows, advance, running),
-                ((done, _), _) => return Ok(done),
-            };
-        // This also keeps the statement running until its work has stopped.
-        let batches = batches.inspect_err(move |_| running.fail()).boxed();
-        let (session, auditor) = (self.clone(), self.clone());
-        let started = stream::once(async move {
-            let engine = &session.state.engine;
-            if engine.revocations.load(Ordering::SeqCst) != revocations {
-                needs.check_again(&session.environment(CancellationToken::new()).await?.home).await?;
-            }
-            Ok::<_, Error>(completing(
-                until_cancelled(engine.pool.drive(batches, cancel_on_drop), session.state.closed.clone()),
-                advance,
-            ))
-        });
-        let batches = started.try_flatten().inspect_err(move |error| auditor.audit_failure(error));
-        Ok(Outcome::Rows(Rows { schema, batches: batches.boxed() }))
     }
 
     pub(crate) fn state(&self) -> &State {
@@ -282,7 +257,7 @@ impl Session {
     }
 
     /// With the user's rights as they are now, so that a change to them holds from the next statement.
-    pub(crate) async fn environment(&self, cancellation: CancellationToken) -> Result<StatementEnvironment> {
+    pub(crate) async fn environment(&self, record: Option<&Arc<Record>>) -> Result<StatementEnvironment> {
         let state = &self.state;
         let rights = state.rights().await?;
         let home = Home {
@@ -298,12 +273,13 @@ impl Session {
         Ok(StatementEnvironment {
             home,
             settings: state.settings.lock().clone(),
-            cancellation,
+            cancellation: record.map(|record| record.cancellation.clone()).unwrap_or_default(),
+            record: record.cloned(),
             origin: self.origin,
         })
     }
 
-    fn audit_failure(&self, error: &Error) {
+    pub(crate) fn audit_failure(&self, error: &Error) {
         if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unauthenticated) {
             self.audit_denial(&error.paragraph());
         }

@@ -1,5 +1,7 @@
 //! What `SET` changes and `SHOW` shows.
 
+use std::time::Duration;
+
 use chrono::FixedOffset;
 use chrono_tz::TZ_VARIANTS;
 use skein_api::{Error, Result, UTC};
@@ -19,6 +21,7 @@ pub(crate) struct Settings {
     pub(crate) pushdown: bool,
     pub(crate) stable_order: bool,
     pub(crate) rules: Rules,
+    pub(crate) statement_timeout: Option<Duration>,
     application_name: String,
 }
 
@@ -31,6 +34,7 @@ impl Default for Settings {
             pushdown: true,
             stable_order: false,
             rules: Rules::default(),
+            statement_timeout: None,
             application_name: String::new(),
         }
     }
@@ -92,6 +96,11 @@ const SETTINGS: &[Setting] = &[
         set: |settings, value| switch(value).map(|on| settings.stable_order = on),
     },
     Setting {
+        name: "statement_timeout",
+        show: |settings| settings.statement_timeout.map_or_else(|| "0".to_owned(), in_words),
+        set: |settings, value| timeout(value).map(|timeout| settings.statement_timeout = timeout),
+    },
+    Setting {
         name: "timezone",
         show: |settings| settings.time_zone.clone(),
         set: |settings, value| time_zone(value).map(|zone| settings.time_zone = zone),
@@ -139,6 +148,27 @@ fn switch(value: &str) -> Result<bool> {
         "off" | "false" | "0" => Ok(false),
         _ => Err(Error::invalid("it is either on or off")),
     }
+}
+
+/// In milliseconds, the largest first.
+const TIME_UNITS: [(&str, u64); 7] =
+    [("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("m", 60_000), ("s", 1000), ("ms", 1), ("", 1)];
+
+/// As PostgreSQL shows a setting: `90s`, `2min`.
+pub(crate) fn in_words(time: Duration) -> String {
+    let time = time.as_millis() as u64;
+    let (unit, size) =
+        TIME_UNITS.into_iter().find(|(_, size)| time.is_multiple_of(*size)).unwrap_or(("ms", 1));
+    format!("{}{unit}", time / size)
+}
+
+/// Zero is none.
+fn timeout(value: &str) -> Result<Option<Duration>> {
+    let (number, unit) = value.split_at(value.find(|c: char| !c.is_ascii_digit()).unwrap_or(value.len()));
+    let size = TIME_UNITS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
+    let time = size.and_then(|(_, size)| number.parse::<u64>().ok()?.checked_mul(size));
+    let time = time.ok_or_else(|| Error::invalid("it is a time such as '30s' or '5min', or 0 for none"))?;
+    Ok((time > 0).then(|| Duration::from_millis(time)))
 }
 
 /// A zone's name in any case, or its distance east of Greenwich as `+05:30` or in whole hours.

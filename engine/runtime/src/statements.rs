@@ -95,6 +95,7 @@ pub(crate) async fn run(
             attach(session, environment, catalog, alias).await.map(nothing)
         }
         Statement::Detach { alias } => detach(session, alias).map(nothing),
+        Statement::Kill { id } => kill(environment, *id).map(nothing),
         Statement::Report(report) => reports::run(environment, report).await.map(Outcome::Rows),
         Statement::Begin | Statement::Commit => {
             session.mark_transaction(matches!(statement, Statement::Begin));
@@ -119,6 +120,9 @@ pub(crate) async fn run(
         Statement::CopyTo(to) if to.path.is_none() => copy::export(environment, to, parameters).await,
         Statement::CopyTo(to) => session.write(copy::export(environment, to, parameters)).await,
         Statement::Archive { table, skips_missing } => {
+            if let Some(record) = &environment.record {
+                record.admit().await?;
+            }
             session.write(archive::statement(environment, table, *skips_missing)).await.map(Outcome::Done)
         }
         Statement::CreateToken { name, user, valid_until } => {
@@ -148,6 +152,20 @@ pub(crate) async fn set(
         _ => value.map(str::to_owned),
     };
     session.settings.lock().set(name, value.as_deref())
+}
+
+/// Returns once the statement has been told, which may be before it has stopped.
+fn kill(environment: &StatementEnvironment, id: u64) -> Result<()> {
+    let mut running = environment.engine().activity.running().into_iter();
+    let found = running.find(|record| record.id == id && environment.home.may_watch(&record.user));
+    let found = found.ok_or_else(|| {
+        Error::not_found(format!("query {id} is not running"))
+            .with_detail("It has ended, or it is another user's.")
+            .with_hint("See system.queries.")
+    })?;
+    found.stop(Error::cancelled(format!("the statement was killed by user {:?}", environment.user())));
+    environment.audit("killed", format!("query {id} of {:?}", found.user));
+    Ok(())
 }
 
 /// One name is a schema of the current catalog, or failing that a catalog.

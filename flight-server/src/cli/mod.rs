@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod logging;
 mod reset_password;
 mod serve;
@@ -30,9 +31,11 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server.
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
     /// Run SQL, at a prompt or from a script.
     Sql(sql::Arguments),
+    /// Copy a data directory as it is at one moment. Its server may be running.
+    Backup(backup::Arguments),
     /// Give admin a new password, while the server is stopped.
     ResetPassword(reset_password::Arguments),
     /// Serve a live topic, an Iceberg table and a native table, with nothing else installed.
@@ -49,7 +52,9 @@ enum Command {
 /// Runs the program with the process's own arguments.
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
-    logging::start(matches!(command, Command::Serve(_) | Command::ResetPassword(_)));
+    let format =
+        if let Command::Serve(arguments) = &command { arguments.log_format } else { logging::Format::Text };
+    logging::start(matches!(command, Command::Serve(_) | Command::ResetPassword(_)), format);
     crate::install_tls_provider();
     match block_on(command) {
         Ok(code) => code,
@@ -69,8 +74,9 @@ fn block_on(command: Command) -> Result<ExitCode> {
         .map_err(|error| Error::internal("could not start the network threads").with_detail(error))?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Serve(arguments) => serve::run(arguments).await.map(|()| ExitCode::SUCCESS),
+            Command::Serve(arguments) => serve::run(*arguments).await.map(|()| ExitCode::SUCCESS),
             Command::Sql(arguments) => sql::run(arguments).await,
+            Command::Backup(arguments) => backup::run(arguments).map(|()| ExitCode::SUCCESS),
             Command::ResetPassword(arguments) => reset_password::run(arguments).map(|()| ExitCode::SUCCESS),
             Command::Demo { listen, exit } => {
                 crate::demo::run(listen, exit).await.map(|()| ExitCode::SUCCESS)

@@ -1,18 +1,22 @@
 //! `skein serve`
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use futures::future::OptionFuture;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use secrecy::SecretString;
 use skein_api::{Error, Result};
 use skein_dialect::Outside;
-use skein_runtime::{Engine, EngineConfig};
+use skein_runtime::{Engine, EngineConfig, Limits};
 
 use super::{
-    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, master_key, read_script, secret_variable, stop_requested, units,
+    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, logging, master_key, read_script, secret_variable, stop_requested,
+    units,
 };
-use crate::{Server, ServerConfig, TlsFiles};
+use crate::{Server, ServerConfig, TlsFiles, listen, monitor};
 
 #[derive(clap::Args)]
 #[command(
@@ -57,18 +61,45 @@ pub(super) struct Arguments {
     /// Let callers that give no login act as this user, who may not be a superuser.
     #[arg(long, env = "SKEIN_ANONYMOUS_USER", value_name = "USER")]
     anonymous_user: Option<String>,
-    /// The memory that all running statements may hold together, such as 4GiB.
+    /// The memory that statements and caches may hold together, such as 4GiB. [default: 60% of the machine's, or the container's]
     #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
     memory_limit: Option<usize>,
-    /// The memory for decoded columns of Parquet files, inside --memory-limit. [default: half of that, or a quarter of the machine's]
+    /// The memory for decoded columns of Parquet files, inside --memory-limit. [default: half of that]
     #[arg(long, env = "SKEIN_DATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
     data_cache_size: Option<usize>,
-    /// The memory for manifests, logs and footers that have been read, beside --memory-limit. [default: 256MiB]
+    /// The memory for manifests, logs and footers that have been read, inside --memory-limit. [default: an eighth of that, up to 256MiB]
     #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
     metadata_cache_size: Option<usize>,
-    /// Where sorts and aggregates put what does not fit in memory. [default: the system's temporary folder]
+    /// Where sorts, aggregates and joins put what does not fit in memory. [default: the system's temporary folder]
     #[arg(long, env = "SKEIN_SPILL_DIR", value_name = "DIR")]
     spill_dir: Option<PathBuf>,
+    /// How much all statements may have in --spill-dir at once.
+    #[arg(long, env = "SKEIN_SPILL_LIMIT", default_value = "100GiB", value_name = "SIZE", value_parser = units::bytes)]
+    spill_limit: usize,
+    /// How many statements may read or write rows at once. [default: twice the cores, and at least 16]
+    #[arg(long, env = "SKEIN_MAX_RUNNING_STATEMENTS", value_name = "N")]
+    max_running_statements: Option<NonZeroUsize>,
+    /// How many more may wait for their turn. Any beyond those are refused.
+    #[arg(long, env = "SKEIN_MAX_QUEUED_STATEMENTS", default_value_t = Limits::default().max_queued, value_name = "N")]
+    max_queued_statements: usize,
+    /// How many sessions each user may have.
+    #[arg(long, env = "SKEIN_MAX_SESSIONS", default_value_t = ServerConfig::MAX_SESSIONS, value_name = "N")]
+    max_sessions: NonZeroUsize,
+    /// How long a statement may take, until its last row is sent. 0 is no limit.
+    #[arg(long, env = "SKEIN_STATEMENT_TIMEOUT", default_value = "0", value_name = "TIME", value_parser = units::timeout)]
+    statement_timeout: units::Timeout,
+    /// How long a client may pause while it reads a result or sends an upload. 0 is no limit.
+    #[arg(long, env = "SKEIN_STREAM_IDLE_TIMEOUT", default_value = "10m", value_name = "TIME", value_parser = units::timeout)]
+    stream_idle_timeout: units::Timeout,
+    /// How long running statements may go on after SIGTERM.
+    #[arg(long, env = "SKEIN_DRAIN_TIMEOUT", default_value = "25s", value_name = "TIME", value_parser = units::duration)]
+    drain_timeout: Duration,
+    /// The address to serve /metrics and /healthz on, with no login and no TLS.
+    #[arg(long, env = "SKEIN_METRICS_LISTEN", value_name = "ADDR", value_parser = units::address)]
+    metrics_listen: Option<SocketAddr>,
+    /// How log lines are written.
+    #[arg(long, env = "SKEIN_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub(super) log_format: logging::Format,
     /// How long a session may sit idle before its client must log in again.
     #[arg(long, env = "SKEIN_SESSION_TIMEOUT", default_value = "12h", value_name = "TIME", value_parser = units::duration)]
     session_timeout: Duration,
@@ -91,14 +122,16 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
         }),
         allow_plaintext: arguments.allow_plaintext,
         session_timeout: arguments.session_timeout,
+        max_sessions: arguments.max_sessions,
+        drain_timeout: arguments.drain_timeout,
     };
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;
+    let metrics = OptionFuture::from(arguments.metrics_listen.map(|at| listen::bind(at, "--metrics-listen")));
+    let metrics = metrics.await.transpose()?;
+    allow_all_files();
 
     skein_api::set_source_timeout(arguments.source_timeout);
-    if let Some(bytes) = arguments.metadata_cache_size {
-        skein_api::cache::set_capacity(bytes as u64);
-    }
     let engine = Engine::open(EngineConfig {
         data_dir: arguments.data_dir,
         master_key: master_key(arguments.key_file),
@@ -109,8 +142,18 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
         ambient_credentials: arguments.ambient_credentials,
         memory_limit: arguments.memory_limit,
         data_cache_size: arguments.data_cache_size,
+        metadata_cache_size: arguments.metadata_cache_size,
+        limits: Limits {
+            max_running: arguments
+                .max_running_statements
+                .map_or(Limits::default().max_running, NonZeroUsize::get),
+            max_queued: arguments.max_queued_statements,
+            statement_timeout: arguments.statement_timeout.0,
+            stream_idle_timeout: arguments.stream_idle_timeout.0,
+        },
         listing_timeout: Some(arguments.listing_timeout),
         spill_dir: arguments.spill_dir,
+        spill_limit: Some(arguments.spill_limit),
         connectors: crate::connectors(),
     })?;
     for script in &arguments.init {
@@ -121,8 +164,18 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     engine.check_anonymous_user().await.map_err(|error| error.context("could not use --anonymous-user"))?;
 
     let stop = stop_requested()?;
+    let _monitor = metrics.map(|listener| monitor::serve(listener, engine.clone()));
     println!("listening on {}", server.url());
     server.serve(engine, stop).await
+}
+
+/// Each connection and each spilled part takes one, and the usual allowance is only 1024.
+fn allow_all_files() {
+    let raised = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    if let Err(error) = raised {
+        tracing::debug!(%error, "could not raise the limit on open files");
+    }
 }
 
 async fn initialise(engine: &Engine, script: &Path) -> Result<()> {

@@ -39,6 +39,15 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a time such as 30s, 15m or 8h".to_owned())
 }
 
+/// `0` is none.
+pub(super) fn timeout(text: &str) -> Result<Timeout, String> {
+    if text.trim() == "0" { Ok(Timeout(None)) } else { duration(text).map(Some).map(Timeout) }
+}
+
+/// clap would take a bare `Option` for a flag that may be left out.
+#[derive(Clone, Copy)]
+pub(super) struct Timeout(pub(super) Option<Duration>);
+
 /// A whole number above zero, times its unit.
 fn quantity(text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));

@@ -8,6 +8,9 @@ use skein_api::{Error, Result};
 
 use super::login::{Caller, LoginId};
 
+/// Of each kind.
+const MAX_HANDLES: usize = 10_000;
+
 pub(super) struct Handles<T> {
     /// Names them in errors: "prepared statement".
     kind: &'static str,
@@ -28,11 +31,22 @@ impl<T> Handles<T> {
         Self { kind, lifetime, entries: Mutex::default() }
     }
 
-    pub(super) fn insert(&self, caller: &Caller, value: T) -> u64 {
+    pub(super) fn insert(&self, caller: &Caller, value: T) -> Result<u64> {
+        let entries = self.entries.lock();
+        if entries.len() >= MAX_HANDLES
+            && entries.values().filter(|it| it.login == caller.login.id).count() >= MAX_HANDLES
+        {
+            return Err(Error::limit_exceeded(format!(
+                "a session can have at most {MAX_HANDLES} open {}s",
+                self.kind
+            ))
+            .with_hint("Close those that are finished with."));
+        }
+        drop(entries);
         // Random, so that an id from before a restart does not come to mean something else.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
         self.insert_as(caller, high ^ low, value);
-        high ^ low
+        Ok(high ^ low)
     }
 
     pub(super) fn insert_as(&self, caller: &Caller, id: u64, value: T) {

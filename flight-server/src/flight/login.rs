@@ -14,6 +14,7 @@ use skein_runtime::{Engine, Origin, Session, random_secret};
 use tonic::Response;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 
+use super::ServerConfig;
 use super::driver::Driver;
 use super::wire_types::WireTypes;
 
@@ -22,6 +23,8 @@ const COOKIE: &str = "arrow_flight_session_id=";
 
 /// A client that logs in with every call, and keeps no cookie, leaves a session behind each time.
 const UNCLAIMED_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// Long enough for such a client to redeem the ticket that it was given.
+const UNCLAIMED_GRACE: Duration = Duration::from_secs(5);
 
 /// ADBC leaves the padding off, and JDBC puts it on.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -89,13 +92,23 @@ impl Drop for Caller {
 pub(super) struct Logins {
     engine: Engine,
     idle_timeout: Duration,
+    max_sessions: usize,
     by_token: Mutex<HashMap<String, Arc<Login>>>,
+    /// Those that made way for others, until their handles are dropped.
+    displaced: Mutex<Vec<Arc<Login>>>,
     next_id: AtomicU64,
 }
 
 impl Logins {
-    pub(super) fn new(engine: Engine, idle_timeout: Duration) -> Self {
-        Self { engine, idle_timeout, by_token: Mutex::default(), next_id: AtomicU64::new(0) }
+    pub(super) fn new(engine: Engine, config: &ServerConfig) -> Self {
+        Self {
+            engine,
+            idle_timeout: config.session_timeout,
+            max_sessions: config.max_sessions.get(),
+            by_token: Mutex::default(),
+            displaced: Mutex::default(),
+            next_id: AtomicU64::new(0),
+        }
     }
 
     /// Any call may carry a password, an API token or a session's token.
@@ -149,8 +162,29 @@ impl Logins {
             last_used: Mutex::new(Instant::now()),
             is_claimed: AtomicBool::new(false),
         });
-        self.by_token.lock().insert(login.token.expose_secret().to_owned(), Arc::clone(&login));
+        let mut by_token = self.by_token.lock();
+        if by_token.len() >= self.max_sessions {
+            self.make_room(&mut by_token, login.session.user())?;
+        }
+        by_token.insert(login.token.expose_secret().to_owned(), Arc::clone(&login));
         Ok(login)
+    }
+
+    /// Many clients never close their sessions, so the limit is first met by ending one that looks abandoned.
+    fn make_room(&self, by_token: &mut HashMap<String, Arc<Login>>, user: &str) -> Result<()> {
+        let theirs = || by_token.iter().filter(|(_, login)| login.session.user() == user);
+        if theirs().count() < self.max_sessions {
+            return Ok(());
+        }
+        let abandoned = theirs().filter(|(_, login)| is_idle_for(login, UNCLAIMED_TIMEOUT, UNCLAIMED_GRACE));
+        let oldest =
+            abandoned.min_by_key(|(_, login)| *login.last_used.lock()).map(|(token, _)| token.clone());
+        let oldest = oldest.ok_or_else(|| {
+            Error::limit_exceeded(format!("user {user:?} can have at most {} sessions", self.max_sessions))
+                .with_hint("Close or reuse connections, or raise --max-sessions.")
+        })?;
+        self.displaced.lock().extend(by_token.remove(&oldest));
+        Ok(())
     }
 
     fn resume(&self, token: &str) -> Option<Arc<Login>> {
@@ -166,15 +200,22 @@ impl Logins {
 
     /// Ends the idle sessions, and returns them. JDBC never says goodbye.
     pub(super) fn expire(&self) -> Vec<Arc<Login>> {
-        self.by_token.lock().extract_if(|_, login| self.has_expired(login)).map(|(_, login)| login).collect()
+        let mut ended = std::mem::take(&mut *self.displaced.lock());
+        ended.extend(
+            self.by_token.lock().extract_if(|_, login| self.has_expired(login)).map(|(_, login)| login),
+        );
+        ended
     }
 
     fn has_expired(&self, login: &Arc<Login>) -> bool {
-        let is_in_a_call = Arc::strong_count(login) > 1;
-        let is_claimed = login.is_claimed.load(Ordering::Relaxed);
-        let timeout = if is_claimed { self.idle_timeout } else { self.idle_timeout.min(UNCLAIMED_TIMEOUT) };
-        !is_in_a_call && login.last_used.lock().elapsed() > timeout
+        is_idle_for(login, self.idle_timeout, self.idle_timeout.min(UNCLAIMED_TIMEOUT))
     }
+}
+
+fn is_idle_for(login: &Arc<Login>, if_claimed: Duration, if_not: Duration) -> bool {
+    let is_in_a_call = Arc::strong_count(login) > 1;
+    let time = if login.is_claimed.load(Ordering::Relaxed) { if_claimed } else { if_not };
+    !is_in_a_call && login.last_used.lock().elapsed() > time
 }
 
 enum Authorization<'a> {

@@ -8,12 +8,12 @@
 //! ```
 
 mod columns;
-mod commands;
 mod deadline;
 mod driver;
 mod encode;
 mod frames;
 mod handles;
+mod inflated;
 mod login;
 mod metadata;
 mod results;
@@ -29,6 +29,7 @@ mod upload;
 mod wire_types;
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,10 +37,13 @@ use arrow_flight::flight_service_server::FlightServiceServer;
 use axum::middleware::map_response;
 use futures::{FutureExt, TryStreamExt};
 use skein_api::{Error, Result};
+use skein_commands as commands;
 use skein_runtime::Engine;
 use tokio::net::TcpListener;
+use tokio::time::Instant;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
 
 use self::service::Service;
 use self::socket::Socket;
@@ -48,13 +52,18 @@ pub use self::tls::TlsFiles;
 pub(crate) use self::upload::STDIN_FOLLOWS;
 
 /// Clients upload their own batches unsplit.
-const MAX_REQUEST_BYTES: usize = 256 << 20;
+const MAX_UPLOAD_BYTES: usize = 256 << 20;
+/// Any other message is read before its sender is known.
+const MAX_REQUEST_BYTES: usize = 17 << 20;
+const UPLOAD_PATH: &str = "/arrow.flight.protocol.FlightService/DoPut";
 /// JDBC sends every URL property that it does not know as a header.
 const MAX_HEADER_BYTES: u32 = 256 << 10;
 /// How soon the system starts to check on a silent client, whose streams would otherwise stay open.
 const KEEPALIVE: Duration = Duration::from_secs(60);
-/// How long running calls may go on once the server is told to stop.
-const DRAIN_TIME: Duration = Duration::from_secs(5);
+/// For the statements that a drain has stopped to tell their clients why.
+const FAREWELL_TIME: Duration = Duration::from_secs(1);
+/// On one connection.
+const MAX_CALLS: u32 = 256;
 
 pub struct ServerConfig {
     pub listen: SocketAddr,
@@ -63,11 +72,24 @@ pub struct ServerConfig {
     pub allow_plaintext: bool,
     /// How long a session may sit idle.
     pub session_timeout: Duration,
+    /// For each user.
+    pub max_sessions: NonZeroUsize,
+    /// How long running statements may go on once the server is told to stop.
+    pub drain_timeout: Duration,
 }
 
 impl ServerConfig {
+    pub const MAX_SESSIONS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
+
     pub fn new(listen: SocketAddr) -> Self {
-        Self { listen, tls: None, allow_plaintext: false, session_timeout: Duration::from_secs(12 * 60 * 60) }
+        Self {
+            listen,
+            tls: None,
+            allow_plaintext: false,
+            session_timeout: Duration::from_secs(12 * 60 * 60),
+            max_sessions: Self::MAX_SESSIONS,
+            drain_timeout: Duration::from_secs(5),
+        }
     }
 }
 
@@ -76,27 +98,21 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     tls: Option<Tls>,
-    session_timeout: Duration,
+    config: ServerConfig,
 }
 
 impl Server {
-    pub async fn bind(config: ServerConfig) -> Result<Self> {
-        let ServerConfig { listen, tls, allow_plaintext, session_timeout } = config;
-        let tls = tls.map(Tls::load).transpose()?;
-        if tls.is_none() && !listen.ip().is_loopback() && !allow_plaintext {
+    pub async fn bind(mut config: ServerConfig) -> Result<Self> {
+        let (listen, tls) = (config.listen, config.tls.take().map(Tls::load).transpose()?);
+        if tls.is_none() && !listen.ip().is_loopback() && !config.allow_plaintext {
             return Err(Error::invalid(format!("refusing to serve {listen} without TLS"))
                 .with_detail("Passwords and data would cross the network unencrypted.")
                 .with_hint(
                     "Give --tls-cert and --tls-key, listen on 127.0.0.1, or pass --allow-plaintext.",
                 ));
         }
-        let refused = |error| {
-            Error::unavailable(format!("could not listen on {listen}"))
-                .with_detail(error)
-                .with_hint("Choose another address with --listen.")
-        };
-        let listener = TcpListener::bind(listen).await.map_err(refused)?;
-        Ok(Self { address: listener.local_addr().map_err(refused)?, listener, tls, session_timeout })
+        let (listener, address) = crate::listen::bind(listen, "--listen").await?;
+        Ok(Self { listener, address, tls, config })
     }
 
     /// With the port that was chosen, if 0 was asked for.
@@ -109,31 +125,44 @@ impl Server {
     }
 
     pub async fn serve(self, engine: Engine, stop: impl Future<Output = ()>) -> Result<()> {
-        let _archiving = engine.archive_on_schedule();
-        let service = Arc::new(Service::new(engine, self.session_timeout, self.tls.is_some())?);
+        let archiving = engine.archive_on_schedule();
+        let service = Arc::new(Service::new(engine.clone(), &self.config, self.tls.is_some())?);
         let flight =
-            FlightServiceServer::from_arc(Arc::clone(&service)).max_decoding_message_size(MAX_REQUEST_BYTES);
+            |bytes| FlightServiceServer::from_arc(Arc::clone(&service)).max_decoding_message_size(bytes);
         let (reporter, health) = tonic_health::server::health_reporter();
         reporter.set_serving::<FlightServiceServer<Service>>().await;
-        let routes = Routes::new(flight).add_service(health).into_axum_router();
+        let routes = Routes::new(flight(MAX_REQUEST_BYTES)).add_service(health).into_axum_router();
+        let routes = routes.route_service(UPLOAD_PATH, flight(MAX_UPLOAD_BYTES));
         let router = tonic::transport::Server::builder()
             .http2_max_header_list_size(MAX_HEADER_BYTES)
+            .max_concurrent_streams(MAX_CALLS)
             .add_routes(routes.layer(map_response(frames::with_real_body)).into());
 
-        let stop = stop.shared();
+        // Connections stay open meanwhile, since a query that was planned has yet to be fetched.
+        let drained = async {
+            stop.await;
+            let deadline = Instant::now() + self.config.drain_timeout;
+            let drained = engine.drain(deadline);
+            tracing::info!("stopping once the running statements have ended");
+            drop(archiving);
+            reporter.set_not_serving::<FlightServiceServer<Service>>().await;
+            reporter.set_service_status("", ServingStatus::NotServing).await;
+            drained.await;
+            deadline.max(Instant::now() + FAREWELL_TIME)
+        };
+        let drained = drained.shared();
+        let stop = drained.clone().map(drop);
         let connections = TcpIncoming::from(self.listener)
             .with_nodelay(Some(true))
             .with_keepalive(Some(KEEPALIVE))
             .map_ok(Socket::new);
         let serving = match self.tls {
-            Some(tls) => {
-                router.serve_with_incoming_shutdown(tls.accept(connections), stop.clone()).left_future()
-            }
-            None => router.serve_with_incoming_shutdown(connections, stop.clone()).right_future(),
+            Some(tls) => router.serve_with_incoming_shutdown(tls.accept(connections), stop).left_future(),
+            None => router.serve_with_incoming_shutdown(connections, stop).right_future(),
         };
         tokio::select! {
             outcome = serving => outcome.map_err(|error| Error::internal("the server stopped").with_detail(error)),
-            () = stop.then(|()| tokio::time::sleep(DRAIN_TIME)) => Ok(()),
+            () = drained.then(tokio::time::sleep_until) => Ok(()),
             () = service.expire_forever() => Ok(()),
         }
     }

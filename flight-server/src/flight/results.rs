@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use skein_api::{BatchStream, Error, Result};
 use skein_proto::flight::ResultHandle;
-use skein_runtime::{Outcome, Rows};
+use skein_runtime::{Held, Outcome, Rows};
 
 use super::commands::{command, decode};
 use super::encode::flight_info;
@@ -23,9 +23,11 @@ use super::statements::update_count;
 
 /// Drivers fetch at once. An unfetched result holds pins, and so keeps dead files on disk.
 const TICKET_LIFETIME: Duration = Duration::from_secs(10 * 60);
+/// About what the plan of a small query takes.
+const PLAN_BYTES: usize = 64 << 10;
 
 pub(super) struct Results {
-    unfetched: Handles<Rows>,
+    unfetched: Handles<(Rows, Held)>,
     streaming: Arc<Handles<Arc<Mutex<Flow>>>>,
 }
 
@@ -41,7 +43,12 @@ impl Results {
     pub(super) fn offer(&self, caller: &Caller, outcome: Outcome) -> Result<FlightInfo> {
         let (schema, rows, total_records) = match outcome {
             Outcome::Rows(rows) => {
-                (caller.wire_types.schema(&rows.schema), Some(self.unfetched.insert(caller, rows)), -1)
+                let memory = caller.session().hold("a result that waits to be fetched", PLAN_BYTES)?;
+                (
+                    caller.wire_types.schema(&rows.schema),
+                    Some(self.unfetched.insert(caller, (rows, memory))?),
+                    -1,
+                )
             }
             Outcome::Done(written) => (Schema::empty(), None, update_count(written)),
         };
@@ -55,7 +62,7 @@ impl Results {
         let Some(id) = decode::<ResultHandle>(&ticket.statement_handle)?.rows else {
             return Ok(Rows { schema: Arc::new(Schema::empty()), batches: stream::empty().boxed() });
         };
-        let Rows { schema, batches } = self.unfetched.take(caller, id)?;
+        let (Rows { schema, batches }, _) = self.unfetched.take(caller, id)?;
         let flow = Arc::new(Mutex::new(Flow { batches: Some(batches), reader: None }));
         self.streaming.insert_as(caller, id, Arc::clone(&flow));
         Ok(Rows { schema, batches: Cancellable { id, flow, streaming: Arc::clone(&self.streaming) }.boxed() })

@@ -18,9 +18,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{Error, Result};
 use skein_proto::protocol::{CloseSessionResult, close_session_result};
-use skein_runtime::{Engine, Origin, Outcome, Rows};
+use skein_runtime::{Engine, Origin, Outcome, Rows, unless_it_panics};
 use tonic::{Request, Response, Status, Streaming};
 
+use super::ServerConfig;
 use super::commands::{command, decode, unsupported};
 use super::deadline::Deadline;
 use super::encode::{flight_info, messages, schema_message};
@@ -62,13 +63,13 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub(super) fn new(engine: Engine, session_timeout: Duration, is_encrypted: bool) -> Result<Self> {
+    pub(super) fn new(engine: Engine, config: &ServerConfig, is_encrypted: bool) -> Result<Self> {
         Ok(Self {
-            logins: Logins::new(engine, session_timeout),
+            logins: Logins::new(engine, config),
             statements: Statements::new(),
             results: Results::new(),
             metadata: Metadata::new()?,
-            expiry_interval: session_timeout.min(Duration::from_secs(10)),
+            expiry_interval: config.session_timeout.min(Duration::from_secs(10)),
             is_encrypted,
         })
     }
@@ -97,7 +98,7 @@ impl Service {
         let (headers, _, message) = request.into_parts();
         let work = async {
             let caller = self.logins.identify(&headers, origin).await.map_err(to_status)?;
-            let answer = answer(&caller, message).await.map_err(to_status)?;
+            let answer = unless_it_panics(answer(&caller, message)).await.map_err(to_status)?;
             Ok((caller, answer))
         };
         Deadline::of(&headers).bound(work).await
@@ -146,7 +147,7 @@ impl Service {
     }
 
     async fn put(&self, caller: &Caller, upload: Streaming<FlightData>) -> Result<Vec<u8>> {
-        let upload = Upload::open(upload).await?;
+        let upload = Upload::open(caller.session(), upload).await?;
         let outcome = match command(&upload.descriptor.cmd)? {
             Command::CommandStatementUpdate(statement) if upload.is_stdin => {
                 Outcome::Done(upload.copy_in(caller.session(), statement.query).await?)
@@ -157,12 +158,16 @@ impl Service {
             }
             Command::CommandPreparedStatementUpdate(statement) => {
                 self.statements
-                    .execute(caller, &statement.prepared_statement_handle, upload.values().await?)
+                    .execute(
+                        caller,
+                        &statement.prepared_statement_handle,
+                        upload.values(caller.session()).await?,
+                    )
                     .await?
             }
             Command::CommandPreparedStatementQuery(statement) => {
                 let handle = statement.prepared_statement_handle;
-                self.statements.bind(caller, &handle, upload.values().await?)?;
+                self.statements.bind(caller, &handle, upload.values(caller.session()).await?)?;
                 // Given no handle, JDBC goes on with an empty one.
                 return Ok(
                     DoPutPreparedStatementResult { prepared_statement_handle: Some(handle) }.encode_to_vec()

@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow_flight::sql::{ActionCreatePreparedStatementResult, Any, ProstMessageExt};
 use futures::TryStreamExt;
@@ -21,6 +20,7 @@ use super::commands::decode;
 use super::encode::schema_message;
 use super::handles::Handles;
 use super::login::{Caller, LoginId};
+use super::upload::Values;
 use super::wire_types::parameter_type;
 
 pub(super) struct Statements(Handles<Arc<Statement>>);
@@ -28,7 +28,7 @@ pub(super) struct Statements(Handles<Arc<Statement>>);
 struct Statement {
     prepared: Prepared,
     /// The values last bound.
-    values: Mutex<Option<RecordBatch>>,
+    values: Mutex<Option<Values>>,
 }
 
 impl Statements {
@@ -44,7 +44,7 @@ impl Statements {
             is_update: Some(prepared.schema().is_none()),
             ..PreparedStatement::default()
         };
-        let statement = self.0.insert(caller, Arc::new(Statement { prepared, values: Mutex::default() }));
+        let statement = self.0.insert(caller, Arc::new(Statement { prepared, values: Mutex::default() }))?;
         reply.handle = StatementHandle { statement }.encode_to_vec().into();
         Ok(Any {
             type_url: ActionCreatePreparedStatementResult::type_url().to_owned(),
@@ -58,7 +58,7 @@ impl Statements {
 
     /// The handle stays the same, which suits both JDBC, that goes on using the first, and ADBC,
     /// that goes on using the last.
-    pub(super) fn bind(&self, caller: &Caller, handle: &[u8], values: Option<RecordBatch>) -> Result<()> {
+    pub(super) fn bind(&self, caller: &Caller, handle: &[u8], values: Option<Values>) -> Result<()> {
         *self.statement(caller, handle)?.values.lock() = values;
         Ok(())
     }
@@ -68,11 +68,11 @@ impl Statements {
         &self,
         caller: &Caller,
         handle: &[u8],
-        values: Option<RecordBatch>,
+        values: Option<Values>,
     ) -> Result<Outcome> {
         let statement = self.statement(caller, handle)?;
         let values = values.or_else(|| statement.values.lock().clone());
-        caller.session().execute(&statement.prepared, values.as_ref()).await
+        caller.session().execute(&statement.prepared, values.as_ref().map(|values| &values.rows)).await
     }
 
     /// Closing twice is no error.

@@ -14,16 +14,24 @@ use arrow_flight::{FlightData, FlightDescriptor};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::{BatchStream, Error, Result};
-use skein_runtime::{IfExists, Ingest, Rows, Session};
+use skein_runtime::{Held, IfExists, Ingest, Rows, Session, bytes_of};
 use tokio::sync::mpsc;
 use tonic::{Status, Streaming};
 
 use super::commands::malformed;
-use super::status::from_status;
+use super::inflated::Meter;
+use super::status::{from_status, to_status};
 
 /// The `app_metadata` of the first message of an update that comes with STDIN. That of each later
 /// message is a piece of it, and an empty one is its end.
 pub(crate) const STDIN_FOLLOWS: &[u8] = b"skein.stdin";
+
+/// A row for each run of a prepared statement.
+#[derive(Clone)]
+pub(super) struct Values {
+    pub(super) rows: RecordBatch,
+    _memory: Arc<[Held]>,
+}
 
 /// Must be read by the call's own task: see [`Upload::open`].
 pub(super) struct Upload {
@@ -33,11 +41,12 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub(super) async fn open(mut messages: Streaming<FlightData>) -> Result<Self> {
-        let first = messages.message().await.map_err(from_status)?.ok_or_else(|| {
-            malformed("The upload is empty.")
-                .with_hint("ADBC sends nothing for a table with no rows. Use CREATE TABLE.")
-        })?;
+    pub(super) async fn open(session: &Session, mut messages: Streaming<FlightData>) -> Result<Self> {
+        let first =
+            session.wait_for_client(messages.message()).await?.map_err(from_status)?.ok_or_else(|| {
+                malformed("The upload is empty.")
+                    .with_hint("ADBC sends nothing for a table with no rows. Use CREATE TABLE.")
+            })?;
         let descriptor =
             first.flight_descriptor.clone().ok_or_else(|| malformed("The upload has no descriptor."))?;
         let is_stdin = first.app_metadata == STDIN_FOLLOWS;
@@ -49,15 +58,20 @@ impl Upload {
     }
 
     /// Every row in one batch, or `None` if there was nothing but the descriptor.
-    pub(super) async fn values(self) -> Result<Option<RecordBatch>> {
-        let Some((schema, batches)) = self.decode().await? else { return Ok(None) };
-        let batches: Vec<RecordBatch> = batches.try_collect().await?;
-        concat_batches(&schema, &batches).map(Some).map_err(malformed)
+    pub(super) async fn values(self, session: &Session) -> Result<Option<Values>> {
+        let Some((schema, mut batches)) = self.decode(session).await? else { return Ok(None) };
+        let (mut all, mut memory) = (Vec::new(), Vec::new());
+        while let Some(batch) = session.wait_for_client(batches.try_next()).await?? {
+            memory.push(session.hold("parameter values", bytes_of(&batch))?);
+            all.push(batch);
+        }
+        Ok(Some(Values { rows: concat_batches(&schema, &all).map_err(malformed)?, _memory: memory.into() }))
     }
 
     pub(super) async fn ingest(self, session: &Session, command: CommandStatementIngest) -> Result<u64> {
         let ingest = ingest_request(command)?;
-        let (schema, batches) = self.decode().await?.ok_or_else(|| malformed("The upload has no schema."))?;
+        let (schema, batches) =
+            self.decode(session).await?.ok_or_else(|| malformed("The upload has no schema."))?;
         relay(batches, |batches| session.ingest(ingest, Rows { schema, batches })).await
     }
 
@@ -70,10 +84,14 @@ impl Upload {
         relay(pieces.boxed(), |pieces| session.copy_in(sql, pieces)).await
     }
 
-    async fn decode(self) -> Result<Option<(SchemaRef, BatchStream)>> {
+    async fn decode(self, session: &Session) -> Result<Option<(SchemaRef, BatchStream)>> {
+        let mut meter = Meter::new(session.clone());
+        let count = move |message: Result<FlightData, Status>| {
+            message.and_then(|message| meter.admit(&message).map(|()| message).map_err(to_status))
+        };
         let mut messages =
-            self.messages.try_filter(|message| ready(!message.data_header.is_empty())).peekable();
-        let schema = match Pin::new(&mut messages).peek().await {
+            self.messages.try_filter(|message| ready(!message.data_header.is_empty())).map(count).peekable();
+        let schema = match session.wait_for_client(Pin::new(&mut messages).peek()).await? {
             Some(Ok(first)) => Arc::new(Schema::try_from(first).map_err(malformed)?),
             Some(Err(status)) => return Err(from_status(status.clone())),
             None => return Ok(None),

@@ -68,6 +68,7 @@ fn is_harmless(statement: &Statement) -> bool {
         | Insert { .. }
         | Refresh { .. }
         | Archive { .. }
+        | Kill { .. }
         | Show { .. }
         | Use(_) => true,
         CreateSchema { .. } | DropSchema { .. } | DropTable { .. } | DropNamespace { .. } => true,

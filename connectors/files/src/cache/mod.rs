@@ -16,6 +16,7 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::datatypes::FieldRef;
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool};
 use parking_lot::Mutex;
+use skein_api::counters::{DATA_CACHE_HITS, DATA_CACHE_MISSES};
 use skein_api::{Error, Result, StorageIdentity};
 
 use self::packed::Packed;
@@ -84,6 +85,12 @@ impl ColumnCache {
 
     /// `bytes` is about what it would take to keep.
     pub(crate) fn look_up(self: &Arc<Self>, key: Key, bytes: usize) -> Lookup {
+        let found = self.find(key, bytes);
+        if matches!(found, Lookup::Held(_)) { &DATA_CACHE_HITS } else { &DATA_CACHE_MISSES }.add(1);
+        found
+    }
+
+    fn find(self: &Arc<Self>, key: Key, bytes: usize) -> Lookup {
         let mut entries = self.entries.lock();
         let Entries { by_key, by_turn, turns } = &mut *entries;
         *turns += 1;

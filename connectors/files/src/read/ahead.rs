@@ -143,13 +143,37 @@ pub(super) fn range_of(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
     Some(start..start.checked_add(chunk.compressed_size().try_into().ok()?)?)
 }
 
+/// The ranges are of one row group. One that lies in no column, as a Bloom filter does, has no pages.
+fn check_pages(footer: &ParquetMetaData, ranges: &[Range<u64>], parts: &[Bytes]) -> Result<()> {
+    let holds = |chunk: &ColumnChunkMetaData, range: &Range<u64>| {
+        range_of(chunk).is_some_and(|whole| whole.start <= range.start && range.end <= whole.end)
+    };
+    let groups = footer.row_groups().iter().map(|group| group.columns());
+    let mut chunks: &[_] = &[];
+    for (range, pages) in ranges.iter().zip(parts) {
+        let find = |chunks: &[ColumnChunkMetaData]| {
+            chunks.iter().find(|chunk| holds(chunk, range)).map(ColumnChunkMetaData::compression)
+        };
+        let compression = find(chunks).or_else(|| {
+            chunks = groups.clone().find(|chunks| find(chunks).is_some())?;
+            find(chunks)
+        });
+        compression.map(|compression| skein_pages::check_pages(pages, compression)).transpose()?;
+    }
+    Ok(())
+}
+
 impl AsyncFileReader for Fetcher {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
         self.get_byte_ranges(Vec::from([range])).map_ok(|mut parts| parts.pop().unwrap_or_default()).boxed()
     }
 
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        self.ranges(ranges).map_err(to_parquet).boxed()
+        let checked = async move {
+            let parts = self.ranges(ranges.clone()).await?;
+            check_pages(&self.file.footer, &ranges, &parts).map(|()| parts)
+        };
+        checked.map_err(to_parquet).boxed()
     }
 
     fn get_metadata<'a>(

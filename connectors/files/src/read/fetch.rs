@@ -17,7 +17,7 @@ use skein_api::cache::{self, Cached};
 use skein_api::{Error, ErrorKind, Located, ReadContext, Result, Storage, StorageIdentity, from_datafusion};
 use skein_proto::files as proto;
 
-use super::footer::with_bare_intervals;
+use super::footer::{Checking, with_bare_intervals};
 use super::metrics::Metrics;
 use super::{FileReader, unreadable};
 use crate::DataFile;
@@ -203,8 +203,8 @@ impl Object {
 
     async fn footer_at_size(&mut self) -> Result<ParquetMetaData> {
         self.fetch_tail().await?;
-        let footer =
-            ParquetMetaDataReader::new().load_and_finish(&*self, self.size).await.map_err(unreadable)?;
+        let footer = ParquetMetaDataReader::new().load_and_finish(Checking(&*self), self.size).await;
+        let footer = footer.map_err(unreadable)?;
         self.footer_memory.try_grow(footer.memory_size()).map_err(from_datafusion)?;
         Ok(footer)
     }

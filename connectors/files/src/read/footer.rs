@@ -1,18 +1,24 @@
 //! The columns of a Parquet file, where Arrow's reading of its footer would lose something.
 
+use std::ops::Range;
 use std::slice::Iter;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, TimeUnit};
+use bytes::Bytes;
 use datafusion::execution::TaskContext;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parquet::arrow::async_reader::MetadataFetch;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
+use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
 use skein_api::{Error, Result, Storage};
 
-use super::fetch::load_footer;
+use super::fetch::{load_footer, to_parquet};
 use super::unreadable;
 use crate::DataFile;
 use crate::nested::{children, with_children, with_type};
@@ -22,6 +28,19 @@ const MICROSECONDS: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
 /// Of structs, lists and maps, where a map counts twice. Arrow's IPC readers stop at about 60.
 const MAX_DEPTH: usize = 48;
+
+/// The `parquet` crate fetches a footer's length and then the footer, which this checks on its way.
+pub(super) struct Checking<F>(pub(super) F);
+
+impl<F: MetadataFetch> MetadataFetch for Checking<F> {
+    fn fetch(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
+        let check = |bytes: Bytes| match bytes.len() {
+            FOOTER_SIZE => Ok(bytes),
+            _ => skein_pages::check_footer(&bytes).map(|()| bytes).map_err(to_parquet),
+        };
+        self.0.fetch(range).map(move |bytes| bytes.and_then(check)).boxed()
+    }
+}
 
 /// The fields as they are to be decoded. An Arrow schema embedded by the writer is ignored, since
 /// it may lack the ids.

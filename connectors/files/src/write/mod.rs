@@ -7,6 +7,7 @@
 
 mod encode;
 mod export;
+mod memory;
 mod parquet;
 mod partitioned;
 mod table;
@@ -14,6 +15,7 @@ mod upload;
 mod uuids;
 
 pub use self::export::Export;
+pub use self::memory::count_writers_against;
 pub use self::table::{ParquetWriter, WrittenFile};
 pub use self::upload::{Provisional, remove_files, try_remove_files};
 pub use self::uuids::UUID_EXTENSION;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::future::try_join_all;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
@@ -18,6 +19,7 @@ use parquet::file::writer::SerializedFileWriter;
 use skein_api::{Error, Result};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::memory::reservation;
 use super::upload::interrupted;
 use super::uuids::parquet_schema;
 
@@ -37,6 +39,7 @@ pub(super) struct ParquetEncoder {
     /// Of the row group so far, if it has `rows`.
     leaves: Vec<ArrowColumnWriter>,
     rows: usize,
+    memory: MemoryReservation,
 }
 
 impl ParquetEncoder {
@@ -50,7 +53,8 @@ impl ParquetEncoder {
         let (file, factory) = ArrowWriter::try_new_with_options(Vec::new(), Arc::clone(schema), options)
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(unencodable)?;
-        Ok(Self { schema: Arc::clone(schema), file, factory, leaves: Vec::new(), rows: 0 })
+        let memory = reservation(MemoryConsumer::new("a Parquet writer").with_can_spill(true));
+        Ok(Self { schema: Arc::clone(schema), file, factory, leaves: Vec::new(), rows: 0, memory })
     }
 
     /// About what the file would have if it ended now.
@@ -58,11 +62,13 @@ impl ParquetEncoder {
         self.file.bytes_written() + self.row_group_size()
     }
 
-    /// Returns the next bytes of the file, which are none until a row group is full.
+    /// Returns the next bytes of the file, which are none until a row group is full, or memory is short.
     pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         for step in steps(batch) {
             self.encode(&step).await?;
-            if self.rows >= ROW_GROUP_ROWS || self.row_group_size() >= ROW_GROUP_SIZE {
+            let fits =
+                self.memory.try_resize(self.leaves.iter().map(ArrowColumnWriter::memory_size).sum()).is_ok();
+            if !fits || self.rows >= ROW_GROUP_ROWS || self.row_group_size() >= ROW_GROUP_SIZE {
                 self.end_row_group().map_err(unencodable)?;
             }
         }
@@ -109,6 +115,7 @@ impl ParquetEncoder {
         if mem::take(&mut self.rows) == 0 {
             return Ok(());
         }
+        self.memory.free();
         let mut group = self.file.next_row_group()?;
         self.leaves.drain(..).try_for_each(|leaf| leaf.close()?.append_to_row_group(&mut group))?;
         group.close().map(drop)

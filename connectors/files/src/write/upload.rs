@@ -3,9 +3,11 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::memory::reservation;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, stream};
 use object_store::{MultipartUpload, ObjectStoreExt};
-use skein_api::{Error, ErrorKind, Located, Result, Storage};
+use skein_api::{Error, ErrorKind, Located, Result, Storage, from_datafusion};
 use tokio::runtime::Handle;
 use tokio::task::{JoinError, JoinSet};
 
@@ -24,6 +26,7 @@ pub(super) struct Upload {
     /// Begun once there is a whole part. A smaller file takes one request.
     multipart: Option<Box<dyn MultipartUpload>>,
     parts: JoinSet<object_store::Result<()>>,
+    memory: MemoryReservation,
 }
 
 impl Upload {
@@ -34,6 +37,7 @@ impl Upload {
             unsent: Vec::new(),
             multipart: None,
             parts: JoinSet::new(),
+            memory: reservation(MemoryConsumer::new("an upload")),
         })
     }
 
@@ -49,6 +53,15 @@ impl Upload {
             bytes = rest;
         }
         self.unsent.extend_from_slice(bytes);
+        self.count_buffers().await
+    }
+
+    /// Short of memory, it keeps no part in flight.
+    async fn count_buffers(&mut self) -> Result<()> {
+        if self.memory.try_resize(self.unsent.len() + self.parts.len() * PART_SIZE).is_err() {
+            self.wait_until_in_flight(0).await?;
+            self.memory.try_resize(self.unsent.len()).map_err(from_datafusion)?;
+        }
         Ok(())
     }
 

@@ -22,7 +22,7 @@ pub(super) fn tables(database: &Connection) -> Result<Vec<String>> {
 }
 
 pub(super) fn table(database: &Connection, name: &str, numeric_scale: i8) -> Result<Option<Description>> {
-    let sql = "SELECT type = 'table' FROM pragma_table_list WHERE schema = 'main' AND name = ?1";
+    let sql = "SELECT type = 'table' FROM pragma_table_list(?1) WHERE schema = 'main' AND name = ?1";
     let Some(is_stored) = database.query_row(sql, [name], |row| row.get(0)).optional()? else {
         return Ok(None);
     };

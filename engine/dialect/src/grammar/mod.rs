@@ -50,6 +50,7 @@ const STATEMENTS: &[(&str, Rule)] = &[
     ("EXPLAIN", explain),
     ("GRANT", grants::grant),
     ("INSERT", rows::insert),
+    ("KILL", settings::kill),
     ("REFRESH", tables::refresh),
     ("RESET", settings::reset),
     ("REVOKE", grants::revoke),

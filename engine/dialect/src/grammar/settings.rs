@@ -1,4 +1,4 @@
-//! `SET`, `RESET`, `SHOW`, `USE`, `ATTACH` and `DETACH`: what a session remembers.
+//! `SET`, `RESET`, `SHOW`, `USE`, `ATTACH` and `DETACH`: what a session remembers. Also `KILL`.
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
@@ -57,6 +57,17 @@ pub(super) fn attach(cursor: &mut Cursor<'_>) -> Result<Statement> {
 pub(super) fn detach(cursor: &mut Cursor<'_>) -> Result<Statement> {
     _ = cursor.eat_kind("CATALOG") || cursor.eat_kind("DATABASE");
     Ok(Statement::Detach { alias: cursor.name("an alias")? })
+}
+
+pub(super) fn kill(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    cursor.expect("QUERY")?;
+    let id = match cursor.peek(0) {
+        Token::Number(digits, _) | Token::SingleQuotedString(digits) => digits.parse().ok(),
+        _ => None,
+    };
+    let id = id.ok_or_else(|| cursor.expected("a qid from system.queries"))?;
+    cursor.advance();
+    Ok(Statement::Kill { id })
 }
 
 fn name(cursor: &mut Cursor<'_>) -> Result<String> {

@@ -25,6 +25,10 @@ use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use skein_api::{Error, to_datafusion};
 use tokio_util::sync::CancellationToken;
 
+/// Each wrapper takes one of tokio's 128 turns before it polls its input. With that many over one
+/// another, a task would yield for ever and never reach the lowest.
+const MAX_NESTED: usize = 64;
+
 pub(crate) fn interruptible(
     plan: Arc<dyn ExecutionPlan>,
     cancellation: &CancellationToken,
@@ -52,9 +56,14 @@ pub(crate) fn interruptible(
         } else {
             return Ok(Transformed::no(node));
         };
-        Ok(Transformed::yes(Arc::new(CooperativeExec::new(node))))
+        let has_room = nested(&node) < MAX_NESTED;
+        Ok(Transformed::yes(if has_room { Arc::new(CooperativeExec::new(node)) } else { node }))
     });
     rewritten.map(|plan| plan.data)
+}
+
+fn nested(plan: &Arc<dyn ExecutionPlan>) -> usize {
+    usize::from(plan.is::<CooperativeExec>()) + plan.children().into_iter().map(nested).max().unwrap_or(0)
 }
 
 #[derive(Debug)]

@@ -19,11 +19,13 @@ use datafusion::physical_plan::{
     StatisticsArgs, apply_expression_roots,
 };
 use futures::{StreamExt, TryStreamExt, stream};
-use skein_api::{Error, LazyStream, Profile, ReadContext, ScanRequest, Split, SplitReader, to_datafusion};
+use skein_api::{
+    Error, LazyStream, Profile, ReadContext, ScanRequest, Split, SplitReader, metrics, to_datafusion,
+};
 
-use crate::explain;
 use crate::pin::Pin;
 use crate::push_down::PinnedSource;
+use crate::{WatchedScan, explain};
 
 /// Holds the splits of one scan, dealt out among its partitions, and passes statistics up and
 /// runtime filters down.
@@ -46,7 +48,8 @@ pub(crate) struct ScanExec {
 
 impl ScanExec {
     pub(super) async fn plan(source: &PinnedSource, request: ScanRequest) -> Result<Self, Error> {
-        let scan = source.scanned().plan_scan(&request).await?;
+        let source_name = source.pin.table.id.source();
+        let scan = metrics::asking(source_name, "plan", source.scanned().plan_scan(&request)).await?;
         let partitions = deal(scan.splits.clone(), request.parallelism);
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&request.schema)),
@@ -80,6 +83,15 @@ impl ScanExec {
         self.statistics.num_rows.get_value().copied()
     }
 
+    pub(crate) fn watch(&self) -> Option<WatchedScan> {
+        Some(WatchedScan { table: self.pins.first()?.table.id.clone(), metrics: self.metrics.clone() })
+    }
+
+    fn count_failure(&self) -> impl Fn(&Error) + use<> {
+        let pins = Arc::clone(&self.pins);
+        move |_| pins.iter().take(1).for_each(|pin| metrics::scan_failed(pin.table.id.source()))
+    }
+
     pub(crate) async fn profile(&self, task: Arc<TaskContext>) -> Option<Profile> {
         let (schema, metrics) = (Arc::clone(&self.request.schema), ExecutionPlanMetricsSet::new());
         let context = ReadContext { schema, hints: Vec::new(), limit: None, task, metrics, partition: 0 };
@@ -110,7 +122,8 @@ impl ScanExec {
         let Some((splits, context, rows)) = self.work_of(partition, task) else {
             return Ok(stream::empty().boxed());
         };
-        Ok(self.reader.read_lazily(splits, context)?.inspect_ok(move |batch| rows.add(batch.rows())).boxed())
+        let batches = self.reader.read_lazily(splits, context)?.inspect_err(self.count_failure());
+        Ok(batches.inspect_ok(move |batch| rows.add(batch.rows())).boxed())
     }
 
     /// With the counter of its rows.
@@ -203,7 +216,8 @@ impl ExecutionPlan for ScanExec {
         let Some((splits, context, rows)) = self.work_of(partition, task) else {
             return Ok(Box::pin(EmptyRecordBatchStream::new(schema)));
         };
-        let batches = self.reader.read(splits, context).map_err(to_datafusion)?;
+        let batches =
+            self.reader.read(splits, context).map_err(to_datafusion)?.inspect_err(self.count_failure());
         let batches = batches.inspect_ok(move |batch| rows.add(batch.num_rows())).map_err(to_datafusion);
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
     }

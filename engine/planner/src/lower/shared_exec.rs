@@ -5,19 +5,22 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, execute_stream,
 };
 use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use crate::operators::only_input;
+use crate::spill::{Disk, Part};
 
 type Outcome = Result<Arc<Rows>, Arc<DataFusionError>>;
 
@@ -27,7 +30,16 @@ pub(super) struct Run(Arc<OnceLock<Shared<BoxFuture<'static, Outcome>>>>);
 
 struct Rows {
     batches: Vec<RecordBatch>,
-    memory: MemoryReservation,
+    _memory: MemoryReservation,
+    /// Those that there was no memory for.
+    rest: Option<(Disk, Part)>,
+}
+
+impl Rows {
+    fn read(&self) -> impl Stream<Item = Result<RecordBatch>> + use<> {
+        let rest = stream::iter(self.rest.clone()).flat_map(|(disk, part)| disk.read(part));
+        stream::iter(self.batches.clone()).map(Ok).chain(rest)
+    }
 }
 
 pub(super) struct SharedExec {
@@ -55,14 +67,19 @@ impl SharedExec {
 }
 
 async fn gather(input: Arc<dyn ExecutionPlan>, task: Arc<TaskContext>) -> Result<Arc<Rows>> {
-    let memory = MemoryConsumer::new("SharedExec").register(task.memory_pool());
-    let mut rows = Rows { batches: Vec::new(), memory };
-    let mut batches = execute_stream(input, task)?;
-    while let Some(batch) = batches.try_next().await? {
-        rows.memory.try_grow(batch.get_array_memory_size())?;
-        rows.batches.push(batch);
+    let memory = MemoryConsumer::new("a WITH query").with_can_spill(true).register(task.memory_pool());
+    let (mut batches, mut rest, mut counter) = (Vec::new(), None, RecordBatchMemoryCounter::new());
+    let mut rows = execute_stream(input, Arc::clone(&task))?;
+    while let Some(batch) = rows.try_next().await? {
+        if memory.try_grow(counter.count_batch(&batch)).is_err() {
+            let disk = Disk::new(rows.schema(), &task, SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0));
+            let part = disk.write(stream::iter([Ok(batch)]).chain(rows).boxed()).await?;
+            rest = Some((disk, part));
+            break;
+        }
+        batches.push(batch);
     }
-    Ok(Arc::new(rows))
+    Ok(Arc::new(Rows { batches, _memory: memory, rest }))
 }
 
 impl ExecutionPlan for SharedExec {
@@ -99,7 +116,7 @@ impl ExecutionPlan for SharedExec {
     fn execute(&self, _: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let start = || gather(Arc::clone(&self.input), task).map_err(Arc::new).boxed().shared();
         let rows = self.run.0.get_or_init(start).clone().map_err(DataFusionError::Shared);
-        let batches = rows.map_ok(|rows| stream::iter(rows.batches.clone().into_iter().map(Ok)));
+        let batches = rows.map_ok(|rows| rows.read());
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.try_flatten_stream())))
     }
 }

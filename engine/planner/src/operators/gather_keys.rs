@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -68,27 +69,38 @@ struct Gathering {
     so_far: Mutex<SoFar>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct SoFar {
-    /// For each filter. The join holds these same arrays, and accounts for them.
+    /// For each filter. There are none once they have proved too many: the join is right without them.
     keys: Vec<Vec<ArrayRef>>,
+    /// A join that spills lets go of these arrays, so they count here too.
+    memory: Option<MemoryReservation>,
+    counter: RecordBatchMemoryCounter,
     open_partitions: HashSet<usize>,
 }
 
 impl GatherKeysExec {
     pub(crate) fn over(input: Plan, filters: Vec<KeyFilter>) -> Plan {
         let open_partitions = (0..input.output_partitioning().partition_count()).collect();
-        let so_far = Mutex::new(SoFar { keys: vec![Vec::new(); filters.len()], open_partitions });
-        Arc::new(Self { input, gathering: Arc::new(Gathering { filters, so_far }) })
+        let so_far = SoFar { keys: vec![Vec::new(); filters.len()], open_partitions, ..SoFar::default() };
+        Arc::new(Self { input, gathering: Arc::new(Gathering { filters, so_far: Mutex::new(so_far) }) })
     }
 }
 
+fn reservation(task: &TaskContext) -> MemoryReservation {
+    MemoryConsumer::new("the keys of a join").with_can_spill(true).register(task.memory_pool())
+}
+
 impl Gathering {
-    fn add(&self, batch: &RecordBatch) -> Result<()> {
+    fn add(&self, batch: &RecordBatch, task: &TaskContext) -> Result<()> {
         for (position, filter) in self.filters.iter().enumerate() {
-            let keys = filter.key.evaluate(batch)?.into_array(batch.num_rows())?;
-            if let Some(all) = self.so_far.lock().keys.get_mut(position) {
-                all.push(keys);
+            let values = filter.key.evaluate(batch)?.into_array(batch.num_rows())?;
+            let SoFar { keys, memory, counter, .. } = &mut *self.so_far.lock();
+            let Some(all) = keys.get_mut(position) else { break };
+            let bytes = counter.count_batch(&RecordBatch::try_from_iter([("key", Arc::clone(&values))])?);
+            match memory.get_or_insert_with(|| reservation(task)).try_grow(bytes) {
+                Ok(()) => all.push(values),
+                Err(_) => (*keys, *memory) = (Vec::new(), None),
             }
         }
         Ok(())
@@ -101,12 +113,12 @@ impl Gathering {
             return;
         }
         for (filter, keys) in self.filters.iter().zip(mem::take(&mut so_far.keys)) {
-            let memory = MemoryConsumer::new("GatherKeysExec").register(task.memory_pool());
-            // The join is right without it.
+            let memory = reservation(task);
             if let Ok(set) = KeySet::of(&keys, &memory) {
                 filter.found.get_or_init(|| (set, memory));
             }
         }
+        so_far.memory = None;
     }
 }
 
@@ -141,7 +153,7 @@ impl ExecutionPlan for GatherKeysExec {
                 gathering.end_partition(partition, &task);
                 return Ok(None);
             };
-            gathering.add(&batch)?;
+            gathering.add(&batch, &task)?;
             Ok(Some((batch, (input, gathering, task))))
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

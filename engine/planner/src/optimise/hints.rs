@@ -36,6 +36,9 @@ use super::{Rule, Rules};
 use crate::lower::ScanExec;
 use crate::operators::{Expression, GatherKeysExec, KeyFilter, Plan, SieveExec, only_input};
 
+/// Restating puts a column's definition in the place of each mention, so each projection can double a hint.
+const MAX_MENTIONS: usize = 2000;
+
 pub(super) fn place(plan: Plan, config: &ConfigOptions, rules: Rules) -> Result<Plan> {
     Placer { config, rules }.place(plan, Vec::new(), Vec::new())
 }
@@ -214,7 +217,16 @@ fn restate(hint: &Expression, node: &Plan, side: usize) -> Option<Expression> {
         holds &= source.is_some();
         Ok(source.map_or(Transformed::no(part), Transformed::yes))
     });
-    restated.ok().filter(|_| holds).map(|restated| restated.data)
+    restated.ok().map(|restated| restated.data).filter(|restated| holds && is_small(restated))
+}
+
+fn is_small(hint: &Expression) -> bool {
+    let mut mentions = 0;
+    let is_one_too_many = |part: &Expression| {
+        mentions += usize::from(part.is::<Column>());
+        Ok(mentions > MAX_MENTIONS)
+    };
+    !hint.exists(is_one_too_many).unwrap_or(true)
 }
 
 /// What gives an output column in one input, provided that dropping a row of that input affects

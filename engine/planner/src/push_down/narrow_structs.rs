@@ -63,10 +63,13 @@ fn narrow(plan: LogicalPlan, used: &[Use]) -> Result<Transformed<LogicalPlan>> {
 
 /// `None` if the operator needs its inputs whole.
 fn needed_of_inputs(plan: &LogicalPlan, used: &[Use]) -> Result<Option<Vec<Use>>> {
-    let within = |position: usize| {
-        let is_it = move |used: &&Use| plan.schema().maybe_index_of_column(&used.column) == Some(position);
-        used.iter().filter(is_it).map(|used| used.fields.as_slice())
-    };
+    let mut by_position = vec![Vec::new(); plan.schema().fields().len()];
+    for Use { column, fields } in used {
+        if let Some(position) = plan.schema().maybe_index_of_column(column) {
+            by_position[position].push(fields.as_slice());
+        }
+    }
+    let within = |position: usize| by_position.get(position).into_iter().flatten().copied();
     let mut needed = Vec::new();
     match plan {
         LogicalPlan::Projection(select) => {

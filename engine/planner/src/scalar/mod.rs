@@ -15,6 +15,7 @@ mod cast;
 mod decimal;
 mod distinct_sums;
 mod functions;
+mod growth;
 mod in_lists;
 mod kernel;
 mod quicken;
@@ -52,6 +53,7 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
     planners.insert(0, Arc::new(functions::json::JsonOperators));
     builder.analyzer().get_or_insert_default().rules.push(Arc::new(substitute::Substitute));
     in_lists::guard_simplifier(builder.optimizer().get_or_insert_default());
+    growth::guard_filter_pushdown(builder.optimizer().get_or_insert_default());
     distinct_sums::guard_regrouping(builder.optimizer().get_or_insert_default());
 
     let mut state = builder.build();
@@ -63,6 +65,7 @@ pub(crate) fn build_state(mut builder: SessionStateBuilder) -> Result<SessionSta
     for function in functions::bytes::functions() {
         state.register_udf(function)?;
     }
+    functions::growing::guard(&mut state)?;
     state.register_udaf(functions::sum::function())?;
     for function in functions::min_max::functions().into_iter().chain(functions::max_by::functions()) {
         state.register_udaf(function)?;

@@ -38,7 +38,7 @@ pub(crate) async fn keep_schedule(engine: Arc<Shared>) {
         for job in jobs {
             let start = || {
                 let task = repeat(Arc::clone(&engine), job.clone(), Arc::clone(&turns));
-                AbortOnDropHandle::new(engine.pool.handle().spawn(task))
+                AbortOnDropHandle::new(engine.pools.queries.handle().spawn(task))
             };
             let task = before.remove(&job).unwrap_or_else(start);
             running.insert(job, task);
@@ -66,7 +66,7 @@ async fn repeat(engine: Arc<Shared>, (catalog, path, interval): Job, turns: Arc<
         let turn = turns.acquire().await;
         let report = engine.archiver.report(catalog, &path);
         // In a task of its own, so that not even a panic ends the schedule.
-        let outcome = engine.pool.run(run_once(Arc::clone(&engine), catalog, path.clone())).await;
+        let outcome = engine.pools.queries.run(run_once(Arc::clone(&engine), catalog, path.clone())).await;
         drop(turn);
         let Some(outcome) = outcome.transpose() else {
             tokio::time::sleep(interval).await;

@@ -56,7 +56,8 @@ pub(crate) async fn load(
                 .with_hint("Run it in `skein sql`. From a driver, use its bulk ingest."));
         }
     };
-    let parts = parts.into_iter().map(|rows| (rows.schema, engine.pool.read_ahead(rows.batches))).collect();
+    let parts =
+        parts.into_iter().map(|rows| (rows.schema, engine.pools.queries.read_ahead(rows.batches))).collect();
     let insert = async {
         engine.planner.bind_upload(environment, &copy.table, parts).await?.run(&Parameters::default()).await
     };
@@ -88,7 +89,10 @@ pub(crate) async fn export(
     let options = FileOptions::for_writing(clauses.format_options(), zone)?;
     let (storage, location) = environment.storage_for(path, &clauses.access, Intent::Write).await?;
     let export = Export::new(storage, &location, &options, &columns, keys)?;
-    export.write(engine.pool.read_ahead(query.plan(parameters).await?.run()?)).await.map(Outcome::Done)
+    export
+        .write(engine.pools.queries.read_ahead(query.plan(parameters).await?.run()?))
+        .await
+        .map(Outcome::Done)
 }
 
 fn listed_columns(table: &TableColumns, names: &[Name]) -> Result<SchemaRef> {

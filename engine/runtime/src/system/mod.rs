@@ -22,6 +22,7 @@ use skein_api::{
     BatchStream, Error, FilterSupport, PinnedTable, ReadContext, Result, Scan, ScanRequest, Split,
     SplitReader, Table, from_datafusion,
 };
+use skein_planner::TableId;
 
 use self::information_schema::Narrowing;
 use crate::browse::TableFilter;
@@ -29,6 +30,10 @@ use crate::home::Home;
 use crate::text_rows::{self, Column, Row};
 
 pub(crate) const SCHEMAS: &[&str] = &[INFORMATION_SCHEMA, SYSTEM];
+
+pub(crate) fn has_table(table: &TableId) -> bool {
+    table.is_native() && matches!(&table.path.namespace[..], [schema] if SCHEMAS.contains(&schema.as_str()))
+}
 const INFORMATION_SCHEMA: &str = "information_schema";
 const SYSTEM: &str = "system";
 

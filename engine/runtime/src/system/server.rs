@@ -1,14 +1,14 @@
-//! What the server holds and does at this moment. Only superusers get any row.
+//! What the server holds and does at this moment. Others than superusers see only their own statements.
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
-use skein_api::{Result, cache, counters};
+use skein_api::Result;
 
 use super::{Definition, SYSTEM};
-use crate::activity::STATEMENTS;
 use crate::engine::Shared;
+use crate::figures;
 use crate::home::Home;
-use crate::session::SESSIONS;
+use crate::pool::cores;
 use crate::text_rows::{Row, bigint, int, row, text, time};
 
 const NODE: &str = "local";
@@ -30,8 +30,13 @@ pub(super) const QUERIES: Definition = Definition {
         text("query"),
         time("created"),
         time("finished").nullable(),
+        bigint("elapsed_ms"),
+        bigint("rows"),
+        bigint("bytes"),
+        bigint("bytes_read").nullable(),
+        text("error").nullable(),
     ],
-    rows: |home, _| for_superusers(&home, queries),
+    rows: |home, _| ready(Ok(queries(&home))).boxed(),
 };
 
 pub(super) const EXECS: Definition = Definition {
@@ -53,32 +58,39 @@ fn for_superusers(home: &Home, rows: fn(&Shared) -> Vec<Row>) -> BoxFuture<'stat
 }
 
 fn counters(engine: &Shared) -> Vec<Row> {
-    let gauges = [&SESSIONS, &STATEMENTS].into_iter().chain(engine.sources.gauges());
-    let mut rows: Vec<Row> = gauges.map(|gauge| row![gauge.name, gauge.get()]).collect();
-    rows.extend(counters::ALL.map(|counter| row![counter.name, counter.get()]));
-    rows.push(row!["metadata_cache_bytes", cache::bytes_held()]);
-    rows.push(row!["data_cache_bytes", engine.data_cache.as_ref().map_or(0, |cache| cache.bytes_held())]);
-    rows.push(row!["reserved_memory_bytes", engine.memory.reserved()]);
+    let figures = figures::gauges(engine).into_iter().chain(figures::totals());
+    let mut rows = Vec::from_iter(figures.map(|(name, value)| row![name, value]));
     rows.sort_unstable();
     rows
 }
 
-fn queries(engine: &Shared) -> Vec<Row> {
-    let entries = engine.activity.entries().into_iter();
-    entries
-        .map(|(id, entry)| {
-            let state =
-                entry.ended.map_or("running", |_| if entry.has_failed { "failed" } else { "finished" });
-            row![id, entry.user, state, entry.text, entry.started, entry.ended]
-        })
-        .collect()
+impl Home {
+    /// Whether the statements of `user` may be seen and killed. Anonymous callers share a name, and
+    /// nothing else.
+    pub(crate) fn may_watch(&self, user: &str) -> bool {
+        self.rights.superuser
+            || (self.rights.user == user && self.engine.anonymous_user.as_deref() != Some(user))
+    }
+}
+
+fn queries(home: &Home) -> Vec<Row> {
+    let seen = home.engine.activity.summaries().into_iter().filter(|it| home.may_watch(&it.user));
+    seen.map(|it| {
+        // It would tell of the rows that a view leaves out.
+        let bytes_read = home.rights.superuser.then_some(it.bytes_read);
+        let elapsed = it.elapsed.as_millis() as u64;
+        row![
+            it.id, it.user, it.state, it.text, it.started, it.ended, elapsed, it.rows, it.bytes, bytes_read,
+            it.error
+        ]
+    })
+    .collect()
 }
 
 fn execs(engine: &Shared) -> Vec<Row> {
-    let running = engine.activity.entries().into_iter().filter(|(_, entry)| entry.ended.is_none());
-    running.map(|(id, entry)| row![id, NODE, entry.started]).collect()
+    engine.activity.running().iter().map(|record| row![record.id, NODE, record.summary().started]).collect()
 }
 
 fn nodes(engine: &Shared) -> Vec<Row> {
-    vec![row![NODE, env!("CARGO_PKG_VERSION"), engine.threads, engine.started]]
+    vec![row![NODE, env!("CARGO_PKG_VERSION"), cores(), engine.started]]
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode};
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
 use datafusion::physical_plan::replace_children_if_necessary;
 use futures::future::join_all;
 use skein_api::Profile;
@@ -28,6 +28,7 @@ use self::size::Sizes;
 use super::estimate::{Estimate, Values};
 use crate::lower::ScanExec;
 use crate::operators::Plan;
+use crate::spill::is_join;
 
 pub(super) async fn order(plan: Plan, state: &SessionState) -> Result<Plan> {
     if !has_join(&plan) {
@@ -41,10 +42,6 @@ pub(super) async fn order(plan: Plan, state: &SessionState) -> Result<Plan> {
         scans.into_iter().zip(profiles).filter_map(|(scan, profile)| Some((address(scan), profile?)));
     let orderer = Orderer { profiles: profiles.collect(), partitions: state.config().target_partitions() };
     Ok(orderer.order(&plan)?.plan)
-}
-
-fn is_join(node: &Plan) -> bool {
-    node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>() || node.is::<CrossJoinExec>()
 }
 
 fn has_join(plan: &Plan) -> bool {

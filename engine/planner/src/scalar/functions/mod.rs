@@ -8,6 +8,7 @@ pub(super) mod bytes;
 pub(super) mod contains_in_order;
 pub(super) mod date_trunc;
 pub(super) mod decimal_arithmetic;
+pub(super) mod growing;
 pub(super) mod json;
 pub(super) mod max_by;
 pub(super) mod min_max;

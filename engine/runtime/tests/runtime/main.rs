@@ -1,5 +1,7 @@
-//! What no client on this machine can show: a caller on a network, and the files in the data directory.
+//! What no client on this machine can show: a caller on a network, the files in the data directory, and a panic.
 #![cfg(test)]
+
+mod panics;
 
 use std::path::Path;
 
