@@ -47,12 +47,14 @@ JOINS = {
         SELECT b.k, count(*) AS n, min(a.t) AS t FROM a JOIN b ON a.k = b.k GROUP BY b.k)""",
     "in the order of a side": """SELECT b.id, a.t FROM a JOIN (
         SELECT * FROM b ORDER BY id LIMIT 140000) b ON a.id = b.k ORDER BY b.id""",
-    "with a limit": "SELECT count(*), min(t) < 'b' FROM (SELECT a.t FROM a JOIN b USING (k) LIMIT 20000)",
+    "with a limit": """SELECT count(*), min(t) < 'b' FROM (
+        SELECT a.t FROM a JOIN b USING (k) LIMIT 20000)""",
 }
 OTHERS = {
     "sort": "SELECT t, id FROM b ORDER BY t",
     "sort with a large limit": "SELECT t, id FROM b ORDER BY t DESC LIMIT 140000",
-    "aggregate": """SELECT count(*), sum(n), max(m) FROM (SELECT n % 250000, sum(n) AS n, max(n) AS m
+    "aggregate": """SELECT count(*), sum(n), max(m) FROM (
+        SELECT n % 250000, sum(n) AS n, max(n) AS m
         FROM generate_series(1, 400000) s(n) GROUP BY 1)""",
     "distinct": "SELECT count(DISTINCT n * 3 % 500000) FROM generate_series(1, 600000) s(n)",
 }
@@ -134,7 +136,7 @@ def test_the_rows_of_a_with_query_that_is_read_twice_spill(db):
         "SELECT array_repeat(1, 2000000000)",
         "SELECT array_repeat(range(100000), 20000)",
         "SELECT range(0, 2000000000)",
-        "SELECT generate_series(TIMESTAMP '2000-01-01', TIMESTAMP '2020-01-01', INTERVAL '1 second')",
+        "SELECT generate_series(TIMESTAMP '2000-01-01', TIMESTAMP '2020-01-01', INTERVAL '1 sec')",
     ],
 )
 def test_what_cannot_fit_fails_alone_and_names_the_limit(db, sql):
