@@ -89,6 +89,7 @@ def test_session_options_and_settings_are_the_same_thing(wire):
         "schema": "public",
         "search_path": "public",
         "stable_order": "off",
+        "statement_timeout": "0",
         "timezone": "Europe/Oslo",
     }
 

@@ -15,9 +15,7 @@ ZEROS = pa.record_batch({"n": pa.repeat(0, 1 << 20)})
 
 def ingest(bare, table, schema, header, body):
     command = pack("CommandStatementIngest", {1: protobuf.encode({1: 1, 2: 1}), 2: table})
-    with bare.upload(command, schema) as upload:
-        upload.send(protobuf.encode({2: header, 1000: body}))
-        return upload.finish()
+    return bare.put(command, schema, protobuf.encode({2: header, 1000: body}))
 
 
 def message(batch, compression=None):
@@ -65,8 +63,7 @@ def test_a_schema_of_great_depth_is_refused(bare, name):
         deep = pa.list_(deep)
     command = pack("CommandStatementIngest", {1: protobuf.encode({1: 1, 2: 1}), 2: name})
 
-    with bare.upload(command, pa.schema({"n": deep})) as upload:
-        assert upload.finish() == grpc.StatusCode.INVALID_ARGUMENT
+    assert bare.put(command, pa.schema({"n": deep})) == grpc.StatusCode.INVALID_ARGUMENT
 
 
 def test_text_of_more_than_16_mib_is_refused(wire):

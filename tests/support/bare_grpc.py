@@ -144,10 +144,24 @@ class BareGrpc:
     def upload(
         self, command: bytes, schema: pa.Schema, timeout: float = PATIENCE_SECONDS
     ) -> Upload:
-        do_put = self._channel.stream_stream(_FLIGHT + "DoPut")
-        upload = Upload(partial(do_put, metadata=self._headers, timeout=timeout))
-        upload.send(protobuf.encode({1: _descriptor(command)}) + _flight_data(schema.serialize()))
+        upload = self._start_upload(timeout)
+        upload.send(_opening(command, schema))
         return upload
+
+    def put(self, command: bytes, schema: pa.Schema, *messages: bytes) -> grpc.StatusCode:
+        """A whole upload, which the server may refuse at any point."""
+        with self._start_upload(PATIENCE_SECONDS) as upload:
+            for message in (_opening(command, schema), *messages):
+                upload.send_last(message)
+            return upload.finish()
+
+    def _start_upload(self, timeout: float) -> Upload:
+        do_put = self._channel.stream_stream(_FLIGHT + "DoPut")
+        return Upload(partial(do_put, metadata=self._headers, timeout=timeout))
+
+
+def _opening(command: bytes, schema: pa.Schema) -> bytes:
+    return protobuf.encode({1: _descriptor(command)}) + _flight_data(schema.serialize())
 
 
 def _descriptor(command: bytes) -> bytes:

@@ -65,4 +65,6 @@ def _pump(
                 data = data.replace(sent, received)
             record += data
             sink.sendall(data)
+    # After a reset too, or a sink that has nothing to send would never learn of it.
+    with suppress(OSError):
         sink.shutdown(socket.SHUT_WR)
