@@ -25,6 +25,9 @@ use self::packed::Packed;
 /// little too large would keep pushing out the part of itself that is needed next.
 const IN_USE: Duration = Duration::from_secs(60);
 
+/// A statement can take about twice what it has reserved, since a table that grows is copied.
+const HEADROOM: usize = 2;
+
 /// A scan finds it among the extensions of its session's configuration.
 pub struct ColumnCache {
     capacity: usize,
@@ -125,7 +128,7 @@ impl ColumnCache {
 
     fn has_room(&self, bytes: usize) -> bool {
         let room = match self.statements.memory_limit() {
-            MemoryLimit::Finite(limit) => limit.saturating_sub(self.statements.reserved()),
+            MemoryLimit::Finite(limit) => limit.saturating_sub(HEADROOM * self.statements.reserved()),
             _ => usize::MAX,
         };
         self.bytes_held().saturating_add(bytes) <= room.min(self.capacity)
