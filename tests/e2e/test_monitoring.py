@@ -115,7 +115,8 @@ def test_health_turns_bad_during_a_drain(skein):
         stream.read_chunk()
 
         skein.terminate()
-        wait_until(lambda: "stopping" in skein.log.read_text(), "the drain has begun")
+        # The restart logged it too.
+        wait_until(lambda: skein.log.read_text().count("stopping") == 2, "the drain has begun")
 
         with pytest.raises(HTTPError, match="503"):
             get(skein, "/healthz")
