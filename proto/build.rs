@@ -7,6 +7,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         std::fs::read_dir("skein")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
     files.sort();
     let descriptors = protox::compile(files, ["."])?;
-    prost_build::Config::new().bytes(["."]).include_file("packages.rs").compile_fds(descriptors)?;
+    let with_credentials = ["Task", "Passport", "Source", "Catalog", "Storage", "Setting"]
+        .map(|name| format!(".skein.cluster.{name}"));
+    prost_build::Config::new()
+        .bytes(["."])
+        .skip_debug(with_credentials)
+        .include_file("packages.rs")
+        .compile_fds(descriptors)?;
     Ok(())
 }

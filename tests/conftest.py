@@ -24,6 +24,7 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
             os.environ[variable(service)] = address
 
 pytest_plugins = [
+    "fixtures.clusters",
     "fixtures.databases",
     "fixtures.lakes",
     "fixtures.servers",

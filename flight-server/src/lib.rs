@@ -1,6 +1,7 @@
 //! The `skein` program: its command line, its Flight SQL server and client, and the wiring of
 //! connectors into the engine.
 
+mod allocator;
 mod cli;
 mod client;
 mod demo;

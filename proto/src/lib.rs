@@ -1,4 +1,4 @@
-//! Messages that leave the process: tickets, handles, scan recipes and splits.
+//! Messages that leave the process: tickets, handles, scan recipes, splits and the tasks of workers.
 //!
 //! Each file in `skein/` is one module here.
 

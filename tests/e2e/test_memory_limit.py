@@ -77,7 +77,7 @@ def db(cramped):
         yield client
         client.wait_until_all_is_freed()
     spill = cramped.data_dir.parent / "spill"
-    wait_until(lambda: not list(spill.glob("*/*")), "the spilled files are gone")
+    wait_until(lambda: not list(spill.glob("*/*/*")), "the spilled files are gone")
 
 
 @pytest.fixture(scope="module")

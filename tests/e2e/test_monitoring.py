@@ -7,7 +7,6 @@ from urllib.request import urlopen
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from support.client import Failure
 from support.common import PATIENCE_SECONDS, wait_until
@@ -34,13 +33,6 @@ def numbers(skein, tmp_path):
 def get(skein, path):
     with urlopen(skein.metrics_url + path, timeout=PATIENCE_SECONDS) as reply:
         return reply.read().decode()
-
-
-def scrape(skein):
-    """By name and label values. Prometheus's own parser reads them."""
-    families = text_string_to_metric_families(get(skein, "/metrics"))
-    samples = (sample for family in families for sample in family.samples)
-    return {(it.name.removeprefix("skein_"), *it.labels.values()): it.value for it in samples}
 
 
 def lines(skein, target):
@@ -78,7 +70,7 @@ def test_metrics_count_what_each_source_gave(skein, db, numbers, kafka, create_t
     db.run(*["SELECT sum(n) FROM t"] * 3)
     db.wait_until_all_is_freed()
 
-    metrics = scrape(skein)
+    metrics = skein.metrics()
     assert metrics["source_rows_total", odd] == 7
     assert metrics["source_bytes_total", odd] > 0
     assert metrics["catalog_seconds_count", odd, "pin"] == 1
@@ -86,7 +78,7 @@ def test_metrics_count_what_each_source_gave(skein, db, numbers, kafka, create_t
     assert metrics["source_rows_total", "default"] >= 90
     assert metrics["source_files_total", "(files)"] == 3
     assert metrics["storage_read_bytes_total", "local"] > 0
-    assert metrics["data_cache_hits_total",] == 1
+    assert metrics["data_cache_hits_total",] == metrics["source_cache_hits_total", "default"] == 1
     assert metrics["statement_seconds_count", "finished"] >= 5
     assert metrics["resident_memory_bytes",] > 0
 
@@ -100,7 +92,7 @@ def test_metrics_count_denials_and_failed_scans(skein, db, numbers, tmp_path):
         with pytest.raises((pa.ArrowException, OSError)):
             wire.fetch(info).read_all()
 
-    metrics = scrape(skein)
+    metrics = skein.metrics()
     assert metrics["denials_total", "login_failed"] >= 1
     assert metrics["denials_total", "denied"] >= 1
     assert metrics["source_failures_total", "(files)"] == 1
@@ -135,3 +127,23 @@ def test_a_metrics_address_that_is_taken_is_named(skein, tmp_path):
     assert done.returncode == 1
     assert "--metrics-listen" in done.stderr
     assert not data.exists()
+
+
+def test_metrics_count_a_sources_refusals_and_retries(skein, db, s3, dead_address):
+    s3.put("a.csv", b"n\n1\n")
+    db.run(s3.storage_sql("s3", secret_access_key="mistaken"))
+    assert db.failure(f"SELECT * FROM '{s3.url}/a.csv'").code == "PERMISSION_DENIED"
+    db.run("DROP STORAGE s3", s3.storage_sql("s3", endpoint=f"http://{dead_address}"))
+    assert db.failure(f"SELECT * FROM '{s3.url}/a.csv'").code == "UNAVAILABLE"
+
+    metrics = skein.metrics()
+    assert metrics["source_denials_total", "(files)"] == 1
+    assert metrics["retries_total", "storage"] == metrics["storage_retries_total",] > 0
+
+
+def test_only_the_start_of_an_error_is_kept(db):
+    db.failure("SELECT CAST(repeat('x', 100000) AS INT)")
+
+    failed = "SELECT length(error) FROM system.queries WHERE state = 'failed'"
+    wait_until(lambda: db.column(failed), "the statement is listed")
+    assert db.column(failed) == [2000]

@@ -164,6 +164,25 @@ class Queries:
 def test_rows_are_those_of_sqlite(db, seed):
     rng, schema = random.Random(seed), unique("random")
     db.run(f"CREATE SCHEMA {schema}", f"SET search_path = {schema}")
+    check_queries(rng, db)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_so_are_those_of_a_cluster(cluster, cluster_db, s3, seed):
+    lake, tasks = unique("lake"), cluster.total("worker_tasks")
+    cluster_db.run(
+        s3.storage_sql(lake),
+        f"CREATE ICEBERG CATALOG {lake} STORAGE {lake} WITH (uri = 'local:', writable = 'true')",
+        f"CREATE NAMESPACE {lake}=>random",
+        f"USE {lake}.random",
+    )
+
+    check_queries(random.Random(f"cluster {seed}"), cluster_db)
+
+    assert cluster.total("worker_tasks") > tasks + QUERIES_PER_SEED
+
+
+def check_queries(rng, db):
     with closing(sqlite3.connect(":memory:")) as oracle:
         create_tables(rng, db, oracle)
         queries = Queries(rng)

@@ -417,7 +417,7 @@ SHAPES = (
     Shape(arguments, 100, 3900, 100_000),
     Shape(values_rows, 1000, 124_000, 200_000),
     Shape(union_all, 100, 250, 100_000, _CHAIN),
-    Shape(union, 30, 250, 10_000, _CHAIN),
+    Shape(union, 30, 250, 100_000, _CHAIN),
     Shape(excepts, 20, 100, 250, _JOINS),
     Shape(joins, 30, 100, 1000, _JOINS),
     Shape(left_joins, 30, 100, 1000, _JOINS),

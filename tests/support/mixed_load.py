@@ -127,7 +127,8 @@ class Load:
     def __init__(self, skein: Skein, db: Client, sources: Sources, heavy_rows: int) -> None:
         self.skein, self.sources = skein, sources
         keys = [number * _STRIDE % heavy_rows for number in range(heavy_rows)]
-        db.ingest("large", pa.table({"id": range(heavy_rows), "key": keys}))
+        large = pa.table({"id": range(heavy_rows), "key": keys})
+        db.ingest("large", pa.Table.from_batches(large.to_batches(max_chunksize=100_000)))
         db.ingest("sales", sources.rows)
         db.run("CREATE TABLE ledger (client TEXT, entry BIGINT, amount BIGINT)")
         self.joined = sum(number * keys[key] % 1009 for number, key in enumerate(keys))

@@ -7,8 +7,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
+from urllib.request import urlopen
 
 import psutil
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from harness import paths
 from support.client import Client
@@ -20,25 +22,19 @@ BINARY = Path(os.environ.get("SKEIN_BIN") or paths.TARGET / "debug" / "skein")
 ADMIN_PASSWORD = "wild-geese-fly"
 
 
-class Skein:
-    """A running `skein serve`, whose data and log are kept under `home`."""
+class Program:
+    """A running command of `skein` that listens, and logs to a file."""
 
     def __init__(
         self,
-        home: Path,
-        flags: Sequence[str | Path] = (),
-        binary: Path = BINARY,
-        variables: Mapping[str, str] | None = None,
-        launcher: Sequence[str | Path] = (),
+        command: Sequence[str | Path],
+        log: Path,
+        flags: Sequence[str | Path],
+        variables: Mapping[str, str] | None,
     ) -> None:
-        """`flags` and `variables` may be changed before a restart.
-
-        `launcher` is a command that prepares the process, and then `exec`s its further arguments.
-        """
-        self.data_dir = home / "data"
-        self.log = home / "skein.log"
-        self._command: list[str | Path] = [*launcher, binary, "serve", "--listen", "127.0.0.1:0"]
-        self._command += ["--data-dir", self.data_dir]
+        """`flags` and `variables` may be changed before a restart."""
+        self._command = list(command)
+        self.log = log
         self.flags = list(flags)
         self.variables = dict(variables or {})
         self._start()
@@ -62,18 +58,6 @@ class Skein:
     def metrics_url(self) -> str:
         """For a server with `--metrics-listen`."""
         return str(re.findall(r"metrics on (http://[\d.:]+)", self.log.read_text())[-1])
-
-    def table_files(self) -> set[str]:
-        """The names of the native tables' files, whether or not a table lists them."""
-        return {file.name for file in self.data_dir.glob("tables/*")}
-
-    def connect(
-        self,
-        password: str = ADMIN_PASSWORD,
-        options: Mapping[str, str] | None = None,
-        user: str = "admin",
-    ) -> Client:
-        return Client(self.url, {"username": user, "password": password, **(options or {})})
 
     def restart(self) -> None:
         self.stop()
@@ -105,6 +89,18 @@ class Skein:
         """How much of one core the server uses over the next `seconds`."""
         return psutil.Process(self._process.pid).cpu_percent(seconds)
 
+    def cpu_seconds(self) -> float:
+        """Since it started."""
+        times = psutil.Process(self._process.pid).cpu_times()
+        return times.user + times.system
+
+    def metrics(self) -> dict[tuple[str, ...], float]:
+        """By name and label values. Prometheus's own parser reads them."""
+        with urlopen(f"{self.metrics_url}/metrics", timeout=PATIENCE_SECONDS) as reply:
+            families = text_string_to_metric_families(reply.read().decode())
+        samples = (sample for family in families for sample in family.samples)
+        return {(it.name.removeprefix("skein_"), *it.labels.values()): it.value for it in samples}
+
     def resident_bytes(self) -> int:
         return psutil.Process(self._process.pid).memory_info().rss
 
@@ -130,11 +126,41 @@ class Skein:
         assert stdout is not None
         readable, _, _ = select.select([stdout], [], [], PATIENCE_SECONDS)
         line = stdout.readline() if readable else ""
-        ready = re.fullmatch(r"listening on (grpc(?:\+tls)?://127\.0\.0\.1:\d+)\n", line)
+        ready = re.fullmatch(r"listening on (grpc(?:\+tls)?://127\.0\.0\.\d+:\d+)\n", line)
         if not ready:
             self.stop()
             raise RuntimeError(f"skein did not start: printed {line!r}\n{self.log.read_text()}")
         self.url = ready[1]
+
+
+class Skein(Program):
+    """A running `skein serve`, whose data and log are kept under `home`."""
+
+    def __init__(
+        self,
+        home: Path,
+        flags: Sequence[str | Path] = (),
+        binary: Path = BINARY,
+        variables: Mapping[str, str] | None = None,
+        launcher: Sequence[str | Path] = (),
+    ) -> None:
+        """`launcher` prepares the process, and then `exec`s its further arguments."""
+        self.data_dir = home / "data"
+        command: list[str | Path] = [*launcher, binary, "serve", "--listen", "127.0.0.1:0"]
+        command += ["--data-dir", self.data_dir]
+        super().__init__(command, home / "skein.log", flags, variables)
+
+    def table_files(self) -> set[str]:
+        """The names of the native tables' files, whether or not a table lists them."""
+        return {file.name for file in self.data_dir.glob("tables/*")}
+
+    def connect(
+        self,
+        password: str = ADMIN_PASSWORD,
+        options: Mapping[str, str] | None = None,
+        user: str = "admin",
+    ) -> Client:
+        return Client(self.url, {"username": user, "password": password, **(options or {})})
 
 
 def run_skein(*arguments: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:

@@ -13,7 +13,8 @@ use datafusion::execution::TaskContext;
 use futures::future::BoxFuture;
 
 use crate::{
-    BatchStream, NewTable, PinnedTable, Registered, Result, Shape, SplitReader, TablePath, TableRequest,
+    BatchStream, NewTable, Passport, PinnedTable, Registered, Result, Shape, SplitReader, TablePath,
+    TableRequest,
 };
 
 /// All that a catalog sees of the one that it is linked to.
@@ -28,6 +29,11 @@ pub trait Archives: Send + Sync {
 
     /// As [`Catalog::reader`](crate::Catalog::reader), for the scans of its tables.
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>>;
+
+    /// As [`Catalog::passport`](crate::Catalog::passport).
+    fn passport(&self, _recipe: &[u8]) -> Option<Passport> {
+        None
+    }
 }
 
 /// One version of such a table.

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{ArchiveRequest, Archives, BatchStream, Check, Error, Options, Result, SplitReader, Table};
+use crate::{
+    ArchiveRequest, Archives, BatchStream, Check, Error, Options, Passport, Result, SplitReader, Table,
+};
 
 /// One configured source.
 ///
@@ -51,6 +53,11 @@ pub trait Catalog: Send + Sync {
 
     /// Builds the reader for a [`Scan::recipe`](crate::Scan::recipe) of one of its tables. No I/O.
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>>;
+
+    /// What a worker needs to build the same reader. `None` if the scan must be read here. No I/O.
+    fn passport(&self, _recipe: &[u8]) -> Option<Passport> {
+        None
+    }
 
     /// Tries each service behind it, and changes nothing.
     async fn test(&self) -> Vec<Check> {

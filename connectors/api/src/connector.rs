@@ -7,7 +7,7 @@ use std::time::Duration;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 
-use crate::{Catalog, Error, Gauge, OptionSpec, Options, Result, Storage, TablePath};
+use crate::{Catalog, Error, Gauge, OptionSpec, Options, Result, SplitReader, Storage, TablePath};
 
 /// A kind of source: Kafka, Iceberg, ...
 pub trait Connector: Send + Sync {
@@ -35,6 +35,11 @@ pub trait Connector: Send + Sync {
     /// `STORED AS <keyword>` and the function that goes with it. No I/O.
     fn open_location(&self, _storage: Arc<dyn Storage>, _location: &str) -> Result<Arc<dyn Catalog>> {
         Err(Error::unsupported("this kind of table cannot be opened by its location"))
+    }
+
+    /// The reader for a passport from [`Issuer::of_storage`](crate::Issuer::of_storage). No I/O.
+    fn storage_reader(&self, _storage: Arc<dyn Storage>, _recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
+        Err(Error::internal("this kind of table cannot be read without its catalog"))
     }
 
     /// How often the server is to archive a table that is registered with these options.
@@ -99,6 +104,24 @@ pub trait ServerFiles: Send + Sync {
     /// Where a path leads, now. Outside every `--allow-path`, or in the data directory, it is
     /// `PermissionDenied`. The file need not exist.
     fn resolve(&self, path: &str) -> Result<PathBuf>;
+}
+
+/// For a catalog that has no place in a data directory.
+pub struct NoState;
+
+#[async_trait]
+impl CatalogState for NoState {
+    async fn get(&self, _key: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn list(&self, _prefix: &str) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
+
+    async fn compare_and_set(&self, _key: &str, _: Option<&str>, _: Option<&str>) -> Result<bool> {
+        Err(Error::internal("this catalog has nowhere to keep state"))
+    }
 }
 
 /// A small durable map in the data directory, private to one catalog and dropped with it.

@@ -26,6 +26,7 @@ mod gauge;
 mod lazy;
 pub mod metrics;
 mod options;
+mod passport;
 mod patience;
 mod pattern;
 mod predicate;
@@ -42,14 +43,15 @@ pub use catalog::{
 };
 pub use check::Check;
 pub use connector::{
-    CatalogConfig, CatalogState, Connector, ConnectorSpec, ExternalConfig, ServerFiles, TableHome,
+    CatalogConfig, CatalogState, Connector, ConnectorSpec, ExternalConfig, NoState, ServerFiles, TableHome,
 };
 pub use cursor::Cursor;
 pub use errors::{from_datafusion, to_datafusion};
 pub use gauge::{Counted, Gauge};
 pub use lazy::{LazyBatch, LazyStream, already_decoded, decode_each, pick_rows};
 pub use options::{MASK, OptionKind, OptionSpec, Options};
-pub use patience::{set_source_timeout, source_timeout};
+pub use passport::{Issuer, Passport, StoragePassport};
+pub use patience::{retry_after, set_source_timeout, source_timeout};
 pub use pattern::matches_pattern;
 pub use predicate::{Comparison, FieldPath, Predicate};
 pub use profile::{ColumnProfile, Profile};

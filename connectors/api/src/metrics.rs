@@ -8,18 +8,23 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::counters::{CATALOG_RETRIES, STORAGE_RETRIES};
+use crate::{Error, ErrorKind, Result};
+
 type Labels<const N: usize> = [(&'static str, String); N];
 type Totals<const N: usize> = LazyLock<Family<Labels<N>, Counter>>;
 type Times<const N: usize> = LazyLock<Family<Labels<N>, Histogram>>;
 
 static STATEMENT_TIMES: Times<1> = LazyLock::new(|| Family::new_with_constructor(times));
 static CATALOG_TIMES: Times<2> = LazyLock::new(|| Family::new_with_constructor(times));
-static SCANNED: [(&str, &str, Totals<1>); 3] = [
+static SCANNED: [(&str, &str, Totals<1>); 4] = [
     ("source_rows", "Rows or records that scans gave", LazyLock::new(Family::default)),
     ("source_bytes", "Bytes that scans fetched", LazyLock::new(Family::default)),
     ("source_files", "Data files that scans opened", LazyLock::new(Family::default)),
+    ("source_cache_hits", "Column chunks that scans found in the data cache", LazyLock::new(Family::default)),
 ];
 static SCAN_FAILURES: Totals<1> = LazyLock::new(Family::default);
+static SOURCE_DENIALS: Totals<1> = LazyLock::new(Family::default);
 static RETRIES: Totals<1> = LazyLock::new(Family::default);
 static DENIALS: Totals<1> = LazyLock::new(Family::default);
 static STORAGE_READS: Totals<1> = LazyLock::new(Family::default);
@@ -35,6 +40,7 @@ pub fn register(registry: &mut Registry) {
     registry.register("catalog_seconds", "The steps of planning that ask a source", CATALOG_TIMES.clone());
     let others = [
         ("source_failures", "Scans that failed", &SCAN_FAILURES),
+        ("source_denials", "Steps of planning and scans that were refused access", &SOURCE_DENIALS),
         ("retries", "Calls to a source that were made again", &RETRIES),
         ("denials", "Logins and requests that Skein refused", &DENIALS),
         ("storage_reads", "Reads of objects, metadata included", &STORAGE_READS),
@@ -57,11 +63,21 @@ pub fn statement_ended(state: &'static str, began: Instant) {
 }
 
 /// Times one `step` of planning.
-pub async fn asking<T>(catalog: &str, step: &'static str, answer: impl Future<Output = T>) -> T {
+pub async fn asking<T>(
+    catalog: &str,
+    step: &'static str,
+    answer: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let (began, answer) = (Instant::now(), answer.await);
     let labels = [label("catalog", catalog), label("step", step)];
     CATALOG_TIMES.get_or_create(&labels).observe(began.elapsed().as_secs_f64());
-    answer
+    answer.inspect_err(|error| count_if_denied(catalog, error))
+}
+
+fn count_if_denied(catalog: &str, error: &Error) {
+    if error.kind() == ErrorKind::PermissionDenied {
+        SOURCE_DENIALS.get_or_create(&[label("catalog", catalog)]).inc();
+    }
 }
 
 /// What a part of a scan has read.
@@ -70,21 +86,28 @@ pub struct Scanned {
     pub rows: u64,
     pub bytes: u64,
     pub files: u64,
+    pub cache_hits: u64,
 }
 
-pub fn scanned(catalog: &str, Scanned { rows, bytes, files }: Scanned) {
+pub fn scanned(catalog: &str, Scanned { rows, bytes, files, cache_hits }: Scanned) {
     let labels = [label("catalog", catalog)];
-    for ((.., totals), amount) in SCANNED.iter().zip([rows, bytes, files]) {
+    for ((.., totals), amount) in SCANNED.iter().zip([rows, bytes, files, cache_hits]) {
         totals.get_or_create(&labels).inc_by(amount);
     }
 }
 
-pub fn scan_failed(catalog: &str) {
+pub fn scan_failed(catalog: &str, error: &Error) {
+    count_if_denied(catalog, error);
     SCAN_FAILURES.get_or_create(&[label("catalog", catalog)]).inc();
 }
 
 /// `source` is a kind of service: `kafka`.
 pub fn retried(source: &'static str) {
+    match source {
+        "storage" => STORAGE_RETRIES.add(1),
+        "iceberg" | "ducklake" | "database" => CATALOG_RETRIES.add(1),
+        _ => {}
+    }
     RETRIES.get_or_create(&[label("source", source)]).inc();
 }
 

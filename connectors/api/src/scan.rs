@@ -89,6 +89,12 @@ pub trait SplitReader: Send + Sync {
         self.read(splits, context).map(already_decoded)
     }
 
+    /// The recipe of a [passport](crate::Catalog::passport), as it is about to leave. It may now name
+    /// something that lasts only as long as this reader. `None` if the scan must be read here after all.
+    fn lend(&self, recipe: Bytes) -> BoxFuture<'_, Result<Option<Bytes>>> {
+        Box::pin(ready(Ok(Some(recipe))))
+    }
+
     /// What the rows of all a scan's splits are like, if metadata can tell. Asked only of a scan that
     /// is joined. A failure is no answer: it is for [`SplitReader::read`] to report.
     fn profile(&self, _splits: Vec<Split>, _context: ReadContext) -> BoxFuture<'_, Option<Profile>> {

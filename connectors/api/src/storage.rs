@@ -11,7 +11,7 @@ use object_store::ObjectStore;
 use object_store::path::Path;
 use secrecy::SecretString;
 
-use crate::{Check, Result};
+use crate::{Check, Result, StoragePassport};
 
 /// Credentials for an object store or a local folder, and the scope that they may be used in.
 #[async_trait]
@@ -40,6 +40,11 @@ pub trait Storage: Debug + Send + Sync {
     /// The same storage, using keys that a catalog handed out wherever they apply, and its own
     /// elsewhere. The scope, the endpoint and the identity stay. `None` if none is of its kind.
     fn with_keys(&self, _keys: Vec<VendedKey>) -> Option<Arc<dyn Storage>> {
+        None
+    }
+
+    /// What a worker needs to open it for reading, with the same scope. `None` if it is on this machine.
+    fn passport(&self) -> Option<StoragePassport> {
         None
     }
 
@@ -82,7 +87,7 @@ impl StorageIdentity {
         Self(RandomState::new().hash_one(()))
     }
 
-    /// For a storage with no credentials, from all that decides what it can reach.
+    /// From all that decides what a storage can reach. None of that can be recovered.
     pub fn of(reach: impl Hash) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         Self(HASHER.hash_one(reach))

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, Check, Error, Registration, Result, Shape, SplitReader, Storage, Table, TablePath, TableRequest,
+    Catalog, Check, Error, Issuer, Passport, Registration, Result, Shape, SplitReader, Storage, Table,
+    TablePath, TableRequest,
 };
 
 use crate::connector::LOCATION;
@@ -56,6 +57,10 @@ impl Catalog for DeltaCatalog {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         skein_files::reader(recipe, Arc::clone(&self.storage))
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Some(Issuer::of_files(self.storage.as_ref())?.issue(recipe))
     }
 
     async fn test(&self) -> Vec<Check> {

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    BatchStream, Catalog, Check, Error, NewTable, Result, SplitReader, Table, TablePath, TableRequest,
+    BatchStream, Catalog, Check, Connector, Error, Issuer, NewTable, Passport, Result, SplitReader, Table,
+    TablePath, TableRequest,
 };
 use tokio::sync::OnceCell;
 
+use crate::connector::{DuckLakeConnector, KEYWORD};
 use crate::lake::{Lake, unsupported};
 use crate::metadata::{self, Entry, Snapshot};
-use crate::reader::Reader;
 use crate::schema::Columns;
 use crate::table::DuckLakeTable;
 
@@ -92,7 +93,11 @@ impl Catalog for DuckLakeCatalog {
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
-        Ok(Arc::new(Reader { files: skein_files::reader(recipe, Arc::clone(&self.lake.storage))? }))
+        DuckLakeConnector.storage_reader(Arc::clone(&self.lake.storage), recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Some(Issuer::of_storage(KEYWORD, self.lake.storage.as_ref())?.issue(recipe))
     }
 
     async fn test(&self) -> Vec<Check> {

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use skein_api::{
     Catalog, CatalogConfig, Connector, ConnectorSpec, Error, OptionSpec, Options, Result, ServerFiles,
-    TableHome,
+    SplitReader, Storage, TableHome,
 };
 use skein_postgres::{Login, options as postgres};
 
 use crate::catalog::DuckLakeCatalog;
 use crate::database::{Database, Postgres, Sqlite};
 use crate::lake::Lake;
+use crate::reader::Reader;
+
+pub(crate) const KEYWORD: &str = "DUCKLAKE";
 
 const SECRET: OptionSpec =
     OptionSpec { name: "metadata_secret", ..OptionSpec::secret_name(postgres::SECRET_TYPE) };
@@ -23,7 +26,7 @@ const DATA_PATH: OptionSpec =
     OptionSpec::text("data_path", "Where the files lie, in place of the folder that the lake records.");
 
 static SPEC: ConnectorSpec = ConnectorSpec {
-    keywords: &["DUCKLAKE"],
+    keywords: &[KEYWORD],
     needs_storage: true,
     links_to: None,
     catalog_options: &[
@@ -59,6 +62,10 @@ impl Connector for DuckLakeConnector {
         let data_path = options.text(DATA_PATH.name).map(str::to_owned);
         data_path.as_deref().map(|folder| storage.locate(folder)).transpose()?;
         Ok(Arc::new(DuckLakeCatalog::new(Arc::new(Lake { name, database, storage, data_path }))))
+    }
+
+    fn storage_reader(&self, storage: Arc<dyn Storage>, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
+        Ok(Arc::new(Reader { files: skein_files::reader(recipe, storage)? }))
     }
 }
 

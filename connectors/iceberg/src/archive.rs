@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use iceberg::spec::{Operation, SnapshotRef, TableMetadata};
 use skein_api::{
-    Archive, Archives, BatchStream, Bookmark, Catalog, ErrorKind, NewTable, Result, SplitReader, Standing,
-    Table, TablePath, VersionSelector,
+    Archive, Archives, BatchStream, Bookmark, Catalog, ErrorKind, NewTable, Passport, Result, SplitReader,
+    Standing, Table, TablePath, VersionSelector,
 };
 
 use crate::append::Appender;
@@ -53,6 +53,10 @@ impl Archives for IcebergCatalog {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         Catalog::reader(self, recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Catalog::passport(self, recipe)
     }
 }
 

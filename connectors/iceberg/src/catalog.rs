@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Archives, BatchStream, Catalog, Check, Error, NewTable, Result, SplitReader, Table, TablePath,
+    Archives, BatchStream, Catalog, Check, Error, NewTable, Passport, Result, SplitReader, Table, TablePath,
     TableRequest,
 };
 
@@ -60,6 +60,10 @@ impl Catalog for IcebergCatalog {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         reader::of(&self.0, recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        reader::passport(&self.0, recipe)
     }
 
     async fn test(&self) -> Vec<Check> {

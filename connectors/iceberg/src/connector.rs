@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use skein_api::{Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Result, Storage, TableHome};
+use skein_api::{
+    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, Issuer, Result, Storage, TableHome,
+};
 
 use crate::catalog::IcebergCatalog;
 use crate::lake::{Access, Lake};
@@ -47,14 +49,24 @@ impl Connector for IcebergConnector {
             (false, true) => Access::Write,
         };
         let namespaces = Namespaces::of(options)?;
+        let reads_files =
+            ["ssl_ca_info", "ssl_ca_path", "ssl_crl_file"].iter().any(|name| options.is_given(name));
+        let issuer = Issuer::of_catalog("ICEBERG", &config).filter(|_| !reads_files);
         let service: Box<dyn Service> = if options.require("uri")?.trim() == EMBEDDED_URI {
             check_embedded(options)?;
             Box::new(Embedded::new(config.state, Arc::clone(&storage))?)
         } else {
             Box::new(Rest::new(&config, namespaces.clone())?)
         };
-        let lake =
-            Lake { name: config.name, access, namespaces, service, storage, vended: Default::default() };
+        let lake = Lake {
+            name: config.name,
+            access,
+            namespaces,
+            service,
+            storage,
+            vended: Default::default(),
+            issuer,
+        };
         Ok(Arc::new(IcebergCatalog(Arc::new(lake))))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use skein_api::{Error, Result, Storage, TablePath, VersionSelector};
+use skein_api::{Error, Issuer, Result, Storage, TablePath, VersionSelector};
 
 use crate::catalog_table::CatalogTable;
 use crate::namespaces::Namespaces;
@@ -20,6 +20,8 @@ pub(crate) struct Lake {
     pub storage: Arc<dyn Storage>,
     /// The storage with the keys last vended for each table, for as long as a statement holds it.
     pub vended: Mutex<HashMap<TablePath, Weak<dyn Storage>>>,
+    /// `None` if a worker could not open the catalog.
+    pub issuer: Option<Issuer>,
 }
 
 /// How far a catalog's options let statements change it. Each level includes those before it.

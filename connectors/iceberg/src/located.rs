@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use skein_api::{Catalog, Error, Located, Result, SplitReader, Storage, Table, TableRequest};
+use skein_api::{
+    Catalog, Error, Issuer, Located, Passport, Result, SplitReader, Storage, Table, TableRequest,
+};
 
 use crate::table::IcebergTable;
 use crate::{metadata, objects};
@@ -33,6 +35,10 @@ impl Catalog for LocatedTable {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         skein_files::reader(recipe, Arc::clone(&self.storage))
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Some(Issuer::of_files(self.storage.as_ref())?.issue(recipe))
     }
 }
 

@@ -7,7 +7,8 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{
-    BatchStream, Error, LazyStream, Profile, ReadContext, Result, Split, SplitReader, TablePath,
+    BatchStream, Error, Issuer, LazyStream, Passport, Profile, ReadContext, Result, Split, SplitReader,
+    TablePath,
 };
 use skein_proto::iceberg::Recipe;
 use tokio::sync::OnceCell;
@@ -30,6 +31,14 @@ pub(crate) fn of(lake: &Arc<Lake>, recipe: &[u8]) -> Result<Arc<dyn SplitReader>
     }
     let (lake, path) = (Arc::clone(lake), TablePath { namespace, name: table });
     Ok(Arc::new(VendedReader { lake, path, files, reader: Arc::default() }))
+}
+
+/// The catalog's own login leaves only if the worker must ask it for keys.
+pub(crate) fn passport(lake: &Lake, recipe: &[u8]) -> Option<Passport> {
+    match Recipe::decode(recipe).ok()? {
+        Recipe { has_vended_keys: true, .. } => Some(lake.issuer.as_ref()?.issue(recipe)),
+        Recipe { files, .. } => Some(Issuer::of_files(lake.storage.as_ref())?.issue(&files)),
+    }
 }
 
 /// Finds the keys when it is first polled, since on another machine that takes a call to the catalog.

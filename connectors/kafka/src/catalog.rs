@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use prost::Message;
 use skein_api::{
-    ArchiveRequest, Archives, Catalog, Check, Error, ErrorKind, Registered, Registration, Result, Shape,
-    SplitReader, Table, TablePath, TableRequest,
+    ArchiveRequest, Archives, Catalog, Check, Error, ErrorKind, Issuer, Passport, Registered, Registration,
+    Result, Shape, SplitReader, Table, TablePath, TableRequest,
 };
 use skein_proto::kafka::Recipe;
 
@@ -29,6 +29,7 @@ pub(crate) struct KafkaCatalog {
     /// Present if it is linked.
     pub(crate) archives: Option<Arc<dyn Archives>>,
     pub(crate) discovers_topics: bool,
+    pub(crate) issuer: Option<Issuer>,
 }
 
 impl KafkaCatalog {
@@ -147,6 +148,14 @@ impl Catalog for KafkaCatalog {
             (Some(history), Some(archives)) => Ok(Arc::new(LinkedReader::new(live, &**archives, history)?)),
             (Some(_), None) => Err(malformed("The catalog is not linked.")),
         }
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        let history = match Recipe::decode(recipe).ok()?.history {
+            Some(history) => Some(Box::new(self.archives.as_ref()?.passport(&history.recipe)?)),
+            None => None,
+        };
+        Some(Passport { history, ..self.issuer.as_ref()?.issue(recipe) })
     }
 
     async fn test(&self) -> Vec<Check> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skein_api::{
-    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, ExternalConfig, Gauge, Options, Result,
+    Catalog, CatalogConfig, Connector, ConnectorSpec, Error, ExternalConfig, Gauge, Issuer, Options, Result,
     TableHome, TablePath,
 };
 use skein_records::Registry;
@@ -33,6 +33,7 @@ impl Connector for KafkaConnector {
     }
 
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
+        let issuer = Issuer::of_catalog("KAFKA", &config);
         let CatalogConfig { name, options, allows_ambient_credentials, .. } = config;
         let mut connection = options::connection(&options, "initial_brokers", allows_ambient_credentials)?;
         connection.debug = options.text("rd_kafka_debug").map(str::to_owned);
@@ -43,6 +44,7 @@ impl Connector for KafkaConnector {
         Ok(Arc::new(KafkaCatalog {
             services,
             archives: None,
+            issuer,
             discovers_topics: options.flag("discover_topics"),
         }))
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use skein_api::counters::CATALOG_RETRIES;
 use skein_api::{Error, Result, metrics};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -48,7 +47,6 @@ impl Pool {
             }
             // The server has probably restarted, and then the others are dead too.
             self.idle.lock().clear();
-            CATALOG_RETRIES.add(1);
             metrics::retried("database");
         }
         let client = self.login.connect().await?;

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use skein_api::counters::catalog_call;
 use skein_api::{
-    BatchStream, Catalog, Check, Error, ErrorKind, NewTable, Result, SplitReader, Table, TablePath,
-    TableRequest,
+    BatchStream, Catalog, Check, Error, ErrorKind, Issuer, NewTable, Passport, Result, SplitReader, Table,
+    TablePath, TableRequest,
 };
 
 use crate::column::Description;
@@ -25,16 +25,23 @@ pub(crate) struct RemoteCatalog {
     /// The pins hold it, so a statement that is only prepared holds no connection.
     session: Arc<Mutex<Weak<Session>>>,
     only: Option<Arc<External>>,
+    issuer: Option<Issuer>,
 }
 
 impl RemoteCatalog {
-    pub(crate) fn new(pool: Arc<Pool>) -> Self {
-        Self { pool, session: Arc::default(), only: None }
+    pub(crate) fn new(pool: Arc<Pool>, issuer: Option<Issuer>) -> Self {
+        Self { pool, session: Arc::default(), only: None, issuer }
     }
 
     pub(crate) fn session(&self) -> Arc<Session> {
+        self.session_at(None)
+    }
+
+    /// With a moment, the session follows another process's.
+    pub(crate) fn session_at(&self, moment: Option<String>) -> Arc<Session> {
         let mut shared = self.session.lock();
-        let session = shared.upgrade().unwrap_or_else(|| Arc::new(Session::new(Arc::clone(&self.pool))));
+        let session = shared.upgrade().filter(|session| session.followed == moment);
+        let session = session.unwrap_or_else(|| Arc::new(Session::new(Arc::clone(&self.pool), moment)));
         *shared = Arc::downgrade(&session);
         session
     }
@@ -55,7 +62,7 @@ impl RemoteCatalog {
 #[async_trait]
 impl Catalog for RemoteCatalog {
     fn for_statement(&self) -> Option<Arc<dyn Catalog>> {
-        Some(Arc::new(Self::new(Arc::clone(&self.pool))))
+        Some(Arc::new(Self::new(Arc::clone(&self.pool), self.issuer.clone())))
     }
 
     fn single_table(&self, name: &str, declared: Option<SchemaRef>) -> Result<Arc<dyn Catalog>> {
@@ -97,7 +104,11 @@ impl Catalog for RemoteCatalog {
     }
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
-        Ok(Arc::new(Reader::new(self.session(), recipe)?))
+        Ok(Arc::new(Reader::new(self, recipe)?))
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Some(self.issuer.as_ref()?.issue(recipe))
     }
 
     async fn test(&self) -> Vec<Check> {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use skein_api::{Catalog, CatalogConfig, Connector, ConnectorSpec, OptionSpec, Options, Result, TableHome};
+use skein_api::{
+    Catalog, CatalogConfig, Connector, ConnectorSpec, Issuer, OptionSpec, Options, Result, TableHome,
+};
 use skein_postgres::options::{self as login, DATABASE, HOST, PASSWORD, PORT, TLS_CA, TLS_MODE, USERNAME};
 
 use crate::catalog::RemoteCatalog;
@@ -102,6 +104,9 @@ impl Connector for RemoteConnector {
     }
 
     fn open(&self, config: CatalogConfig) -> Result<Arc<dyn Catalog>> {
+        // The others cannot show two processes the same moment.
+        let is_shared = matches!(self, Self::Postgres);
+        let issuer = Issuer::of_catalog(POSTGRES.keywords[0], &config).filter(|_| is_shared);
         let CatalogConfig { name, options, server_files, .. } = config;
         let driver: Box<dyn Driver> = match self {
             Self::Postgres => {
@@ -114,7 +119,7 @@ impl Connector for RemoteConnector {
         };
         let read_timeout = Duration::from_secs(number(&options, READ_TIMEOUT));
         let pool = Pool::new(name, driver, number(&options, POOL_SIZE), read_timeout);
-        Ok(Arc::new(RemoteCatalog::new(Arc::new(pool))))
+        Ok(Arc::new(RemoteCatalog::new(Arc::new(pool), issuer)))
     }
 }
 

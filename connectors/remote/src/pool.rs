@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use skein_api::counters::CATALOG_RETRIES;
 use skein_api::{Error, ErrorKind, Result, metrics};
 use skein_postgres::deadlines::{self, prompt};
 use tokio::runtime::Handle;
@@ -43,12 +42,16 @@ impl Pool {
     }
 
     pub(crate) async fn begin(self: &Arc<Self>) -> Result<Transaction> {
+        self.begin_at(None).await
+    }
+
+    pub(crate) async fn begin_at(self: &Arc<Self>, moment: Option<&str>) -> Result<Transaction> {
         let turn = timeout(LONGEST_WAIT, Arc::clone(&self.turns).acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(|| {
             Error::limit_exceeded(format!("every connection to {} is in use", self.dialect().name()))
                 .with_hint("Fetch or close the results that are open, or raise the option pool_size.")
         })?;
-        self.lend(turn, None).await.map_err(|error| self.blame(error))
+        self.lend(turn, moment).await.map_err(|error| self.blame(error))
     }
 
     pub(crate) fn free_extras(&self) -> usize {
@@ -71,7 +74,6 @@ impl Pool {
             if reused.is_none() {
                 // The database has probably restarted, and then the others are dead too.
                 self.idle.lock().clear();
-                CATALOG_RETRIES.add(1);
                 metrics::retried("database");
             }
         }

@@ -18,6 +18,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Session {
     pub pool: Arc<Pool>,
+    /// On a worker, the moment that the coordinator holds.
+    pub followed: Option<String>,
     leader: sync::Mutex<Option<Transaction>>,
     state: Mutex<State>,
     /// How many scans wait for the leader.
@@ -32,8 +34,14 @@ struct State {
 }
 
 impl Session {
-    pub(crate) fn new(pool: Arc<Pool>) -> Self {
-        Self { pool, leader: sync::Mutex::default(), state: Mutex::default(), queue: watch::Sender::new(0) }
+    pub(crate) fn new(pool: Arc<Pool>, followed: Option<String>) -> Self {
+        Self {
+            pool,
+            followed,
+            leader: sync::Mutex::default(),
+            state: Mutex::default(),
+            queue: watch::Sender::new(0),
+        }
     }
 
     /// The transaction that fixes the moment. The first call begins it.
@@ -68,6 +76,22 @@ impl Session {
         }
     }
 
+    /// Its moment, for workers to follow while the session lasts. `None` if the database cannot share one.
+    pub(crate) async fn share(self: &Arc<Self>) -> Result<Option<String>> {
+        let known = {
+            let mut state = self.state.lock();
+            state.has_read = true;
+            state.moment.clone()
+        };
+        // A scan that has the leader may keep it for long, and is not waited for.
+        if known.is_none()
+            && let Ok(leader) = self.leader.try_lock()
+        {
+            drop(self.begun(leader).await?);
+        }
+        Ok(self.state.lock().moment.clone())
+    }
+
     async fn extra(&self) -> Option<Transaction> {
         let moment = self.state.lock().moment.clone()?;
         self.pool.join(&moment).await
@@ -83,6 +107,10 @@ impl Session {
     ) -> Result<MappedMutexGuard<'a, Transaction>> {
         let transaction = match leader.take() {
             Some(transaction) => transaction,
+            None if self.followed.is_some() => {
+                self.state.lock().moment.clone_from(&self.followed);
+                self.pool.begin_at(self.followed.as_deref()).await?
+            }
             None => {
                 let mut transaction = self.pool.begin().await?;
                 let moment = transaction.ask(|connection| connection.hold_moment()).await?;

@@ -24,18 +24,20 @@ mod cloud;
 mod guard;
 mod local;
 mod location;
+mod passport;
 mod paths;
 mod probe;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skein_api::{Error, OptionSpec, Options, Result, ServerFiles, Storage};
+use skein_api::{Error, OptionSpec, Options, Result, ServerFiles, Storage, StorageIdentity};
 
 pub use crate::allowance::Allowance;
 pub use crate::cloud::aws_chain::{AwsChain, AwsKeys};
 pub use crate::cloud::google_identity::GoogleIdentity;
 use crate::cloud::{azure, gcs, s3};
+pub use crate::passport::admit;
 pub use crate::paths::Place;
 
 /// What a storage may reach. The default is no local file and no ambient credential.
@@ -53,6 +55,8 @@ pub struct Policy {
     pub require_url: bool,
     /// What is left of the scope for whoever is to use the handle.
     pub allowance: Allowance,
+    /// Of a handle on an object store, which otherwise shares what it caches with no other.
+    pub identity: Option<StorageIdentity>,
 }
 
 impl ServerFiles for Policy {

@@ -9,7 +9,7 @@ use skein_api::{Catalog, Result, TablePath};
 use skein_dialect::{Name, QualifiedName, TableName, ast};
 use tokio_util::sync::CancellationToken;
 
-use crate::{CompositeTypes, Privilege, Progress, Rules, Supervisor};
+use crate::{CompositeTypes, Privilege, Progress, Rules, Supervisor, Workers};
 
 /// The catalog of Skein's own tables. Its namespaces are the schemas.
 pub const NATIVE_CATALOG: &str = "default";
@@ -41,6 +41,9 @@ pub trait Environment: Send + Sync {
 
     /// `None` for what only describes or lists.
     fn supervisor(&self) -> Option<Arc<dyn Supervisor>>;
+
+    /// `None` if the statement is to run here alone.
+    fn workers(&self) -> Option<Arc<dyn Workers>>;
 
     /// How far the session has read its cursor tables.
     fn progress(&self) -> Arc<dyn Progress>;

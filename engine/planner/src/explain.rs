@@ -14,6 +14,7 @@ use skein_api::FieldPath;
 use crate::barrier::BarrierExec;
 use crate::lower::ScanExec;
 use crate::pin::{Pin, Pins};
+use crate::spread::FragmentExec;
 
 /// `pins` is `None` if some are behind a barrier, and not the reader's to know of.
 pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: Option<&Pins>, with_metrics: bool) -> Vec<String> {
@@ -29,6 +30,10 @@ pub(crate) fn lines(runs: &[Arc<dyn ExecutionPlan>], pins: Option<&Pins>, with_m
 }
 
 fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: &mut Vec<String>) {
+    let indented = |line: &str| format!("{}{line}", "  ".repeat(depth));
+    if let Some(fragment) = plan.downcast_ref::<FragmentExec>() {
+        return lines.extend(fragment.assignment.explain().iter().map(|line| indented(line)));
+    }
     let display = if with_metrics {
         DisplayableExecutionPlan::with_metrics(plan).set_metric_types(vec![MetricType::Summary])
     } else {
@@ -38,7 +43,7 @@ fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: 
     if let Some(bytes @ 1..) = plan.metrics().and_then(|metrics| metrics.spilled_bytes()) {
         text.push_str(&format!(", spilled_bytes={bytes}"));
     }
-    lines.extend(text.lines().map(|line| format!("{}{line}", "  ".repeat(depth))));
+    lines.extend(text.lines().map(indented));
     if !plan.is::<BarrierExec>() {
         plan.children().iter().for_each(|input| add_lines(input.as_ref(), depth + 1, with_metrics, lines));
     }
@@ -46,6 +51,7 @@ fn add_lines(plan: &dyn ExecutionPlan, depth: usize, with_metrics: bool, lines: 
 
 fn reads(plan: &dyn ExecutionPlan, pin: &Arc<Pin>) -> bool {
     plan.downcast_ref::<ScanExec>().is_some_and(|scan| scan.pins.iter().any(|its| Arc::ptr_eq(its, pin)))
+        || plan.downcast_ref::<FragmentExec>().is_some_and(|fragment| reads(fragment.plan.as_ref(), pin))
         || plan.children().iter().any(|child| reads(child.as_ref(), pin))
 }
 

@@ -68,6 +68,13 @@ impl Planner {
         self.template.task_ctx()
     }
 
+    /// For a worker, which runs stages that were planned in a session with this zone.
+    pub fn worker_state(&self, time_zone: &str) -> SessionState {
+        let mut state = self.template.clone();
+        state.config_mut().options_mut().execution.time_zone = Some(time_zone.to_owned());
+        state
+    }
+
     /// Settles every name in a query and checks the user's rights. No side effect, no data read.
     ///
     /// `parameter_types` are those of the values about to be bound; pass none to have them inferred.

@@ -15,26 +15,24 @@ use tokio_util::sync::CancellationToken;
 use crate::barrier::has_barrier;
 use crate::cursor::{Progress, pass_rows_at_once, steer};
 use crate::declared::{declared_type, spell_uuids};
-use crate::lower::{execute_in_stable_order, interruptible, lower};
-use crate::optimise::{Rule, Rules, optimise};
+use crate::lower::{execute_in_stable_order, lower};
+use crate::optimise::{Rule, optimise};
 use crate::pin::Pins;
 use crate::push_down::{list_more_join_keys, push_down};
 use crate::rewrite::rewrite;
 use crate::scalar::labelled;
-use crate::spill::within_memory;
-use crate::{Environment, Parameters, Supervisor, Work, explain, parameters};
+use crate::{Environment, Parameters, RunContext, Supervisor, Work, Workers, explain, parameters};
 
 /// A query whose names are settled. It has a schema, but no version of any table yet.
 #[derive(Clone)]
 pub struct BoundQuery {
-    state: SessionState,
+    context: RunContext,
     plan: LogicalPlan,
     schema: SchemaRef,
     parameter_types: Vec<Option<DataType>>,
     pushdown: bool,
-    rules: Rules,
     stable_order: bool,
-    cancellation: CancellationToken,
+    workers: Option<Arc<dyn Workers>>,
     supervisor: Option<Arc<dyn Supervisor>>,
     progress: Arc<dyn Progress>,
 }
@@ -62,14 +60,17 @@ impl BoundQuery {
             .map(|(field, name)| Field::new(name, labelled(field.data_type(), environment.time_zone()), true))
             .collect();
         Ok(Self {
-            state,
+            context: RunContext {
+                state,
+                rules: environment.rules(),
+                cancellation: environment.cancellation().clone(),
+            },
             plan,
             schema: Arc::new(Schema::new(fields)),
             parameter_types,
             pushdown: environment.pushdown(),
-            rules: environment.rules(),
             stable_order: environment.stable_order(),
-            cancellation: environment.cancellation().clone(),
+            workers: environment.workers(),
             supervisor: environment.supervisor(),
             progress: environment.progress(),
         })
@@ -97,36 +98,40 @@ impl BoundQuery {
     }
 
     /// Pins every table, pushes down and lowers. Reads metadata, but no data.
-    pub async fn plan(mut self, parameters: &Parameters) -> Result<PlannedQuery> {
+    pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
+        let mut context = self.context;
+        // Workers give their rows as they come.
+        let workers = self.workers.as_deref().filter(|_| !self.stable_order);
+        let readers = workers.map_or(1, |workers| workers.count() * workers.threads());
         let has_barrier = has_barrier(&self.plan).map_err(from_datafusion)?;
         let mut plans = parameters.fill_in(&self.plan, self.parameter_types.len())?;
-        let has_cursor = steer(&self.state, &mut plans, self.progress.as_ref()).map_err(from_datafusion)?;
+        let has_cursor =
+            steer(&context.state, &mut plans, self.progress.as_ref()).map_err(from_datafusion)?;
         if has_cursor {
             // Dealing rows out would hold them back, and lose their order.
-            self.state.config_mut().options_mut().execution.target_partitions = 1;
-            self.rules = self.rules.without(Rule::FusedFilters).without(Rule::KeyFilters);
+            context.state.config_mut().options_mut().execution.target_partitions = 1;
+            context.rules = context.rules.without(Rule::FusedFilters).without(Rule::KeyFilters);
         }
         let pins = Pins::take(&self.plan).await?;
         if pins.iter().any(|pin| pin.pinned.delegate(0).is_some()) {
-            list_more_join_keys(&mut self.state);
+            list_more_join_keys(&mut context.state);
         }
         let mut runs = Vec::new();
         for plan in plans {
             let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;
-            let plan = push_down(&self.state, &pins.attach(plan, self.pushdown)?)?;
-            let plan = lower(&self.state, plan, self.rules).await?;
-            let plan = optimise(&self.state, plan, self.rules).await.map_err(from_datafusion)?;
+            let plan = push_down(&context.state, &pins.attach(plan, self.pushdown)?)?;
+            let plan = lower(&context.state, plan, context.rules, readers).await?;
+            let plan = optimise(plan, &context, workers).await.map_err(from_datafusion)?;
             runs.push(if has_cursor { pass_rows_at_once(plan).map_err(from_datafusion)? } else { plan });
         }
         Ok(PlannedQuery {
-            state: self.state,
+            context,
             runs,
             schema: self.schema,
             pins,
             has_barrier,
             stable_order: self.stable_order,
             has_cursor,
-            cancellation: self.cancellation,
             supervisor: self.supervisor,
         })
     }
@@ -134,7 +139,7 @@ impl BoundQuery {
 
 /// A query whose rows are fixed, and not yet read.
 pub struct PlannedQuery {
-    state: SessionState,
+    context: RunContext,
     /// One plan for each row of parameters.
     runs: Vec<Arc<dyn ExecutionPlan>>,
     schema: SchemaRef,
@@ -142,7 +147,6 @@ pub struct PlannedQuery {
     has_barrier: bool,
     stable_order: bool,
     has_cursor: bool,
-    cancellation: CancellationToken,
     supervisor: Option<Arc<dyn Supervisor>>,
 }
 
@@ -168,11 +172,10 @@ impl PlannedQuery {
         let mut work = Work { has_cursor: self.has_cursor, ..Work::default() };
         for plan in &mut self.runs {
             work.add(plan);
-            let guarded = interruptible(Arc::clone(plan), &self.cancellation)
-                .and_then(|plan| within_memory(plan, self.state.runtime_env().memory_pool.as_ref()));
-            *plan = guarded.map_err(from_datafusion)?;
+            *plan = self.context.guard(Arc::clone(plan)).map_err(from_datafusion)?;
         }
-        let (task, schema, pins) = (self.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
+        let (task, schema, pins) =
+            (self.context.state.task_ctx(), Arc::clone(&self.schema), self.pins.clone());
         let execute = if self.stable_order { execute_in_stable_order } else { execute_stream };
         let batches = stream::iter(self.runs.clone()).map(move |plan| {
             // A pin may be what keeps its files from being deleted.
@@ -185,7 +188,7 @@ impl PlannedQuery {
             Some(supervisor) => supervisor.supervise(work, batches.boxed()),
             None => batches.boxed(),
         };
-        Ok(until_cancelled(batches, self.cancellation.clone()))
+        Ok(until_cancelled(batches, self.context.cancellation.clone()))
     }
 }
 

@@ -12,6 +12,7 @@ use crate::TableId;
 use crate::lower::ScanExec;
 use crate::operators::Plan;
 use crate::spill::is_join;
+use crate::spread::FragmentExec;
 
 pub trait Supervisor: Send + Sync {
     /// Given each query of a statement, before any of its work begins. Polling `rows` begins it.
@@ -37,14 +38,22 @@ impl WatchedScan {
         let metrics = self.metrics.clone_inner();
         let sum = |name| metrics.sum_by_name(name).map_or(0, |sum| sum.as_usize() as u64);
         let rows = metrics.output_rows().unwrap_or(0) as u64;
-        Scanned { rows, bytes: sum("bytes_fetched") + sum("bytes_read"), files: sum("files_read") }
+        Scanned {
+            rows,
+            bytes: sum("bytes_fetched") + sum("bytes_read"),
+            files: sum("files_read"),
+            cache_hits: sum("chunks_cached"),
+        }
     }
 }
 
 impl Work {
     pub(crate) fn add(&mut self, node: &Plan) {
         if let Some(scan) = node.downcast_ref::<ScanExec>() {
-            return self.scans.extend(scan.watch());
+            return self.scans.push(scan.watch());
+        }
+        if let Some(fragment) = node.downcast_ref::<FragmentExec>() {
+            return self.add(&fragment.plan);
         }
         let is_written =
             node.is::<PlaceholderRowExec>() || node.is::<EmptyExec>() || node.is::<DataSourceExec>();

@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use datafusion::prelude::SessionConfig;
 use secrecy::SecretString;
 use skein_api::{Connector, Result};
+use skein_cluster::Cluster;
 use skein_metastore::{MasterKey, Metastore};
 use skein_planner::Planner;
 use skein_storage::Policy;
@@ -19,7 +20,7 @@ use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin}
 use crate::activity::{Activity, Limits};
 use crate::archive::{Archiver, keep_schedule};
 use crate::figures;
-use crate::memory::Memory;
+use crate::memory::{Memory, MemoryConfig};
 use crate::native::NativeTables;
 use crate::pool::{Pools, cores};
 use crate::session::Session;
@@ -41,21 +42,14 @@ pub struct EngineConfig {
     pub require_storage_url: bool,
     /// Who a caller that gives no credential acts as.
     pub anonymous_user: Option<String>,
-    /// The bytes that statements and caches may hold together. By default a share of the machine's.
-    pub memory_limit: Option<usize>,
-    /// The most that decoded columns may hold of what statements leave. By default half of the limit.
-    pub data_cache_size: Option<usize>,
-    /// For the whole process: only the first engine to open has a say.
-    pub metadata_cache_size: Option<usize>,
+    pub memory: MemoryConfig,
     pub limits: Limits,
-    /// Where operators put what does not fit. The system's temporary folder by default.
-    pub spill_dir: Option<PathBuf>,
-    /// The bytes that may be there at once. 100 GiB by default.
-    pub spill_limit: Option<usize>,
     /// How long a listing waits for each answer of a source, before leaving the source out.
     /// Three seconds by default.
     pub listing_timeout: Option<Duration>,
     pub connectors: Vec<Arc<dyn Connector>>,
+    /// The workers that queries may be shared among.
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 /// A handle on one data directory. Cheap to clone.
@@ -68,6 +62,7 @@ pub(crate) struct Shared {
     pub(crate) native: NativeTables,
     pub(crate) planner: Planner,
     pub(crate) pools: Pools,
+    pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) memory: Memory,
     pub(crate) listing_timeout: Duration,
     pub(crate) data_dir: PathBuf,
@@ -89,7 +84,7 @@ impl Engine {
         let store = Store::new(metastore);
 
         let mut execution = SessionConfig::new().with_target_partitions(cores());
-        let memory = Memory::set_up(&config, &mut execution)?;
+        let memory = Memory::set_up(&config.memory, &mut execution)?;
         let (planner, pools) = (Planner::new(Arc::clone(&memory.runtime), execution)?, Pools::start()?);
         let native =
             NativeTables::open(store.clone(), &config.data_dir, planner.task(), pools.queries.handle())?;
@@ -112,6 +107,7 @@ impl Engine {
             revocations: AtomicU64::new(0),
             anonymous_user: config.anonymous_user,
             listing_timeout: config.listing_timeout.unwrap_or(Duration::from_secs(3)),
+            cluster: config.cluster,
             memory,
             planner,
             pools,
@@ -167,7 +163,7 @@ impl Engine {
 
     /// In the OpenMetrics text format.
     pub fn metrics(&self) -> String {
-        figures::exposition(&self.0)
+        figures::exposition(figures::gauges(&self.0), [])
     }
 
     /// A session for the process that opened the data directory, which needs no password.

@@ -8,7 +8,7 @@ use skein_dialect::{Name, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{
     CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, Progress,
-    Rules, Supervisor, TableId, View, pick,
+    Rules, Supervisor, TableId, View, Workers, pick,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -190,6 +190,10 @@ impl Environment for StatementEnvironment {
 
     fn supervisor(&self) -> Option<Arc<dyn Supervisor>> {
         self.record.clone().map(|record| Arc::new(Supervised(record)) as _)
+    }
+
+    fn workers(&self) -> Option<Arc<dyn Workers>> {
+        self.engine().cluster.as_ref()?.workers_for(self.record.as_ref()?.id, self.settings.distributed)
     }
 
     fn progress(&self) -> Arc<dyn Progress> {

@@ -39,11 +39,7 @@ pub(crate) struct Pools {
 impl Pools {
     pub(crate) fn start() -> Result<Self> {
         let front = Pool::start("skein-front", cores().max(FEWEST_FRONT_THREADS))?;
-        Ok(Self {
-            front,
-            queries: Pool::start("skein-query", cores())?,
-            timers: Pool::start("skein-timer", 1)?,
-        })
+        Ok(Self { front, queries: Pool::for_queries()?, timers: Pool::start("skein-timer", 1)? })
     }
 }
 
@@ -54,6 +50,10 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
+    pub(crate) fn for_queries() -> Result<Self> {
+        Self::start("skein-query", cores())
+    }
+
     fn start(name: &str, threads: usize) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)

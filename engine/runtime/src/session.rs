@@ -63,6 +63,7 @@ pub(crate) struct State {
 pub struct Prepared {
     script: Arc<Script>,
     description: Description,
+    _memory: Held,
 }
 
 impl Prepared {
@@ -129,15 +130,17 @@ impl Session {
 
     /// Has no side effect. The text may be a script, whose result is that of its last statement.
     pub async fn prepare(&self, sql: String) -> Result<Prepared> {
-        let memory = Script::make_room(self, &sql)?;
-        self.on_pool(|_, environment| async move {
-            let script = Script::parse(&sql, memory)?;
-            Ok(Prepared {
-                description: statements::describe(&environment, &script.statements).await?,
-                script,
-            })
+        let script = self.parse(sql).await?;
+        let described = Arc::clone(&script);
+        let describe =
+            |_, environment| async move { statements::describe(&environment, &described.statements).await };
+        let description = self.on_pool(describe).await?;
+        let bytes = description.schema.as_ref().map_or(0, |schema| schema.fields().size());
+        Ok(Prepared {
+            script,
+            description,
+            _memory: self.hold("the columns of a prepared statement", bytes)?,
         })
-        .await
     }
 
     /// Runs once for each row of `values`, or just once if there are no placeholders.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::FixedOffset;
 use chrono_tz::TZ_VARIANTS;
 use skein_api::{Error, Result, UTC};
+use skein_cluster::Distribution;
 use skein_metastore::PUBLIC_SCHEMA;
 use skein_planner::{NATIVE_CATALOG, Rules};
 
@@ -21,6 +22,7 @@ pub(crate) struct Settings {
     pub(crate) pushdown: bool,
     pub(crate) stable_order: bool,
     pub(crate) rules: Rules,
+    pub(crate) distributed: Distribution,
     pub(crate) statement_timeout: Option<Duration>,
     application_name: String,
 }
@@ -34,6 +36,7 @@ impl Default for Settings {
             pushdown: true,
             stable_order: false,
             rules: Rules::default(),
+            distributed: Distribution::default(),
             statement_timeout: None,
             application_name: String::new(),
         }
@@ -71,6 +74,11 @@ const SETTINGS: &[Setting] = &[
         name: "disabled_rules",
         show: |settings| settings.rules.disabled(),
         set: |settings, value| Rules::all_but(value).map(|rules| settings.rules = rules),
+    },
+    Setting {
+        name: "distributed",
+        show: |settings| format!("{:?}", settings.distributed).to_lowercase(),
+        set: |settings, value| distribution(value).map(|chosen| settings.distributed = chosen),
     },
     Setting {
         name: "pushdown",
@@ -147,6 +155,15 @@ fn switch(value: &str) -> Result<bool> {
         "on" | "true" | "1" => Ok(true),
         "off" | "false" | "0" => Ok(false),
         _ => Err(Error::invalid("it is either on or off")),
+    }
+}
+
+fn distribution(value: &str) -> Result<Distribution> {
+    match value.to_ascii_lowercase().as_str() {
+        "auto" => Ok(Distribution::Auto),
+        "always" => Ok(Distribution::Always),
+        "off" => Ok(Distribution::Off),
+        _ => Err(Error::invalid("it is auto, always or off")),
     }
 }
 

@@ -3,9 +3,11 @@
 mod backup;
 mod logging;
 mod reset_password;
+mod resources;
 mod serve;
 mod sql;
 mod units;
+mod worker;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -32,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Run the server.
     Serve(Box<serve::Arguments>),
+    /// Run parts of a server's queries.
+    Worker(Box<worker::Arguments>),
     /// Run SQL, at a prompt or from a script.
     Sql(sql::Arguments),
     /// Copy a data directory as it is at one moment. Its server may be running.
@@ -52,9 +56,15 @@ enum Command {
 /// Runs the program with the process's own arguments.
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
-    let format =
-        if let Command::Serve(arguments) = &command { arguments.log_format } else { logging::Format::Text };
-    logging::start(matches!(command, Command::Serve(_) | Command::ResetPassword(_)), format);
+    let format = match &command {
+        Command::Serve(arguments) => arguments.resources.log_format,
+        Command::Worker(arguments) => arguments.resources.log_format,
+        _ => logging::Format::Text,
+    };
+    logging::start(
+        matches!(command, Command::Serve(_) | Command::Worker(_) | Command::ResetPassword(_)),
+        format,
+    );
     crate::install_tls_provider();
     match block_on(command) {
         Ok(code) => code,
@@ -75,6 +85,7 @@ fn block_on(command: Command) -> Result<ExitCode> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(arguments) => serve::run(*arguments).await.map(|()| ExitCode::SUCCESS),
+            Command::Worker(arguments) => worker::run(*arguments).await.map(|()| ExitCode::SUCCESS),
             Command::Sql(arguments) => sql::run(arguments).await,
             Command::Backup(arguments) => backup::run(arguments).map(|()| ExitCode::SUCCESS),
             Command::ResetPassword(arguments) => reset_password::run(arguments).map(|()| ExitCode::SUCCESS),

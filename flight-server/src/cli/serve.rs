@@ -3,25 +3,25 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use secrecy::SecretString;
 use skein_api::{Error, Result};
 use skein_dialect::Outside;
-use skein_runtime::{Engine, EngineConfig, Limits};
+use skein_runtime::{Address, Cluster, Engine, EngineConfig, Limits};
 
+use super::resources::Resources;
 use super::{
-    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, logging, master_key, read_script, secret_variable, stop_requested,
-    units,
+    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, master_key, read_script, secret_variable, stop_requested, units,
 };
-use crate::{Server, ServerConfig, TlsFiles, listen, monitor};
+use crate::{Server, ServerConfig, allocator, monitor};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "SKEIN_ADMIN_PASSWORD sets the first password of admin. Without it a random one is saved in the \
-    data directory, as admin-password.\nSKEIN_KEY holds the key that encrypts stored credentials, in place of --key-file."
+    data directory, as admin-password.\nSKEIN_KEY holds the key that encrypts stored credentials, in place of --key-file.\n\
+    SKEIN_CLUSTER_TOKEN holds the secret that the server shares with its workers."
 )]
 pub(super) struct Arguments {
     /// The address to serve Flight SQL on.
@@ -36,46 +36,16 @@ pub(super) struct Arguments {
     /// A local folder that SQL may reach. May be repeated.
     #[arg(long, env = "SKEIN_ALLOW_PATH", value_name = "DIR", value_delimiter = ':')]
     allow_path: Vec<PathBuf>,
-    /// The server's certificate and any intermediates, in PEM. Turns TLS on. Read again when it changes.
-    #[arg(long, env = "SKEIN_TLS_CERT", value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// The certificate's private key, in PEM.
-    #[arg(long, env = "SKEIN_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
-    /// Admit only clients with a certificate signed by one of these, in PEM. They must still log in.
-    #[arg(long, env = "SKEIN_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
-    tls_client_ca: Option<PathBuf>,
-    /// Serve an address beyond loopback without TLS.
-    #[arg(long, env = "SKEIN_ALLOW_PLAINTEXT", value_parser = clap::builder::BoolishValueParser::new())]
-    allow_plaintext: bool,
     /// A file with the key that encrypts stored credentials: 32 bytes, in base64 or hex.
     /// [default: a key generated in the data directory]
     #[arg(long, env = "SKEIN_KEY_FILE", value_name = "FILE")]
     key_file: Option<PathBuf>,
-    /// Let a storage that has no keys use the server's own cloud credentials.
-    #[arg(long, env = "SKEIN_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
-    ambient_credentials: bool,
     /// Refuse any storage that is not bounded by a url.
     #[arg(long, env = "SKEIN_REQUIRE_STORAGE_URL", value_parser = clap::builder::BoolishValueParser::new())]
     require_storage_url: bool,
     /// Let callers that give no login act as this user, who may not be a superuser.
     #[arg(long, env = "SKEIN_ANONYMOUS_USER", value_name = "USER")]
     anonymous_user: Option<String>,
-    /// The memory that statements and caches may hold together, such as 4GiB. [default: 60% of the machine's, or the container's]
-    #[arg(long, env = "SKEIN_MEMORY_LIMIT", value_name = "SIZE", value_parser = units::bytes)]
-    memory_limit: Option<usize>,
-    /// The memory for decoded columns of Parquet files, inside --memory-limit. [default: half of that]
-    #[arg(long, env = "SKEIN_DATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
-    data_cache_size: Option<usize>,
-    /// The memory for manifests, logs and footers that have been read, inside --memory-limit. [default: an eighth of that, up to 256MiB]
-    #[arg(long, env = "SKEIN_METADATA_CACHE_SIZE", value_name = "SIZE", value_parser = units::bytes_or_zero)]
-    metadata_cache_size: Option<usize>,
-    /// Where sorts, aggregates and joins put what does not fit in memory. [default: the system's temporary folder]
-    #[arg(long, env = "SKEIN_SPILL_DIR", value_name = "DIR")]
-    spill_dir: Option<PathBuf>,
-    /// How much all statements may have in --spill-dir at once.
-    #[arg(long, env = "SKEIN_SPILL_LIMIT", default_value = "100GiB", value_name = "SIZE", value_parser = units::bytes)]
-    spill_limit: usize,
     /// How many statements may read or write rows at once. [default: twice the cores, and at least 16]
     #[arg(long, env = "SKEIN_MAX_RUNNING_STATEMENTS", value_name = "N")]
     max_running_statements: Option<NonZeroUsize>,
@@ -91,47 +61,47 @@ pub(super) struct Arguments {
     /// How long a client may pause while it reads a result or sends an upload. 0 is no limit.
     #[arg(long, env = "SKEIN_STREAM_IDLE_TIMEOUT", default_value = "10m", value_name = "TIME", value_parser = units::timeout)]
     stream_idle_timeout: units::Timeout,
-    /// How long running statements may go on after SIGTERM.
-    #[arg(long, env = "SKEIN_DRAIN_TIMEOUT", default_value = "25s", value_name = "TIME", value_parser = units::duration)]
-    drain_timeout: Duration,
-    /// The address to serve /metrics and /healthz on, with no login and no TLS.
-    #[arg(long, env = "SKEIN_METRICS_LISTEN", value_name = "ADDR", value_parser = units::address)]
-    metrics_listen: Option<SocketAddr>,
-    /// How log lines are written.
-    #[arg(long, env = "SKEIN_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
-    pub(super) log_format: logging::Format,
     /// How long a session may sit idle before its client must log in again.
     #[arg(long, env = "SKEIN_SESSION_TIMEOUT", default_value = "12h", value_name = "TIME", value_parser = units::duration)]
     session_timeout: Duration,
     /// How long a listing of tables waits for each answer of a source, before leaving the source out.
     #[arg(long, env = "SKEIN_LISTING_TIMEOUT", default_value = "3s", value_name = "TIME", value_parser = units::duration)]
     listing_timeout: Duration,
-    /// How long a source may stay silent, unless an option of its catalog says otherwise.
-    #[arg(long, env = "SKEIN_SOURCE_TIMEOUT", default_value = "30s", value_name = "TIME", value_parser = units::duration)]
-    source_timeout: Duration,
+    /// The workers to share queries among. A name stands for each address that it has, now or later.
+    #[arg(long, env = "SKEIN_WORKERS", value_name = "URL,...", value_delimiter = ',')]
+    workers: Vec<Address>,
+    /// The certificate to show to workers, in PEM.
+    #[arg(long, env = "SKEIN_WORKER_CERT", value_name = "FILE", requires = "worker_key")]
+    worker_cert: Option<PathBuf>,
+    /// That certificate's private key, in PEM.
+    #[arg(long, env = "SKEIN_WORKER_KEY", value_name = "FILE", requires = "worker_cert")]
+    worker_key: Option<PathBuf>,
+    /// How many rows a query must read for distributed = auto to use the workers.
+    #[arg(long, env = "SKEIN_DISTRIBUTED_MIN_ROWS", default_value = "5000000", value_name = "N")]
+    distributed_min_rows: usize,
+    #[command(flatten)]
+    pub(super) resources: Resources,
 }
 
 pub(super) async fn run(arguments: Arguments) -> Result<()> {
-    let client_ca = arguments.tls_client_ca;
+    let resources = arguments.resources;
     let config = ServerConfig {
         listen: arguments.listen,
-        tls: arguments.tls_cert.zip(arguments.tls_key).map(|(certificate, key)| TlsFiles {
-            certificate,
-            key,
-            client_ca,
-        }),
-        allow_plaintext: arguments.allow_plaintext,
+        tls: resources.tls(),
+        allow_plaintext: resources.allow_plaintext,
         session_timeout: arguments.session_timeout,
         max_sessions: arguments.max_sessions,
-        drain_timeout: arguments.drain_timeout,
+        drain_timeout: resources.drain_timeout,
     };
     // First, so that a wrong address leaves no new data directory behind.
     let server = Server::bind(config).await?;
-    let metrics = OptionFuture::from(arguments.metrics_listen.map(|at| listen::bind(at, "--metrics-listen")));
-    let metrics = metrics.await.transpose()?;
-    allow_all_files();
+    let metrics = resources.take_up().await?;
+    let mut cluster = None;
+    if !arguments.workers.is_empty() {
+        let links = resources.links(arguments.worker_cert.as_deref().zip(arguments.worker_key.as_deref()))?;
+        cluster = Some(Cluster::join(arguments.workers, links, arguments.distributed_min_rows).await?);
+    }
 
-    skein_api::set_source_timeout(arguments.source_timeout);
     let engine = Engine::open(EngineConfig {
         data_dir: arguments.data_dir,
         master_key: master_key(arguments.key_file),
@@ -139,10 +109,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
         anonymous_user: arguments.anonymous_user,
         admin_password: secret_variable("SKEIN_ADMIN_PASSWORD"),
         allowed_paths: arguments.allow_path,
-        ambient_credentials: arguments.ambient_credentials,
-        memory_limit: arguments.memory_limit,
-        data_cache_size: arguments.data_cache_size,
-        metadata_cache_size: arguments.metadata_cache_size,
+        ambient_credentials: resources.ambient_credentials,
+        memory: resources.memory(),
         limits: Limits {
             max_running: arguments
                 .max_running_statements
@@ -152,8 +120,7 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
             stream_idle_timeout: arguments.stream_idle_timeout.0,
         },
         listing_timeout: Some(arguments.listing_timeout),
-        spill_dir: arguments.spill_dir,
-        spill_limit: Some(arguments.spill_limit),
+        cluster,
         connectors: crate::connectors(),
     })?;
     for script in &arguments.init {
@@ -164,18 +131,10 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     engine.check_anonymous_user().await.map_err(|error| error.context("could not use --anonymous-user"))?;
 
     let stop = stop_requested()?;
-    let _monitor = metrics.map(|listener| monitor::serve(listener, engine.clone()));
+    let _monitor = metrics.map(|listener| monitor::serve(listener, Arc::new(engine.clone())));
+    let _trimming = allocator::keep_trimming();
     println!("listening on {}", server.url());
     server.serve(engine, stop).await
-}
-
-/// Each connection and each spilled part takes one, and the usual allowance is only 1024.
-fn allow_all_files() {
-    let raised = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-    if let Err(error) = raised {
-        tracing::debug!(%error, "could not raise the limit on open files");
-    }
 }
 
 async fn initialise(engine: &Engine, script: &Path) -> Result<()> {

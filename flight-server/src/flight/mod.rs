@@ -19,12 +19,12 @@ mod metadata;
 mod results;
 mod service;
 mod session_options;
-mod socket;
+pub(crate) mod socket;
 mod sql_info;
 mod statements;
 pub(crate) mod status;
 mod text;
-mod tls;
+pub(crate) mod tls;
 mod upload;
 mod wire_types;
 
@@ -39,7 +39,6 @@ use futures::{FutureExt, TryStreamExt};
 use skein_api::{Error, Result};
 use skein_commands as commands;
 use skein_runtime::Engine;
-use tokio::net::TcpListener;
 use tokio::time::Instant;
 use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
@@ -47,9 +46,9 @@ use tonic_health::ServingStatus;
 
 use self::service::Service;
 use self::socket::Socket;
-use self::tls::Tls;
 pub use self::tls::TlsFiles;
 pub(crate) use self::upload::STDIN_FOLLOWS;
+use crate::listen::Door;
 
 /// Clients upload their own batches unsplit.
 const MAX_UPLOAD_BYTES: usize = 256 << 20;
@@ -95,38 +94,27 @@ impl ServerConfig {
 
 /// A bound address that is not served yet.
 pub struct Server {
-    listener: TcpListener,
-    address: SocketAddr,
-    tls: Option<Tls>,
+    door: Door,
     config: ServerConfig,
 }
 
 impl Server {
     pub async fn bind(mut config: ServerConfig) -> Result<Self> {
-        let (listen, tls) = (config.listen, config.tls.take().map(Tls::load).transpose()?);
-        if tls.is_none() && !listen.ip().is_loopback() && !config.allow_plaintext {
-            return Err(Error::invalid(format!("refusing to serve {listen} without TLS"))
-                .with_detail("Passwords and data would cross the network unencrypted.")
-                .with_hint(
-                    "Give --tls-cert and --tls-key, listen on 127.0.0.1, or pass --allow-plaintext.",
-                ));
-        }
-        let (listener, address) = crate::listen::bind(listen, "--listen").await?;
-        Ok(Self { listener, address, tls, config })
+        Ok(Self { door: Door::open(config.listen, config.tls.take(), config.allow_plaintext).await?, config })
     }
 
     /// With the port that was chosen, if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.door.address
     }
 
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "grpc+tls" } else { "grpc" }, self.address)
+        self.door.url()
     }
 
     pub async fn serve(self, engine: Engine, stop: impl Future<Output = ()>) -> Result<()> {
         let archiving = engine.archive_on_schedule();
-        let service = Arc::new(Service::new(engine.clone(), &self.config, self.tls.is_some())?);
+        let service = Arc::new(Service::new(engine.clone(), &self.config, self.door.tls.is_some())?);
         let flight =
             |bytes| FlightServiceServer::from_arc(Arc::clone(&service)).max_decoding_message_size(bytes);
         let (reporter, health) = tonic_health::server::health_reporter();
@@ -152,11 +140,11 @@ impl Server {
         };
         let drained = drained.shared();
         let stop = drained.clone().map(drop);
-        let connections = TcpIncoming::from(self.listener)
+        let connections = TcpIncoming::from(self.door.listener)
             .with_nodelay(Some(true))
             .with_keepalive(Some(KEEPALIVE))
             .map_ok(Socket::new);
-        let serving = match self.tls {
+        let serving = match self.door.tls {
             Some(tls) => router.serve_with_incoming_shutdown(tls.accept(connections), stop).left_future(),
             None => router.serve_with_incoming_shutdown(connections, stop).right_future(),
         };

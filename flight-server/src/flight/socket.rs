@@ -18,7 +18,7 @@ use tonic::transport::server::{Connected, TcpConnectInfo};
 const GATHERED: std::ops::Range<usize> = 16 << 10..32 << 10;
 const MOST_HELD: usize = 256 << 10;
 
-pub(super) struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
     held: BytesMut,
     /// The client is slow to take what is held, and the task will be woken when it has.
@@ -26,7 +26,7 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream) -> Self {
+    pub(crate) fn new(stream: TcpStream) -> Self {
         Self { stream, held: BytesMut::new(), is_blocked: false }
     }
 

@@ -45,21 +45,21 @@ impl PartialEq for Contents {
     }
 }
 
-pub(super) struct Tls {
+pub(crate) struct Tls {
     files: TlsFiles,
     /// The last contents that were tried, and the configuration of the last that were good.
     current: Mutex<(Contents, Arc<ServerConfig>)>,
 }
 
 impl Tls {
-    pub(super) fn load(files: TlsFiles) -> Result<Self> {
+    pub(crate) fn load(files: TlsFiles) -> Result<Self> {
         let contents = files.read()?;
         let config = files.configure(&contents)?;
         Ok(Self { files, current: Mutex::new((contents, config)) })
     }
 
     /// A client that fails or stalls its handshake holds up no other.
-    pub(super) fn accept(
+    pub(crate) fn accept(
         self,
         connections: impl Stream<Item = io::Result<Socket>>,
     ) -> impl Stream<Item = io::Result<TlsStream<Socket>>> {
@@ -100,14 +100,10 @@ impl Tls {
 
 impl TlsFiles {
     fn read(&self) -> Result<Contents> {
-        let read = |file: &Path| {
-            std::fs::read(file)
-                .map_err(|error| Error::invalid(format!("could not read {file:?}")).with_detail(error))
-        };
         Ok(Contents {
-            certificate: read(&self.certificate)?,
-            key: read(&self.key)?.into(),
-            client_ca: self.client_ca.as_deref().map(read).transpose()?,
+            certificate: read_file(&self.certificate)?,
+            key: read_file(&self.key)?.into(),
+            client_ca: self.client_ca.as_deref().map(read_file).transpose()?,
         })
     }
 
@@ -150,6 +146,10 @@ impl TlsFiles {
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Arc::new(config))
     }
+}
+
+pub(crate) fn read_file(file: &Path) -> Result<Vec<u8>> {
+    std::fs::read(file).map_err(|error| Error::invalid(format!("could not read {file:?}")).with_detail(error))
 }
 
 fn certificates(file: &Path, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {

@@ -16,7 +16,9 @@ use std::sync::Arc;
 use arrow::datatypes::{Fields, SchemaRef};
 use async_trait::async_trait;
 use datafusion::execution::TaskContext;
-use skein_api::{Catalog, Error, PinnedTable, Result, SplitReader, Storage, Table, TableRequest};
+use skein_api::{
+    Catalog, Error, Issuer, Passport, PinnedTable, Result, SplitReader, Storage, Table, TableRequest,
+};
 
 pub(crate) use self::layout::{Layout, position_by_name};
 use self::listing::Listing;
@@ -115,6 +117,10 @@ impl Catalog for FileCatalog {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         crate::reader(recipe, Arc::clone(&self.set.storage))
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        Some(Issuer::of_files(self.set.storage.as_ref())?.issue(recipe))
     }
 }
 

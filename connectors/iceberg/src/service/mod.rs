@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
-use skein_api::counters::CATALOG_RETRIES;
 use skein_api::{Error, Result, TablePath, VendedKey, metrics};
 
 pub(crate) use self::embedded::Embedded;
@@ -115,6 +114,5 @@ fn namespace_not_empty(namespace: &[String]) -> Error {
 }
 
 pub(crate) fn count_retry() {
-    CATALOG_RETRIES.add(1);
     metrics::retried("iceberg");
 }

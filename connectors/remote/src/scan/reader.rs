@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{BatchStream, ReadContext, Result, Split, SplitReader};
@@ -10,6 +12,7 @@ use skein_proto::remote as proto;
 use super::hints::Narrowing;
 use super::recipe::{damaged, key, read_as};
 use super::{Sink, pump};
+use crate::catalog::RemoteCatalog;
 use crate::driver::Query;
 use crate::session::Session;
 use crate::sql::assemble;
@@ -22,13 +25,14 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(session: Arc<Session>, recipe: &[u8]) -> Result<Self> {
-        Ok(Self { session, recipe: Arc::new(proto::Recipe::decode(recipe).map_err(damaged)?) })
+    pub(crate) fn new(catalog: &RemoteCatalog, recipe: &[u8]) -> Result<Self> {
+        let recipe = proto::Recipe::decode(recipe).map_err(damaged)?;
+        Ok(Self { session: catalog.session_at(recipe.moment.clone()), recipe: Arc::new(recipe) })
     }
 
     /// By now a join above has found its keys.
     fn start(&self, split: Split, context: &ReadContext) -> Result<BatchStream> {
-        let proto::Recipe { head, conditions, tail, columns, tables } = &*self.recipe;
+        let proto::Recipe { head, conditions, tail, columns, tables, .. } = &*self.recipe;
         let columns = || columns.iter().zip(context.schema.fields());
         let keys = columns().map(|(column, field)| key(column, field.data_type()));
         let Some(narrowing) = Narrowing::of(&context.hints, self.session.pool.dialect(), keys) else {
@@ -54,5 +58,12 @@ impl SplitReader for Reader {
     fn read(&self, splits: Vec<Split>, context: ReadContext) -> Result<BatchStream> {
         let reader = self.clone();
         Ok(stream::iter(splits).map(move |split| reader.start(split, &context)).try_flatten().boxed())
+    }
+
+    fn lend(&self, _: Bytes) -> BoxFuture<'_, Result<Option<Bytes>>> {
+        let at = |moment| proto::Recipe { moment: Some(moment), ..proto::Recipe::clone(&self.recipe) };
+        Box::pin(
+            async move { Ok(self.session.share().await?.map(|moment| at(moment).encode_to_vec().into())) },
+        )
     }
 }

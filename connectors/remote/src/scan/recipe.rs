@@ -29,6 +29,7 @@ pub(super) fn encode(select: &Select) -> proto::Recipe {
         }),
     };
     proto::Recipe {
+        moment: None,
         head: select.fetching(),
         conditions: select.conditions().to_vec(),
         tail: select.tail.clone(),

@@ -5,6 +5,9 @@ mod describe;
 mod dialect;
 mod functions;
 
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -23,6 +26,8 @@ use crate::scan::Sink;
 use crate::sql::Dialect;
 
 const MAIN: &str = "main";
+/// Opening a file parses its whole schema. With fewer tables and indexes than this, it is not kept open.
+const MANY_OBJECTS: i64 = 100;
 
 #[derive(Clone)]
 pub(crate) struct Sqlite {
@@ -37,12 +42,16 @@ impl Sqlite {
         Ok(Self { path: path.to_owned(), files, numeric_scale })
     }
 
-    fn open(&self) -> Result<File> {
-        // Each time, since a link may have been put in the file's place.
+    /// Each time, since a link or another file may have been put in its place.
+    fn find(&self) -> Result<(PathBuf, Version)> {
         let path = self.files.resolve(&self.path)?;
-        if !path.is_file() {
-            return Err(Error::unavailable(format!("file {:?} does not exist", self.path)));
-        }
+        let file = path.metadata().ok().filter(Metadata::is_file);
+        let file = file.ok_or_else(|| Error::unavailable(format!("file {:?} does not exist", self.path)))?;
+        Ok((path, (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+    }
+
+    fn open(&self) -> Result<File> {
+        let (path, version) = self.find()?;
         let refusal = Refusal::default();
         let open = || {
             let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW;
@@ -59,7 +68,9 @@ impl Sqlite {
             database: Arc::new(Mutex::new(database)),
             interrupt,
             refusal,
-            numeric_scale: self.numeric_scale,
+            driver: self.clone(),
+            version,
+            is_worth_keeping: false,
         })
     }
 }
@@ -76,11 +87,16 @@ impl Driver for Sqlite {
     }
 }
 
+/// Its device, inode, size and time of change.
+type Version = (u64, u64, u64, i64, i64);
+
 struct File {
     database: Arc<Mutex<rusqlite::Connection>>,
     interrupt: Arc<InterruptHandle>,
     refusal: Refusal,
-    numeric_scale: i8,
+    driver: Sqlite,
+    version: Version,
+    is_worth_keeping: bool,
 }
 
 impl Drop for File {
@@ -111,17 +127,24 @@ fn is_main(namespace: &[String]) -> bool {
 #[async_trait]
 impl Connection for File {
     async fn begin(&mut self, _: Option<&str>) -> Result<()> {
-        self.call(|database| {
+        let (driver, version) = (self.driver.clone(), self.version);
+        if self.is_worth_keeping && blocking(move || driver.find()).await??.1 != version {
+            return Err(Error::unavailable("the file has changed since it was opened"));
+        }
+        let begin = self.call(|database| {
             database.execute_batch("BEGIN")?;
             // The first read is what fixes the moment.
-            database.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))
-        })
-        .await
+            database.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get::<_, i64>(0))
+        });
+        self.is_worth_keeping = begin.await? >= MANY_OBJECTS;
+        Ok(())
     }
 
-    /// Opening is cheap, and the path may lead to another file by the next statement.
     async fn end(&mut self) -> Result<bool> {
-        Ok(false)
+        if self.is_worth_keeping {
+            self.call(|database| database.execute_batch("ROLLBACK")).await?;
+        }
+        Ok(self.is_worth_keeping)
     }
 
     async fn namespaces(&mut self) -> Result<Vec<Vec<String>>> {
@@ -140,7 +163,7 @@ impl Connection for File {
         if !is_main(&path.namespace) {
             return Ok(None);
         }
-        let (name, numeric_scale) = (path.name.clone(), self.numeric_scale);
+        let (name, numeric_scale) = (path.name.clone(), self.driver.numeric_scale);
         self.call(move |database| describe::table(database, &name, numeric_scale)).await
     }
 

@@ -21,18 +21,19 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use parking_lot::Mutex;
 use skein_api::{
-    Check, CloudCredential, Error, Located, Options, Result, Storage, StorageIdentity, VendedKey,
+    Check, CloudCredential, Error, Located, Options, Result, Storage, StorageIdentity, StoragePassport,
+    VendedKey,
 };
 use url::Url;
 
 use self::bucket::{Bounds, Bucket, Keys, Root};
 use self::credentials::{is_vended_only, is_well_formed};
 use self::transport::Transport;
-use crate::Policy;
 use crate::allowance::Intent;
 use crate::guard::{Guard, count_denial};
 use crate::location::{normalise, split_scheme};
 use crate::probe::{Probe, probe};
+use crate::{Policy, passport};
 
 /// One kind of store, with a storage's address and credentials.
 trait Provider: Send + Sync + 'static {
@@ -67,6 +68,8 @@ struct CloudStorage {
     transport: Transport,
     bounds: Arc<Bounds>,
     has_own_keys: bool,
+    /// A handle with vended keys has none: a worker asks the catalog for its own.
+    passport: Option<StoragePassport>,
     vended: Vec<VendedKey>,
     stores: Mutex<HashMap<StoreId, Arc<dyn ObjectStore>>>,
 }
@@ -96,7 +99,7 @@ fn open(
     let bounds = Bounds {
         storage: name.to_owned(),
         kind: provider.kind(),
-        identity: StorageIdentity::unique(),
+        identity: policy.identity.unwrap_or_else(StorageIdentity::unique),
         endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
         covers: root
             .as_ref()
@@ -110,6 +113,7 @@ fn open(
         provider.client("bucket", None)?;
     }
     Ok(Arc::new(CloudStorage {
+        passport: Some(passport::of(name, provider.subject(), options, policy)?),
         provider: Arc::new(provider),
         transport,
         bounds: Arc::new(bounds),
@@ -200,9 +204,14 @@ impl Storage for CloudStorage {
             transport: self.transport.clone(),
             bounds: Arc::clone(&self.bounds),
             has_own_keys: self.has_own_keys,
+            passport: None,
             vended,
             stores: Mutex::default(),
         }))
+    }
+
+    fn passport(&self) -> Option<StoragePassport> {
+        self.passport.clone()
     }
 
     async fn test(&self) -> Vec<Check> {

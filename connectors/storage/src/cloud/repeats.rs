@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use http::header::{RANGE, RETRY_AFTER};
+use http::header::RANGE;
 use object_store::client::{HttpRequest, HttpResponse};
 use parking_lot::Mutex;
-use skein_api::counters::STORAGE_RETRIES;
-use skein_api::{metrics, source_timeout};
+use skein_api::{metrics, retry_after};
 use tokio::time::{Instant, sleep_until};
 
 /// Longer than the longest pause before a retry.
@@ -34,7 +33,6 @@ impl Repeats {
         let fingerprint =
             self.hasher.hash_one((request.method(), request.uri(), request.headers().get(RANGE)));
         if let Some(Failed { due, .. }) = self.take(fingerprint) {
-            STORAGE_RETRIES.add(1);
             metrics::retried("storage");
             sleep_until(due).await;
         }
@@ -42,8 +40,7 @@ impl Repeats {
     }
 
     pub(super) fn fail(&self, fingerprint: u64, reply: Option<&HttpResponse>) {
-        let seconds = reply.and_then(|reply| reply.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok());
-        let pause = Duration::from_secs(seconds.unwrap_or(0)).min(source_timeout() / 6);
+        let pause = reply.map(|reply| retry_after(reply.headers())).unwrap_or_default();
         self.failed.lock().push_back(Failed { fingerprint, due: Instant::now() + pause });
     }
 

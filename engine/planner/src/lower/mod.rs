@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusion};
 
 pub(crate) use self::interruptible::interruptible;
-pub(crate) use self::scan_exec::ScanExec;
+pub use self::scan_exec::{ScanExec, ScanShare};
 use self::shared_exec::{Run, SharedExec};
 pub(crate) use self::stable_order::execute_in_stable_order;
 use crate::barrier::{Barrier, BarrierExec};
@@ -30,12 +30,17 @@ use crate::push_down::PinnedSource;
 use crate::rewrite::Shared;
 use crate::scalar::quicken;
 
+/// `readers` is how many threads, here or on workers, may share a source's scan.
 pub(crate) async fn lower(
     state: &SessionState,
     plan: LogicalPlan,
     rules: Rules,
+    readers: usize,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators::default())]);
+    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(OwnOperators {
+        readers,
+        runs: Mutex::default(),
+    })]);
     let plan = plan.transform_up_with_subqueries(|node| {
         let node = if rules.has(Rule::FastKernels) { quicken(node)? } else { node };
         Ok(Transformed::yes(name_join_keys(node)))
@@ -57,8 +62,8 @@ fn name_join_keys(plan: LogicalPlan) -> LogicalPlan {
     LogicalPlan::Join(join)
 }
 
-#[derive(Default)]
 struct OwnOperators {
+    readers: usize,
     /// By the name of the rows that are shared.
     runs: Mutex<HashMap<String, Run>>,
 }
@@ -76,14 +81,15 @@ impl ExtensionPlanner for OwnOperators {
     ) -> Lowered {
         let Some(source) = scan.source.downcast_ref::<PinnedSource>() else { return Ok(None) };
         let all_exact = scan.filters.iter().all(|filter| source.support(filter) == FilterSupport::Exact);
+        let threads = session.config().target_partitions();
         let request = ScanRequest {
             schema: Arc::clone(scan.projected_schema.inner()),
             filters: unnormalize_cols(scan.filters.iter().cloned()),
             limit: scan.fetch.filter(|_| source.pushdown && all_exact),
             top: source.top.clone().filter(|_| source.pushdown && all_exact),
-            parallelism: session.config().target_partitions(),
+            parallelism: if source.pin.table.id.is_native() { threads } else { self.readers.max(threads) },
         };
-        Ok(Some(Arc::new(ScanExec::plan(source, request).await.map_err(to_datafusion)?)))
+        Ok(Some(Arc::new(ScanExec::plan(source, request, threads).await.map_err(to_datafusion)?)))
     }
 
     async fn plan_extension(

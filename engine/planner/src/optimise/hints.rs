@@ -35,6 +35,7 @@ use datafusion::physical_plan::union::UnionExec;
 use super::{Rule, Rules};
 use crate::lower::ScanExec;
 use crate::operators::{Expression, GatherKeysExec, KeyFilter, Plan, SieveExec, only_input};
+use crate::spread::FragmentExec;
 
 /// Restating puts a column's definition in the place of each mention, so each projection can double a hint.
 const MAX_MENTIONS: usize = 2000;
@@ -57,6 +58,9 @@ impl Placer<'_> {
         if let Some(scan) = node.downcast_ref::<ScanExec>() {
             let scan = Arc::new(scan.with_hints(hints));
             return Ok(if keys.is_empty() { scan } else { SieveExec::over(scan, None, keys, is_late) });
+        }
+        if let Some(fragment) = node.downcast_ref::<FragmentExec>() {
+            return Ok(fragment.with_hints(hints));
         }
         if node.is::<RecursiveQueryExec>() {
             // Its joins run many times, and a key filter is filled in once.

@@ -40,13 +40,13 @@ fn padded_inputs(node: &Plan) -> Vec<&Plan> {
 
 /// The rows of its input, of which it claims nothing.
 #[derive(Debug)]
-struct PaddedExec {
+pub struct PaddedExec {
     input: Plan,
     properties: Arc<PlanProperties>,
 }
 
 impl PaddedExec {
-    fn over(input: Plan) -> Plan {
+    pub fn over(input: Plan) -> Plan {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(input.schema()),
             Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),

@@ -20,11 +20,15 @@ use datafusion::logical_expr::{
 pub(super) fn propagate_nulls(expr: Expr) -> Transformed<Expr> {
     match expr {
         Expr::ScalarFunction(mut call) if call.func.inner().is::<GetFieldFunc>() => {
-            call.func = Arc::new(ScalarUDF::new_from_impl(GetField::default()));
+            call.func = Arc::new(function());
             Transformed::yes(Expr::ScalarFunction(call))
         }
         other => Transformed::no(other),
     }
+}
+
+pub(super) fn function() -> ScalarUDF {
+    ScalarUDF::new_from_impl(GetField::default())
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Hash)]

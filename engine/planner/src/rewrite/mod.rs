@@ -17,13 +17,22 @@ mod values;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 
 use self::build::Names;
 pub(crate) use self::build::filter;
 pub(crate) use self::dependencies::{uncover, without_dependencies};
 pub(crate) use self::shared::{Shared, any_node, share};
 pub(crate) use self::subquery::has_subquery;
+
+/// One of the functions that these rewrites call.
+pub(crate) fn function_named(name: &str) -> Option<ScalarUDF> {
+    if name.starts_with(opaque::STEM) {
+        return Some(opaque::function(name.to_owned()));
+    }
+    let fixed = [field_access::function, nested_order::function, subquery::single_value::function];
+    fixed.into_iter().map(|function| function()).find(|function| function.name() == name)
+}
 
 pub(crate) fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
     let names = Names::default();

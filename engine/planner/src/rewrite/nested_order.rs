@@ -54,8 +54,11 @@ pub(super) fn order_nested(expr: Expr, input: &DFSchema) -> Result<Transformed<E
 }
 
 fn compare(left: Expr, op: Operator, right: Expr) -> Expr {
-    let compare = ScalarUDF::new_from_impl(Compare(Signature::user_defined(Volatility::Immutable)));
-    binary_expr(compare.call(vec![left, right]), op, lit(0_i8))
+    binary_expr(function().call(vec![left, right]), op, lit(0_i8))
+}
+
+pub(super) fn function() -> ScalarUDF {
+    ScalarUDF::new_from_impl(Compare(Signature::user_defined(Volatility::Immutable)))
 }
 
 /// -1, 0 or 1, as its first argument is below, equal to or above its second.

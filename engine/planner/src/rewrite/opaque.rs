@@ -9,10 +9,15 @@ use datafusion::logical_expr::{
 
 use super::build::Names;
 
+pub(super) const STEM: &str = "opaque";
+
 /// The same value, of which DataFusion knows only its type and that it may be NULL. No two are alike.
 pub(super) fn opaque(value: Expr, names: &Names) -> Expr {
-    let signature = Signature::any(1, Volatility::Immutable);
-    ScalarUDF::new_from_impl(Opaque { name: names.fresh("opaque"), signature }).call(vec![value])
+    function(names.fresh(STEM)).call(vec![value])
+}
+
+pub(super) fn function(name: String) -> ScalarUDF {
+    ScalarUDF::new_from_impl(Opaque { name, signature: Signature::any(1, Volatility::Immutable) })
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

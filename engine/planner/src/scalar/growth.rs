@@ -10,9 +10,11 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, ExprSchemable, Filter, LogicalPlan};
+use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::push_down_filter::PushDownFilter;
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 use skein_api::{Error, to_datafusion};
+
+use super::guard::guard;
 
 /// The columns, operators and calls of one expression. Constants do not count.
 const MAX_PARTS: usize = 100_000;
@@ -91,25 +93,7 @@ fn is_copied(parent: &Expr, position: usize, child: &Expr, schema: &DFSchema) ->
 }
 
 pub(super) fn guard_filter_pushdown(optimizer: &mut Optimizer) {
-    let guarded = Guarded(PushDownFilter::new());
-    if let Some(rule) = optimizer.rules.iter_mut().find(|rule| rule.name() == guarded.name()) {
-        *rule = Arc::new(guarded);
-    }
-}
-
-#[derive(Debug)]
-struct Guarded(PushDownFilter);
-
-impl OptimizerRule for Guarded {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(&self, node: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    guard(optimizer, PushDownFilter::new(), |node, stock| {
         // The rule takes filters that lie on one another as one.
         let (mut terms, mut input) = (Vec::new(), &node);
         while let LogicalPlan::Filter(filter) = input {
@@ -117,10 +101,10 @@ impl OptimizerRule for Guarded {
             input = &filter.input;
         }
         let definitions = match input {
-            _ if terms.is_empty() => return self.0.rewrite(node, config),
+            _ if terms.is_empty() => return stock(node),
             LogicalPlan::Projection(select) => &select.expr,
             LogicalPlan::Aggregate(aggregate) => &aggregate.group_expr,
-            _ => return self.0.rewrite(node, config),
+            _ => return stock(node),
         };
         let sizes: Vec<usize> = definitions.iter().map(|expr| count_parts(expr, &|_| 1)).collect();
         let defined = |column: &Expr| {
@@ -136,15 +120,15 @@ impl OptimizerRule for Guarded {
             }
         }
         match (conjunction(held), conjunction(free)) {
-            (None, _) => self.0.rewrite(node, config),
+            (None, _) => stock(node),
             (Some(_), None) => Ok(Transformed::no(node)),
             (Some(held), Some(free)) => {
                 let free = LogicalPlan::Filter(Filter::try_new(free, Arc::new(input.clone()))?);
-                let below = Arc::new(self.0.rewrite(free, config)?.data);
+                let below = Arc::new(stock(free)?.data);
                 Ok(Transformed::yes(LogicalPlan::Filter(Filter::try_new(held, below)?)))
             }
         }
-    }
+    });
 }
 
 /// `of_column` says how many each column stands for.

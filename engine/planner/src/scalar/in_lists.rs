@@ -5,7 +5,6 @@
 //! lists, each is hidden in a function while the simplifier runs.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
@@ -13,46 +12,28 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
+use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
+use super::guard::guard;
 use super::kernel::{Arguments, Kernel};
 use super::walk::{has_expression, rewrite_expressions};
 use super::zeros::equate_zeros;
 
 pub(super) fn guard_simplifier(optimizer: &mut Optimizer) {
-    for rule in &mut optimizer.rules {
-        if rule.name() == SimplifyExpressions::new().name() {
-            *rule = Arc::new(Guarded(Arc::clone(rule)));
-        }
-    }
-}
-
-#[derive(Debug)]
-struct Guarded(Arc<dyn OptimizerRule + Send + Sync>);
-
-impl OptimizerRule for Guarded {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(&self, node: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    guard(optimizer, SimplifyExpressions::new(), |node, stock| {
         // A list in an aggregate's FILTER is part of its column's name.
         let names = NamePreserver::new(&node);
         let hidden = node.map_expressions(|expr| {
             let name = names.save(&expr);
             Ok(hide_lists(expr)?.update_data(|hidden| name.restore(hidden)))
         })?;
-        let simplified = self.0.rewrite(hidden.data, config)?;
+        let simplified = stock(hidden.data)?;
         simplified.map_data(|node| match hidden.transformed {
             true => equate_zeros_in_lists(node.map_expressions(reveal_lists)?.data),
             false => equate_zeros_in_lists(node),
         })
-    }
+    });
 }
 
 /// The simplifier makes lists of its own, from `x = 0 OR x = 1`.

@@ -54,6 +54,11 @@ pub(super) trait Kernel: Debug + Eq + Hash + Send + Sync + Sized + 'static {
         Arc::new(ScalarUDF::new_from_impl(Function { kernel: self, signature }))
     }
 
+    /// The other way round from [`Kernel::function`].
+    fn within(function: &ScalarUDF) -> Option<&Self> {
+        function.inner().downcast_ref::<Function<Self>>().map(|function| &function.kernel)
+    }
+
     fn call(self, arguments: Vec<Expr>) -> Expr {
         Expr::ScalarFunction(datafusion::logical_expr::expr::ScalarFunction::new_udf(
             self.function(),

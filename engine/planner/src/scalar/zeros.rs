@@ -10,6 +10,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Case, Cast, Expr, ExprSchemable, lit};
+use serde::{Deserialize, Serialize};
 
 use super::kernel::{Arguments, Kernel};
 
@@ -66,8 +67,8 @@ fn drop_sign(value: &mut Expr) {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct UnsignedZero;
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct UnsignedZero;
 
 impl Kernel for UnsignedZero {
     fn name(&self) -> &str {

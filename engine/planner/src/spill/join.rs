@@ -31,8 +31,8 @@ pub(super) struct SpillingJoinExec {
     stock: Plan,
     /// One for each partition that has yet to start. The work stops when all have started and been dropped.
     unclaimed: Mutex<Vec<Option<Outputs>>>,
-    /// A join with a runtime filter keeps its hash table for as long as the plan lasts.
-    tables: Arc<Mutex<Vec<Share>>>,
+    /// A join with a runtime filter keeps its hash table while the plan lasts, which may be longer than its rows do.
+    tables: Arc<Mutex<Vec<Arc<Vec<Share>>>>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
@@ -95,7 +95,7 @@ impl Run {
         &self,
         held: Vec<Held>,
         streamed: Vec<Batches>,
-        tables: &Mutex<Vec<Share>>,
+        tables: &Mutex<Vec<Arc<Vec<Share>>>>,
     ) -> Result<Vec<Batches>> {
         let is_filtering = !self.stock.dynamic_expressions_produced().is_empty();
         let (mut inputs, mut while_building, mut while_joining) = (Vec::new(), Vec::new(), Vec::new());
@@ -106,8 +106,9 @@ impl Run {
         }
         // Copies of a join share what it has built, unless they are reset, which loses the runtime filter.
         let mut stock = Arc::clone(&self.stock);
+        let (while_building, while_joining) = (Arc::new(while_building), Arc::new(while_joining));
         match is_filtering {
-            true => tables.lock().append(&mut while_joining),
+            true => tables.lock().push(Arc::clone(&while_joining)),
             false => stock = stock.reset_state()?,
         }
         let sides = vec![
@@ -115,7 +116,6 @@ impl Run {
             SuppliedExec::in_place_of(&self.streamed, streamed),
         ];
         let join = replace_children_if_necessary(stock, sides)?;
-        let (while_building, while_joining) = (Arc::new(while_building), Arc::new(while_joining));
         let paid_for =
             |rows| holding(holding_at_first(rows, Arc::clone(&while_building)), Arc::clone(&while_joining));
         Ok(self.outputs(&join)?.into_iter().map(paid_for).collect())

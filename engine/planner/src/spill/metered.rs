@@ -24,7 +24,7 @@ use crate::operators::{Expression, Plan, only_input};
 pub(super) struct MeteredExec {
     input: Plan,
     keeper: Keeper,
-    /// Lasts as long as the plan, since the rows are needed after their stream has ended.
+    /// One for all the partitions.
     memory: OnceLock<Arc<MemoryReservation>>,
 }
 

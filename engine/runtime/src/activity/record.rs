@@ -18,6 +18,9 @@ use super::admission::{Admission, Seat};
 use crate::settings::in_words;
 use crate::system;
 
+/// It may quote a value of any size.
+const LONGEST_ERROR: usize = 2000;
+
 /// A row of `system.queries`.
 #[derive(Clone)]
 pub(crate) struct Summary {
@@ -235,7 +238,9 @@ impl Record {
         Summary {
             state,
             ended: Some(Utc::now()),
-            error: error.map(|error| error.message().to_owned()),
+            error: error.map(|error| {
+                error.message().chars().take_while(|c| *c != '\n').take(LONGEST_ERROR).collect()
+            }),
             ..so_far
         }
     }

@@ -113,14 +113,14 @@ async fn alter_columns(
         })
     };
     let alterations = changes.iter().map(alteration).collect::<Result<_>>()?;
-    table.alter(alterations).await
+    table.alter(alterations, &environment.cancellation).await
 }
 
 pub(super) async fn truncate(environment: &StatementEnvironment, name: &TableName) -> Result<()> {
     let table = find_table(environment, name, Among::Defined).await?;
     environment.authorise(Privilege::Delete, &table).await?;
     let open = if table.is_native() { environment.home.open_native(&table.path).await? } else { None };
-    open.ok_or_else(|| not_native(&table, "truncate"))?.truncate().await
+    open.ok_or_else(|| not_native(&table, "truncate"))?.truncate(&environment.cancellation).await
 }
 
 pub(super) fn not_native(table: &TableId, action: &str) -> Error {

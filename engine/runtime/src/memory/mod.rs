@@ -2,8 +2,10 @@
 
 mod held;
 mod pool;
+mod spill_folder;
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::execution::disk_manager::{
@@ -17,7 +19,7 @@ use skein_files::ColumnCache;
 pub use self::held::Held;
 use self::held::Holdings;
 use self::pool::SharingPool;
-use crate::EngineConfig;
+use self::spill_folder::SpillFolder;
 
 /// Where the system does not say.
 const ASSUMED_MEMORY: usize = 4 << 30;
@@ -30,20 +32,37 @@ const FEWEST_BATCH_ROWS: usize = 512;
 /// How many spilled runs a sort merges at once. It takes memory that cannot spill for each.
 const MERGED_AT_ONCE: usize = 16;
 
+#[derive(Default)]
+pub struct MemoryConfig {
+    /// The bytes that statements and caches may hold together. By default a share of the machine's.
+    pub limit: Option<usize>,
+    /// The most that decoded columns may hold of what statements leave. By default half of the limit.
+    pub data_cache_size: Option<usize>,
+    /// For the whole process: only the first engine to open has a say.
+    pub metadata_cache_size: Option<usize>,
+    /// Where operators put what does not fit. The system's temporary folder by default.
+    pub spill_dir: Option<PathBuf>,
+    /// The bytes that may be there at once. 100 GiB by default.
+    pub spill_limit: Option<usize>,
+}
+
 pub(crate) struct Memory {
     pub(crate) limit: usize,
     pub(crate) runtime: Arc<RuntimeEnv>,
     pub(crate) data_cache: Option<Arc<ColumnCache>>,
     pub(crate) holdings: Holdings,
+    _spill_folder: Option<SpillFolder>,
 }
 
 impl Memory {
-    pub(crate) fn set_up(config: &EngineConfig, execution: &mut SessionConfig) -> Result<Self> {
-        let limit = config.memory_limit.unwrap_or_else(|| memory_of_machine() / 100 * PERCENT_OF_MACHINE);
+    pub(crate) fn set_up(config: &MemoryConfig, execution: &mut SessionConfig) -> Result<Self> {
+        let limit = config.limit.unwrap_or_else(|| memory_of_machine() / 100 * PERCENT_OF_MACHINE);
         let for_metadata = config.metadata_cache_size.unwrap_or(METADATA_CACHE_SIZE.min(limit / 8));
         cache::set_capacity(for_metadata.min(limit / 2) as u64);
 
-        let folder = config.spill_dir.clone().map(|folder| DiskManagerMode::Directories(vec![folder]));
+        let spill_folder = config.spill_dir.as_deref().map(SpillFolder::within).transpose()?;
+        let folder =
+            spill_folder.as_ref().map(|folder| DiskManagerMode::Directories(vec![folder.path.clone()]));
         let disk = DiskManagerBuilder::default()
             .with_mode(folder.unwrap_or_default())
             .with_max_temp_directory_size(
@@ -69,7 +88,7 @@ impl Memory {
         let rows = (for_each_core / BYTES_PER_BATCH_ROW).max(FEWEST_BATCH_ROWS).min(execution.batch_size());
         *execution = execution.clone().with_batch_size(rows);
         let holdings = Holdings::new(Arc::clone(&runtime.memory_pool), limit);
-        Ok(Self { limit, runtime: Arc::new(runtime), data_cache, holdings })
+        Ok(Self { limit, runtime: Arc::new(runtime), data_cache, holdings, _spill_folder: spill_folder })
     }
 }
 

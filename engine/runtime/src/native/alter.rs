@@ -3,6 +3,7 @@
 use skein_api::{Error, Result};
 use skein_dialect::Name;
 use skein_metastore::Contents;
+use tokio_util::sync::CancellationToken;
 
 use super::folder::Files;
 use super::shape::{NewColumn, Shape};
@@ -15,8 +16,8 @@ pub(crate) enum Alteration {
 }
 
 impl OpenNativeTable {
-    pub(crate) async fn truncate(&self) -> Result<()> {
-        self.change(|contents| {
+    pub(crate) async fn truncate(&self, cancellation: &CancellationToken) -> Result<()> {
+        self.change(cancellation, |contents| {
             contents.files.clear();
             Ok(())
         })
@@ -24,8 +25,12 @@ impl OpenNativeTable {
     }
 
     /// All of them, in order, or none.
-    pub(crate) async fn alter(&self, alterations: Vec<Alteration>) -> Result<()> {
-        self.change(|contents| {
+    pub(crate) async fn alter(
+        &self,
+        alterations: Vec<Alteration>,
+        cancellation: &CancellationToken,
+    ) -> Result<()> {
+        self.change(cancellation, |contents| {
             let has_rows = !contents.files.is_empty();
             let shape = alterations
                 .into_iter()
@@ -35,8 +40,17 @@ impl OpenNativeTable {
         .await
     }
 
-    async fn change(&self, change: impl FnOnce(&mut Contents) -> Result<()> + Send + 'static) -> Result<()> {
-        self.ledger.commit(Some(self.ledger.take_turn().await), Files::default(), change).await
+    /// The wait behind another editor may be long, and is the last chance to stop.
+    async fn change(
+        &self,
+        cancellation: &CancellationToken,
+        change: impl FnOnce(&mut Contents) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let turn = cancellation.run_until_cancelled(self.ledger.take_turn()).await;
+        let turn = turn
+            .filter(|_| !cancellation.is_cancelled())
+            .ok_or_else(|| Error::cancelled("the statement was cancelled"))?;
+        self.ledger.commit(Some(turn), Files::default(), change).await
     }
 }
 

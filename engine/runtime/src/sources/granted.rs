@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skein_api::{Catalog, Error, Result, SplitReader, Table, TablePath, TableRequest};
+use skein_api::{Catalog, Error, Passport, Result, SplitReader, Table, TablePath, TableRequest};
 use skein_dialect::Privilege;
 use skein_metastore::{self as stored, Object};
 use tokio::sync::OnceCell;
@@ -84,5 +84,9 @@ impl Catalog for GrantedCatalog {
             .get()
             .ok_or_else(|| Error::internal("a catalog was read before it was opened"))?
             .reader(recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        self.source.get()?.passport(recipe)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use skein_api::{Archive, Archives, Error, NewTable, Result, SplitReader, TablePath};
+use skein_api::{Archive, Archives, Error, NewTable, Passport, Result, SplitReader, TablePath};
 use skein_dialect::Privilege;
 use skein_metastore::Catalog;
 use skein_planner::TableId;
@@ -75,5 +75,9 @@ impl Archives for LinkedLake {
             .get()
             .ok_or_else(|| Error::internal("a lake was read before it was opened"))?
             .reader(recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        self.opened.get()?.passport(recipe)
     }
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
 use skein_api::{
-    Catalog, CatalogConfig, CatalogState, Connector, Error, ExternalConfig, Gauge, Result, Storage,
+    Catalog, CatalogConfig, CatalogState, Connector, Error, ExternalConfig, Gauge, NoState, Result, Storage,
 };
 use skein_metastore::{
     self as stored, CatalogDefinition, CatalogId, Metastore, StorageDefinition, StoredOption,
@@ -34,7 +34,7 @@ pub(crate) use self::secret_types::{SecretType, addresses};
 use self::secrets::{Completed, UsedSecrets, complete};
 pub(crate) use self::secrets::{is_named, serves_paths};
 pub(crate) use self::source::Source;
-use self::state::{NoState, StoredState};
+use self::state::StoredState;
 use self::unnamed::UnnamedCatalogs;
 pub(crate) use self::urls::part_password;
 use crate::access::Rights;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{
-    Catalog, ConnectorSpec, Error, Registered, Registration, Result, Shape, SplitReader, Table, TableHome,
-    TablePath, TableRequest,
+    Catalog, ConnectorSpec, Error, Passport, Registered, Registration, Result, Shape, SplitReader, Table,
+    TableHome, TablePath, TableRequest,
 };
 use skein_files::{Mapping, decode_schema, encode_schema};
 use skein_metastore::{CatalogId, RegisteredTableDefinition, RegisteredTableId};
@@ -142,5 +142,9 @@ impl Catalog for Source {
 
     fn reader(&self, recipe: &[u8]) -> Result<Arc<dyn SplitReader>> {
         self.remote.reader(recipe)
+    }
+
+    fn passport(&self, recipe: &[u8]) -> Option<Passport> {
+        self.remote.passport(recipe)
     }
 }

@@ -1,7 +1,7 @@
 //! The durable map that each catalog is given.
 
 use async_trait::async_trait;
-use skein_api::{CatalogState, Error, Result};
+use skein_api::{CatalogState, Result};
 use skein_metastore::CatalogId;
 
 use crate::store::Store;
@@ -37,23 +37,5 @@ impl CatalogState for StoredState {
                 store.compare_and_set_state(catalog, &key, expected.as_deref(), new.as_deref())
             })
             .await
-    }
-}
-
-/// For a catalog that is opened only to check its definition, before it is stored.
-pub(super) struct NoState;
-
-#[async_trait]
-impl CatalogState for NoState {
-    async fn get(&self, _: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    async fn list(&self, _: &str) -> Result<Vec<(String, String)>> {
-        Ok(Vec::new())
-    }
-
-    async fn compare_and_set(&self, _: &str, _: Option<&str>, _: Option<&str>) -> Result<bool> {
-        Err(Error::internal("a catalog wrote state before it was created"))
     }
 }

@@ -4,11 +4,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use skein_api::{Catalog, CatalogConfig, Connector, Error, Options, Result};
+use skein_api::{Catalog, CatalogConfig, Connector, Error, NoState, Options, Result};
 use skein_metastore::StoredOption;
 
 use super::secrets::complete;
-use super::state::NoState;
 use super::{Sources, load_options};
 use crate::home::Home;
 

@@ -49,7 +49,18 @@ pub(super) const EXECS: Definition = Definition {
 pub(super) const NODES: Definition = Definition {
     schema: SYSTEM,
     name: "nodes",
-    columns: &[text("name"), text("version"), int("threads"), time("started")],
+    columns: &[
+        text("name"),
+        text("version").nullable(),
+        int("threads").nullable(),
+        time("started").nullable(),
+        text("state"),
+        bigint("memory_limit").nullable(),
+        bigint("jobs").nullable(),
+        bigint("rows_scanned").nullable(),
+        bigint("bytes_sent").nullable(),
+        text("error").nullable(),
+    ],
     rows: |home, _| for_superusers(&home, nodes),
 };
 
@@ -88,9 +99,32 @@ fn queries(home: &Home) -> Vec<Row> {
 }
 
 fn execs(engine: &Shared) -> Vec<Row> {
-    engine.activity.running().iter().map(|record| row![record.id, NODE, record.summary().started]).collect()
+    let here =
+        engine.activity.running().into_iter().map(|record| row![record.id, NODE, record.summary().started]);
+    let on_workers = engine.cluster.iter().flat_map(|cluster| cluster.executions());
+    here.chain(on_workers.map(|it| row![it.statement, it.worker, it.started])).collect()
 }
 
 fn nodes(engine: &Shared) -> Vec<Row> {
-    vec![row![NODE, env!("CARGO_PKG_VERSION"), cores(), engine.started]]
+    let (version, none) = (env!("CARGO_PKG_VERSION"), None::<u64>);
+    let state = if engine.activity.is_draining() { "draining" } else { "ready" };
+    let here =
+        row![NODE, version, cores(), engine.started, state, engine.memory.limit, none, none, none, none];
+    let workers = engine.cluster.iter().flat_map(|cluster| cluster.nodes()).map(|node| {
+        let status = node.status.as_ref();
+        // One of another version gives no status.
+        row![
+            node.name,
+            status.map(|_| version),
+            status.map(|it| it.threads),
+            node.started,
+            node.state,
+            status.map(|it| it.memory_limit),
+            status.map(|it| it.running_jobs),
+            status.map(|it| it.rows_scanned),
+            status.map(|it| it.bytes_sent),
+            node.error
+        ]
+    });
+    [here].into_iter().chain(workers).collect()
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::CONTENT_TYPE;
 use reqwest::{Client, Method, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use skein_api::{Error, MASK, Result, is_loopback, root_cause, source_timeout};
+use skein_api::{Error, MASK, Result, is_loopback, retry_after, root_cause, source_timeout};
 use url::{Url, form_urlencoded};
 
 use super::tls::Tls;
@@ -43,7 +43,7 @@ pub(super) struct Reply {
     pub body: Bytes,
     /// What a refusal says, fit to be shown.
     message: Option<String>,
-    retry_after: Option<Duration>,
+    retry_after: Duration,
 }
 
 /// Whether a request does no harm if it is acted on twice.
@@ -86,8 +86,7 @@ impl Http {
                 }
                 Err(error) => !error.is_timeout() && (error.is_connect() || repeat == Repeat::Harmless),
             };
-            let asked = outcome.as_ref().ok().and_then(|reply| reply.retry_after);
-            let asked = asked.unwrap_or_default().min(source_timeout() / 6);
+            let asked = outcome.as_ref().map_or(Duration::ZERO, |reply| reply.retry_after);
             match (pauses.next().filter(|_| is_worth_repeating), outcome) {
                 (Some(pause), _) => tokio::time::sleep(pause.max(asked)).await,
                 (None, Ok(reply)) => return Ok(Answer::Came(reply)),
@@ -101,11 +100,11 @@ impl Http {
     async fn send_once(&self, request: &Request) -> reqwest::Result<Reply> {
         let response = self.client.execute(request.clone().try_into()?).await?;
         let status = response.status();
-        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = retry_after(response.headers());
         let body = response.bytes().await?;
         let message = if status.is_success() { None } else { message(&body) };
         let message = message.map(|message| self.quote(message, request));
-        Ok(Reply { status, body, message, retry_after: seconds.map(Duration::from_secs) })
+        Ok(Reply { status, body, message, retry_after })
     }
 
     /// A service may repeat the login that it refuses.

@@ -15,6 +15,7 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExecBuilder, NestedLoopJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 
+use super::Threads;
 use super::graph::{Condition, Graph, Set, Term, is_within};
 use super::search::Tree;
 use super::{only_side, partition_mode};
@@ -26,10 +27,9 @@ pub(super) fn operators(
     inputs: &[Plan],
     tree: &Tree,
     schema: &Schema,
-    partitions: usize,
+    threads: Threads,
 ) -> Result<Plan> {
-    let joined =
-        Builder { graph, inputs, partitions }.build(tree, &graph.output.iter().copied().collect())?;
+    let joined = Builder { graph, inputs, threads }.build(tree, &graph.output.iter().copied().collect())?;
     let named = graph.output.iter().zip(schema.fields()).map(|(number, field)| {
         let column = joined.column(*number).ok_or_else(lost)?;
         Ok((Arc::new(column) as Expression, field.name().clone()))
@@ -77,7 +77,7 @@ struct Terms {
 struct Builder<'a> {
     graph: &'a Graph,
     inputs: &'a [Plan],
-    partitions: usize,
+    threads: Threads,
 }
 
 impl Builder<'_> {
@@ -105,7 +105,7 @@ impl Builder<'_> {
                 .with_filter(filter)
                 .with_null_equality(terms.null_equality)
                 .with_projection(Some(kept))
-                .with_partition_mode(partition_mode(held.rows, streamed.rows, self.partitions))
+                .with_partition_mode(partition_mode(held.rows, streamed.rows, self.threads))
                 .build_exec()?
         } else if filter.is_some() {
             Arc::new(NestedLoopJoinExec::try_new(left.plan, right.plan, filter, &terms.kind, None)?)

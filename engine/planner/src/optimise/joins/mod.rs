@@ -30,7 +30,14 @@ use crate::lower::ScanExec;
 use crate::operators::Plan;
 use crate::spill::is_join;
 
-pub(super) async fn order(plan: Plan, state: &SessionState) -> Result<Plan> {
+/// Those that will run a join.
+#[derive(Clone, Copy)]
+pub(super) struct Threads {
+    pub(super) each: usize,
+    pub(super) processes: usize,
+}
+
+pub(super) async fn order(plan: Plan, state: &SessionState, threads: Threads) -> Result<Plan> {
     if !has_join(&plan) {
         return Ok(plan);
     }
@@ -40,7 +47,7 @@ pub(super) async fn order(plan: Plan, state: &SessionState) -> Result<Plan> {
     let profiles = join_all(scans.iter().map(|scan| scan.profile(Arc::clone(&task)))).await;
     let profiles =
         scans.into_iter().zip(profiles).filter_map(|(scan, profile)| Some((address(scan), profile?)));
-    let orderer = Orderer { profiles: profiles.collect(), partitions: state.config().target_partitions() };
+    let orderer = Orderer { profiles: profiles.collect(), threads };
     Ok(orderer.order(&plan)?.plan)
 }
 
@@ -67,7 +74,7 @@ struct Estimated {
 struct Orderer {
     /// By the address of the scan.
     profiles: HashMap<usize, Profile>,
-    partitions: usize,
+    threads: Threads,
 }
 
 impl Orderer {
@@ -84,7 +91,7 @@ impl Orderer {
             let sizes = Sizes::new(&graph, &estimates);
             let tree = search::cheapest(&graph, &sizes, estimates.iter().map(|estimate| estimate.rows))?;
             let columns = graph.output.iter().map(|column| sizes.columns[*column]).collect();
-            let plan = build::operators(&graph, &plans, &tree, &node.schema(), self.partitions)?;
+            let plan = build::operators(&graph, &plans, &tree, &node.schema(), self.threads)?;
             return Ok(Estimated { plan, estimate: Estimate { rows: tree.rows, columns } });
         }
 
@@ -104,7 +111,7 @@ impl Orderer {
         let is_backwards = |kind: &JoinType| left.rows > right.rows && kind.supports_swap();
         let width = plan.schema().fields().len();
         let (kind, plan) = if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
-            let mode = partition_mode(smaller, larger, self.partitions);
+            let mode = partition_mode(smaller, larger, self.threads);
             let sided = match join.null_aware {
                 true => Arc::clone(&plan),
                 false if is_backwards(join.join_type()) => join.swap_inputs(mode)?,
@@ -139,9 +146,16 @@ fn only_side(kind: JoinType) -> JoinSide {
 }
 
 /// One thread builds a shared table. All can build one each, but then every row must first be dealt out.
-fn partition_mode(held: f64, streamed: f64, partitions: usize) -> PartitionMode {
+fn partition_mode(held: f64, streamed: f64, threads: Threads) -> PartitionMode {
     const FEW_ROWS: f64 = 250_000.0;
+    /// Each worker gets a copy of a shared table, and the rows on their way to them cannot spill.
+    const MOST_COPIED: f64 = 2_000_000.0;
     let dealing = (held + streamed) / 2.0;
-    let in_parts = (held + dealing) / partitions as f64;
-    if held > FEW_ROWS && in_parts < held { PartitionMode::Partitioned } else { PartitionMode::CollectLeft }
+    let in_parts = (held + dealing) / (threads.each * threads.processes) as f64;
+    let is_too_large = threads.processes > 1 && held > MOST_COPIED;
+    if is_too_large || (held > FEW_ROWS && in_parts < held) {
+        PartitionMode::Partitioned
+    } else {
+        PartitionMode::CollectLeft
+    }
 }

@@ -17,7 +17,7 @@ mod keyed;
 mod lateral;
 mod outer;
 mod reference;
-mod single_value;
+pub(super) mod single_value;
 
 use std::sync::Arc;
 

@@ -11,7 +11,11 @@ use skein_api::{Error, to_datafusion};
 
 /// `value`, or an error if `rows` is above one. It is raised only where the value is needed.
 pub(super) fn single_value(value: Expr, rows: Expr) -> Expr {
-    ScalarUDF::new_from_impl(SingleValue(Signature::any(2, Volatility::Immutable))).call(vec![value, rows])
+    function().call(vec![value, rows])
+}
+
+pub(in crate::rewrite) fn function() -> ScalarUDF {
+    ScalarUDF::new_from_impl(SingleValue(Signature::any(2, Volatility::Immutable)))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -21,6 +21,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::preimage::PreimageResult;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Cast, ColumnarValue, Expr, ExprSchemable, cast, lit};
+use serde::{Deserialize, Serialize};
 use skein_dialect::ast;
 
 pub(crate) use self::nested::is_assignable;
@@ -151,8 +152,8 @@ impl Caster {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct CastFunction {
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct CastFunction {
     to: DataType,
     form: Option<TextForm>,
     tries: bool,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BinaryArray, StringArray};
 use arrow::datatypes::DataType;
 use datafusion::error::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use skein_dialect::ast;
 use uuid::Uuid;
 
 use super::Caster;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum TextForm {
     Json,
     Uuid,

@@ -5,12 +5,13 @@ use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType,
 use chrono::{DateTime, Months};
 use datafusion::common::internal_err;
 use datafusion::error::Result;
+use serde::{Deserialize, Serialize};
 
 use super::arithmetic::out_of_range;
 use crate::scalar::kernel::{Arguments, Kernel};
 use crate::scalar::zone::{NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, from_ticks, per_second, ticks};
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct AddInterval {
     pub(in crate::scalar) subtracts: bool,
     pub(in crate::scalar) zone: String,

@@ -8,12 +8,14 @@ use arrow::error::ArrowError;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{Expr, Operator};
+use serde::{Deserialize, Serialize};
 
 use super::narrow_decimals;
 use crate::scalar::kernel::{Arguments, Kernel, invalid};
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct Checked {
+    #[serde(with = "crate::scalar::encoding::sign")]
     op: Operator,
     result: DataType,
 }
@@ -108,7 +110,7 @@ fn check_divisors(divisors: &dyn Array, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct Negate;
 
 impl Kernel for Negate {

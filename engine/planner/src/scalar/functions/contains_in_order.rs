@@ -7,11 +7,12 @@ use arrow::datatypes::DataType;
 use datafusion::common::internal_datafusion_err;
 use datafusion::error::Result;
 use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
 
 use crate::scalar::kernel::{Arguments, Kernel};
 
 /// Its arguments are text, as views, and the pattern, which is there for EXPLAIN.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct ContainsInOrder(Vec<String>);
 
 impl ContainsInOrder {

@@ -6,13 +6,14 @@ use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Weekday};
 use datafusion::common::internal_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::ColumnarValue;
+use serde::{Deserialize, Serialize};
 use skein_api::UTC;
 
 use super::arithmetic::out_of_range;
 use crate::scalar::kernel::{Arguments, Kernel, invalid};
 use crate::scalar::zone::{NANOS_PER_SECOND, Zone, from_ticks, per_second, ticks};
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct DateTrunc {
     pub(in crate::scalar) zone: String,
 }

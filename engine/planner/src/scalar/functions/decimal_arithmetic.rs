@@ -12,6 +12,7 @@ use arrow::error::ArrowError;
 use datafusion::common::internal_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Operator};
+use serde::{Deserialize, Serialize};
 
 use super::arithmetic::{infix_name, operator_name};
 use crate::scalar::decimal::{Exact, decimal_type, rounded_quotient};
@@ -21,8 +22,9 @@ use crate::scalar::kernel::{Arguments, Kernel};
 const QUOTIENT_SCALE: i32 = 16;
 const LONG_PRODUCT_SCALE: i32 = 20;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::scalar) struct Rounded {
+    #[serde(with = "crate::scalar::encoding::sign")]
     op: Operator,
     result: DataType,
 }

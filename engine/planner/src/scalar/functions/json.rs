@@ -7,6 +7,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{Expr, lit};
 use datafusion_functions_json::udfs::{json_as_text_udf, json_get_json_udf};
+use serde::{Deserialize, Serialize};
 use skein_api::{Error, to_datafusion};
 use skein_dialect::ast::BinaryOperator;
 
@@ -43,8 +44,8 @@ fn path(path: &Expr) -> Result<Vec<Expr>> {
     Ok(keys.split(',').map(str::trim).map(|key| key.parse::<i64>().map_or_else(|_| lit(key), lit)).collect())
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-enum Member {
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(in crate::scalar) enum Member {
     Json,
     /// A string loses its quotes, and `null` is NULL.
     Text,

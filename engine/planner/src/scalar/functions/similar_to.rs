@@ -5,6 +5,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Like, Operator, binary_expr};
+use serde::{Deserialize, Serialize};
 
 use crate::scalar::kernel::{Arguments, Kernel};
 
@@ -13,8 +14,8 @@ pub(in crate::scalar) fn as_regex_match(like: Like) -> Expr {
     binary_expr(*like.expr, if like.negated { Operator::RegexNotMatch } else { Operator::RegexMatch }, regex)
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct ToRegex {
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(in crate::scalar) struct ToRegex {
     escape: char,
 }
 

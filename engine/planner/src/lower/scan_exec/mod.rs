@@ -1,8 +1,13 @@
 //! The plan leaf of every source.
 
+mod travel;
+
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
 use datafusion::common::Statistics;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
@@ -23,17 +28,25 @@ use skein_api::{
     Error, LazyStream, Profile, ReadContext, ScanRequest, Split, SplitReader, metrics, to_datafusion,
 };
 
+pub use self::travel::ScanShare;
 use crate::pin::Pin;
 use crate::push_down::PinnedSource;
-use crate::{WatchedScan, explain};
+use crate::{TableId, WatchedScan, explain};
+
+static SCANS_PLANNED: AtomicU64 = AtomicU64::new(0);
 
 /// Holds the splits of one scan, dealt out among its partitions, and passes statistics up and
 /// runtime filters down.
 #[derive(Clone)]
-pub(crate) struct ScanExec {
-    /// Several, if the source joins them.
+pub struct ScanExec {
+    id: u64,
+    table: TableId,
+    /// Several, if the source joins them. A worker has none.
     pub(crate) pins: Arc<[Arc<Pin>]>,
+    /// On a worker, what the coordinator calls it.
+    text: Option<Arc<str>>,
     request: Arc<ScanRequest>,
+    recipe: Bytes,
     reader: Arc<dyn SplitReader>,
     /// In the source's own order.
     splits: Arc<[Split]>,
@@ -47,22 +60,25 @@ pub(crate) struct ScanExec {
 }
 
 impl ScanExec {
-    pub(super) async fn plan(source: &PinnedSource, request: ScanRequest) -> Result<Self, Error> {
+    pub(super) async fn plan(
+        source: &PinnedSource,
+        request: ScanRequest,
+        threads: usize,
+    ) -> Result<Self, Error> {
         let source_name = source.pin.table.id.source();
         let scan = metrics::asking(source_name, "plan", source.scanned().plan_scan(&request)).await?;
-        let partitions = deal(scan.splits.clone(), request.parallelism);
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(Arc::clone(&request.schema)),
-            Partitioning::UnknownPartitioning(partitions.len()),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
+        let partitions = deal(scan.splits.clone(), threads);
         // A reader that stops at a limit, or that is told nothing, may give other rows than counted.
         let trust_statistics = source.pushdown && request.limit.is_none();
         Ok(Self {
+            id: SCANS_PLANNED.fetch_add(1, Ordering::Relaxed),
+            table: source.pin.table.id.clone(),
             pins: source.pins().into(),
+            text: None,
             reader: source.pin.table.catalog.reader(&scan.recipe)?,
+            recipe: scan.recipe,
             splits: scan.splits.into(),
+            properties: properties(Arc::clone(&request.schema), partitions.len()),
             partitions: partitions.into(),
             statistics: Arc::new(if trust_statistics {
                 scan.statistics
@@ -72,7 +88,6 @@ impl ScanExec {
             notes: scan.notes.into(),
             takes_hints: source.pushdown && request.limit.is_none(),
             hints: Vec::new(),
-            properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
             metrics: metrics_of_planning(scan.counts),
             request: Arc::new(request),
         })
@@ -83,13 +98,13 @@ impl ScanExec {
         self.statistics.num_rows.get_value().copied()
     }
 
-    pub(crate) fn watch(&self) -> Option<WatchedScan> {
-        Some(WatchedScan { table: self.pins.first()?.table.id.clone(), metrics: self.metrics.clone() })
+    pub fn watch(&self) -> WatchedScan {
+        WatchedScan { table: self.table.clone(), metrics: self.metrics.clone() }
     }
 
     fn count_failure(&self) -> impl Fn(&Error) + use<> {
-        let pins = Arc::clone(&self.pins);
-        move |_| pins.iter().take(1).for_each(|pin| metrics::scan_failed(pin.table.id.source()))
+        let source = self.table.source().to_owned();
+        move |error| metrics::scan_failed(&source, error)
     }
 
     pub(crate) async fn profile(&self, task: Arc<TaskContext>) -> Option<Profile> {
@@ -105,12 +120,7 @@ impl ScanExec {
 
     /// The same scan with one partition for each split, in the source's order.
     pub(super) fn by_split(&self) -> Self {
-        let partitioning = Partitioning::UnknownPartitioning(self.splits.len().max(1));
-        Self {
-            partitions: self.splits.iter().map(|split| vec![split.clone()]).collect(),
-            properties: Arc::new(PlanProperties::clone(&self.properties).with_partitioning(partitioning)),
-            ..self.clone()
-        }
+        self.with_partitions(self.splits.iter().map(|split| vec![split.clone()]).collect())
     }
 
     /// As [`ExecutionPlan::execute`], except that it never yields of itself.
@@ -140,6 +150,16 @@ impl ScanExec {
         let rows = MetricBuilder::new(&self.metrics).with_type(MetricType::Summary).output_rows(partition);
         Some((splits.clone(), context, rows))
     }
+}
+
+fn properties(schema: SchemaRef, partitions: usize) -> Arc<PlanProperties> {
+    let properties = PlanProperties::new(
+        EquivalenceProperties::new(schema),
+        Partitioning::UnknownPartitioning(partitions),
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    );
+    Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative))
 }
 
 fn metrics_of_planning(counts: Vec<(&'static str, usize)>) -> ExecutionPlanMetricsSet {
@@ -229,6 +249,9 @@ impl ExecutionPlan for ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(text) = &self.text {
+            return f.write_str(text);
+        }
         write!(f, "Scan {}", explain::pins(&self.pins))?;
         write!(f, ", columns=[{}]", explain::columns(&self.request.schema, &self.pins).join(", "))?;
         let filters: Vec<String> = self.request.filters.iter().map(explain::filter).collect();
