@@ -6,6 +6,7 @@ import sys
 from harness.errors import SetupError
 from suite import (
     archive,
+    cluster,
     copy,
     faults,
     flight,
@@ -25,6 +26,7 @@ from suite import (
 
 BENCHMARKS = {
     "archive": archive,
+    "cluster": cluster,
     "copy": copy,
     "faults": faults,
     "flight": flight,

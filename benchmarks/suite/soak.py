@@ -29,7 +29,7 @@ _MEMORY_ALLOWANCE = 128 << 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=600, help="how long the load lasts")
     parser.add_argument("--clients", type=int, default=64)
-    parser.add_argument("--heavy-rows", type=int, default=1_000_000, help="to join and to sort")
+    parser.add_argument("--heavy-rows", type=int, default=5_000_000, help="to join and to sort")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     workload = workloads.tpch(arguments.scale)
     with ExitStack() as stack:
         lake = Lake(*services.start(stack, "iceberg", "s3"))
-        tables = _upload(workload, lake)
+        tables = upload(workload, lake)
         proxy = stack.enter_context(SlowProxy(lake.s3_url, arguments.delay / 1000))
         home = Path(stack.enter_context(TemporaryDirectory()))
         skein = stack.enter_context(Skein(home, binary=release.SKEIN))
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         tpc.compare(engines, workload, arguments)
 
 
-def _upload(workload: workloads.Workload, lake: Lake) -> dict[str, str]:
+def upload(workload: workloads.Workload, lake: Lake) -> dict[str, str]:
     """Returns each table's metadata file."""
     folder = f"s3://{S3Bucket(lake.s3_url, 'lake').name}/{unique('tpch')}"
     catalog = InMemoryCatalog("benchmark", warehouse=folder, **lake.s3_properties)

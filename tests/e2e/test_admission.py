@@ -179,6 +179,22 @@ def test_a_killed_ingest_leaves_nothing(skein, db, name, threads):
     assert db.failure(f"SELECT * FROM {name}").code == "NOT_FOUND"
 
 
+def test_a_truncate_that_is_killed_while_it_waits_leaves_the_rows(start, threads):
+    server, db = start()
+    db.run("CREATE TABLE t AS SELECT 1 AS n")
+    update = f"UPDATE t SET n = ({ENDLESS})"
+    threads.submit(server.connect().failure, update)
+    id_of(db, update, "running")
+    wait_until(lambda: server.cpu_percent(0.5) > 20, "the update is at work")
+    truncate = threads.submit(server.connect().failure, "TRUNCATE t")
+
+    kill(db, "TRUNCATE")
+
+    assert truncate.result(PATIENCE_SECONDS).code == "CANCELED"
+    kill(db, update)
+    assert db.column("SELECT n FROM t") == [1]
+
+
 def test_a_user_sees_and_kills_only_their_own(start, threads):
     server, admin = start()
     admin.run(*(f"CREATE USER {it} PASSWORD 'p'" for it in ["ada", "bo"]))

@@ -119,8 +119,7 @@ def on_one_server(db, sql):
 
 def on_workers(db, sql):
     """The lines of the operators that they ran."""
-    plan = "\n".join(db.column(f"EXPLAIN ANALYZE {sql}"))
-    return "\n".join(re.findall(r"^( *)Stage \d+: .*\n((?:\1 .*\n?)*)", plan, re.MULTILINE)[0][1:])
+    return "\n".join(db.column(f"EXPLAIN ANALYZE {sql}")).partition(" Stage ")[2]
 
 
 @pytest.mark.parametrize(
@@ -156,28 +155,34 @@ def test_an_expression_means_the_same_on_a_worker(cluster_db, zoo, expression):
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT k, sum(d), avg(x), min(s), max(p), max_by(s, id), count(DISTINCT s) FROM zoo GROUP BY k",
+        """SELECT k, sum(d), avg(x), min(s), max(p), max_by(s, id), count(DISTINCT s)
+           FROM zoo GROUP BY k""",
         "SELECT k, count(*) FILTER (WHERE x > 0), median(id), bool_and(x < 70) FROM zoo GROUP BY k",
         "SELECT k, id % 2, sum(id), grouping(k) FROM zoo GROUP BY CUBE (k, id % 2)",
         "SELECT k, array_agg(id ORDER BY id), array_agg(id ORDER BY id DESC) FROM zoo GROUP BY k",
         "SELECT DISTINCT ON (k) k, id FROM zoo ORDER BY k, id DESC",
-        "SELECT id, rank() OVER w, sum(d) OVER w FROM zoo WINDOW w AS (PARTITION BY k ORDER BY day)",
+        """SELECT id, rank() OVER w, sum(d) OVER w
+           FROM zoo WINDOW w AS (PARTITION BY k ORDER BY day)""",
         "SELECT id, sum(id) FILTER (WHERE x > 0) OVER (PARTITION BY k ORDER BY id) FROM zoo",
         "SELECT id, lag(s) IGNORE NULLS OVER (PARTITION BY k ORDER BY id) FROM zoo",
         "SELECT id, sum(id) OVER (ORDER BY id), sum(id) OVER (ORDER BY id DESC) FROM zoo",
         "SELECT id, row_number() OVER (PARTITION BY k ORDER BY id) FROM zoo WHERE k = 3",
         "SELECT id, count(*) OVER (PARTITION BY date_trunc('day', at)) FROM zoo",
         "SELECT id, unnest(l) FROM zoo",
-        "SELECT id FROM zoo WHERE x > (SELECT avg(x) FROM zoo) AND k NOT IN (SELECT k FROM zoo WHERE k < 3)",
-        "SELECT a.id, b.one FROM zoo a LEFT JOIN (SELECT id, 1 AS one FROM zoo WHERE k = 2) b USING (id)",
+        """SELECT id FROM zoo WHERE x > (SELECT avg(x) FROM zoo) AND k NOT IN (SELECT k
+           FROM zoo WHERE k < 3)""",
+        """SELECT a.id, b.one FROM zoo a LEFT JOIN (SELECT id, 1 AS one
+           FROM zoo WHERE k = 2) b USING (id)""",
         "SELECT a.id, b.id FROM zoo a FULL JOIN zoo b ON a.id = b.id + 590 AND a.k < b.k",
         "SELECT id, w FROM zoo JOIN (VALUES (1, 'one'), (2, 'two')) v(k, w) USING (k)",
         "SELECT k FROM zoo UNION ALL SELECT count(*) FROM zoo WHERE x > 0 UNION ALL SELECT -1",
         "SELECT k FROM zoo EXCEPT ALL SELECT id FROM zoo",
-        "WITH c AS (SELECT k, sum(id) AS t FROM zoo GROUP BY k) SELECT a.k, b.k FROM c a, c b WHERE a.t < b.t",
-        "SELECT count(DISTINCT b.id), count(*) FROM zoo a, (SELECT id FROM zoo WHERE x <> 1 LIMIT 5) b WHERE a.id + b.id >= 0",
+        """WITH c AS (SELECT k, sum(id) AS t FROM zoo GROUP BY k) SELECT a.k, b.k
+           FROM c a, c b WHERE a.t < b.t""",
+        """SELECT count(DISTINCT b.id), count(*) FROM zoo a, (SELECT id
+           FROM zoo WHERE x <> 1 LIMIT 5) b WHERE a.id + b.id >= 0""",
     ],
-)  # fmt: skip
+)
 def test_so_does_an_operator(cluster, cluster_db, zoo, sql):
     cluster_db.run("SET timezone = 'Europe/Oslo'")
 
@@ -187,10 +192,34 @@ def test_so_does_an_operator(cluster, cluster_db, zoo, sql):
     assert sorted(rows, key=repr) == sorted(zip(*columns, strict=True), key=repr)
 
 
+@pytest.mark.parametrize(
+    ("sql", "right", "operator"),
+    [
+        ("SELECT id FROM zoo ORDER BY x DESC LIMIT 3 OFFSET 1", [598, 597, 596], "TopK"),
+        ("SELECT max(id) FROM zoo WHERE k = 3", [598], "mode=Partial"),
+        ("SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY s ORDER BY id) r FROM zoo) t", [36], "Window"),
+    ],
+)
+def test_workers_send_only_what_is_needed(cluster_db, zoo, sql, right, operator):
+    assert cluster_db.column(sql) == right
+    assert operator in on_workers(cluster_db, sql)
+
+
 def test_the_order_of_a_subquery_is_kept_under_what_stays_here(cluster_db, zoo):
     sql = "SELECT id + (SELECT min(id) FROM zoo) FROM (SELECT id FROM zoo ORDER BY x DESC) sorted"
 
     assert cluster_db.column(sql) == list(reversed(range(ROWS)))
+
+
+def test_a_stable_order_keeps_only_plain_scans_here(cluster, cluster_db, zoo):
+    cluster_db.run("SET stable_order = on")
+
+    with cluster.scanning() as plain:
+        assert cluster_db.column("SELECT id + 1 FROM zoo WHERE x > -99") == list(range(1, ROWS + 1))
+    with cluster.scanning() as summed:
+        assert cluster_db.value("SELECT sum(id) FROM zoo") == sum(range(ROWS))
+
+    assert (sum(plain), sum(summed)) == (0, ROWS)
 
 
 def test_an_error_on_a_worker_is_the_one_that_a_server_gives(cluster_db, zoo):
@@ -218,19 +247,21 @@ def test_explain_shows_the_stages_and_what_each_task_did(cluster, cluster_db, zo
     assert not [line for line in planned if "metrics=" in line]
 
 
-def test_only_large_queries_leave_unless_told_to(tmp_path, lake, zoo):
+def test_only_large_queries_leave_unless_told_to(tmp_path, lake, iceberg_tpch):
     with (
-        Cluster(tmp_path, ["--distributed-min-rows", str(2 * ROWS)], size=1) as cluster,
+        Cluster(tmp_path, ["--distributed-min-rows", "100000"], size=1) as cluster,
         cluster.coordinator.connect() as db,
     ):
-        db.run(lake.storage_sql("s3"))
-        small = f"SELECT sum(id) FROM {zoo}"
-        large = f"SELECT sum(a.id) FROM {zoo} a JOIN {zoo} b USING (id)"
+        db.run(lake.storage_sql("s3"), lake.catalog_sql("lake", "s3"))
+        db.run(f"USE lake.{iceberg_tpch[1]}")
+        # Of 30,000 rows, and of about 120,000.
+        small = "SELECT count(DISTINCT o_orderkey) FROM orders"
+        large = "SELECT count(DISTINCT l_orderkey) FROM lineitem"
 
         def leaves(setting, sql):
             db.run(f"SET distributed = {setting}")
             with cluster.scanning() as scanned:
-                assert db.value(sql) == sum(range(ROWS))
+                assert db.value(sql) == 30_000
             return scanned != [0]
 
         assert db.value("SHOW distributed") == "auto"

@@ -16,6 +16,7 @@ from support.skein import ADMIN_PASSWORD
 
 IDS = range(60_000)
 TOTALS = [(0, sum(IDS[0::2])), (1, sum(IDS[1::2]))]
+NOISE = " || ".join(f"md5(CAST(id + {n} AS TEXT) || '{n}')" for n in range(4))
 
 
 class Gate(Relay):
@@ -174,7 +175,8 @@ def test_the_workers_stop_when_the_statement_does(scene, how):
     planned = scene.plan(sql)
 
     with ThreadPoolExecutor(1) as pool:
-        rows = pool.submit(lambda: scene.wire.fetch(planned, 3 * PATIENCE_SECONDS).read_all())
+        # `read_all` would answer a cancel with SIGINT.
+        rows = pool.submit(lambda: list(scene.wire.fetch(planned, 3 * PATIENCE_SECONDS)))
         scene.wait_until_all_work()
         if how == "KILL QUERY":
             qid = scene.db.value("SELECT DISTINCT qid FROM system.execs WHERE node <> 'local'")
@@ -205,10 +207,22 @@ def test_a_worker_spills_or_fails_under_its_own_memory_limit(scene):
 
 
 def test_a_merge_goes_on_though_one_partition_has_all_the_first_rows(scene):
-    # Each partition is then larger than what the coordinator buffers for its whole task.
+    # Each partition is then larger than what the coordinator buffers.
     scene = scene(flags=["--memory-limit", "64MiB"])
-    noise = " || ".join(f"md5(CAST(id + {n} AS TEXT) || '{n}')" for n in range(4))
 
-    rows = scene.db.arrow(f"SELECT id, {noise} AS noise FROM t ORDER BY id")
+    rows = scene.db.arrow(f"SELECT id, {NOISE} AS noise FROM t ORDER BY id")
 
     assert rows["id"].to_pylist() == list(IDS)
+
+
+def test_a_join_goes_on_though_most_of_its_partitions_hold_no_row(scene):
+    # They never read the other side, of which each is sent more than is buffered.
+    scene = scene(worker_flags=["--memory-limit", "32MiB"])
+    large = f"(SELECT id, {NOISE} AS noise FROM t)"
+    sql = f"""SELECT length(noise) FROM (SELECT id FROM t WHERE id = 7) one
+              LEFT JOIN {large} large ON one.id = large.id % 60000 AND noise <> one.id::TEXT"""
+
+    rows = scene.wire.fetch(scene.plan(sql), 3 * PATIENCE_SECONDS).read_all()
+
+    assert rows.column(0).to_pylist() == [128]
+    assert scene.cluster.total("worker_bytes_to_workers") > 0

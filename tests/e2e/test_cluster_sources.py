@@ -1,7 +1,5 @@
 """Each source that workers can read is shared among them. The others stay, and still join."""
 
-import re
-
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -159,8 +157,8 @@ def few(request, db, tmp_path, mariadb, kafka, create_topic):
             parquet.write_table(rows, tmp_path / "few.parquet")
             yield f"'{tmp_path}/few.parquet'"
         case "cursor":
-            send_ids(topic := create_topic(partitions=1), [3, 595])
-            options = options_sql({"brokers": kafka.brokers, "topic": topic.name})
+            (topic := create_topic(partitions=1)).send([b"3", b"595"])
+            options = options_sql({"brokers": kafka.brokers, "topic": topic.name, "autocommit": "true"})
             db.run(f"CREATE EXTERNAL TABLE {name} (id BIGINT) ENGINE = KAFKA {options}")
             yield name
         case kind:
@@ -195,15 +193,12 @@ def test_workers_feed_a_write_and_their_reads_are_counted(cluster, db, numbers, 
 
     assert db.rows(f"SELECT * FROM {name} ORDER BY 1") == [(0, 89_700), (1, 90_000)]
     assert sum(scanned) == len(IDS)
-    assert (
-        db.value(
-            "SELECT bytes_read FROM system.queries WHERE query = 'CREATE TABLE' ORDER BY qid DESC LIMIT 1"
-        )
-        > 0
-    )
+    writes = "SELECT bytes_read FROM system.queries WHERE query = 'CREATE TABLE' ORDER BY qid"
+    assert db.column(writes)[-1] > 0
 
 
 def test_a_worker_caches_columns_from_one_statement_to_the_next(db, numbers):
-    plans = [db.column(f"EXPLAIN ANALYZE SELECT sum(square) FROM {numbers}") for _ in range(3)]
+    sql = f"EXPLAIN ANALYZE SELECT sum(square) FROM {numbers}"
 
-    assert [re.findall(r"chunks_cached=(\d+)", plan[-1]) for plan in plans[::2]] == [["0"], ["6"]]
+    # A file is not cached in its first seconds.
+    wait_until(lambda: "chunks_cached=6" in db.column(sql)[-1], "each file is cached")

@@ -100,3 +100,21 @@ def test_rows_that_are_only_in_the_write_ahead_log_are_read(db, allowed):
         database.create_table("id INT", [(1,)], "t")
         db.run(catalog_sql(database.file))
         assert db.column(QUERY) == [1]
+
+
+def test_a_file_of_many_tables_is_kept_open_only_while_it_is_the_same(db, allowed):
+    def crowded(id_):
+        with SqliteDatabase(allowed) as database:
+            database.create_table("id INT", [(id_,)], "t")
+            database.run("BEGIN", *(f"CREATE TABLE t{n} (id INT)" for n in range(150)), "COMMIT")
+        return database.file
+
+    path = crowded(1)
+    db.run(catalog_sql(path))
+    assert db.column(QUERY) == db.column(QUERY) == [1]
+
+    crowded(2).replace(path)
+    assert db.column(QUERY) == [2]
+
+    path.write_bytes(crowded(3).read_bytes())
+    assert db.column(QUERY) == [3]

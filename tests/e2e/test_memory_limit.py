@@ -11,7 +11,7 @@ from support import answers, workloads
 from support.client import Failure
 from support.common import wait_until
 from support.flight import FlightSql
-from support.skein import Skein
+from support.skein import ADMIN_PASSWORD, Skein
 
 ROWS = 120_000
 # Each is several times what one operator may hold of the limit.
@@ -193,3 +193,19 @@ def test_tpch_gives_the_right_answers_in_little_memory(tmp_path):
         for number, sql in workload.queries.items():
             right = oracle.sql(sql).to_arrow_table()
             assert answers.difference(db.arrow(sql), right) is None, f"Q{number}"
+
+
+def test_the_table_of_a_join_is_counted_while_its_client_pauses(tmp_path):
+    held = pa.table({"k": range(2000), "t": [f"{n:05000}" for n in range(2000)]})
+    with (
+        Skein(tmp_path) as server,
+        server.connect() as db,
+        FlightSql(server.url, "admin", ADMIN_PASSWORD) as wire,
+    ):
+        db.ingest("held", held)
+        db.run("CREATE TABLE many AS SELECT n % 2000 AS k FROM generate_series(1, 200000) s(n)")
+        rows = wire.stream("SELECT t FROM held JOIN many USING (k)")
+        rows.read_chunk()
+
+        assert db.counters()["reserved_memory_bytes"] >= held.nbytes
+        rows.cancel()

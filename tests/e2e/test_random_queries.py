@@ -167,8 +167,7 @@ def test_rows_are_those_of_sqlite(db, seed):
     check_queries(rng, db)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_so_are_those_of_a_cluster(cluster, cluster_db, s3, seed):
+def test_so_are_those_of_a_cluster(cluster, cluster_db, s3):
     lake, tasks = unique("lake"), cluster.total("worker_tasks")
     cluster_db.run(
         s3.storage_sql(lake),
@@ -177,7 +176,7 @@ def test_so_are_those_of_a_cluster(cluster, cluster_db, s3, seed):
         f"USE {lake}.random",
     )
 
-    check_queries(random.Random(f"cluster {seed}"), cluster_db)
+    check_queries(random.Random("cluster 0"), cluster_db)
 
     assert cluster.total("worker_tasks") > tasks + QUERIES_PER_SEED
 

@@ -84,6 +84,7 @@ def test_session_options_and_settings_are_the_same_thing(wire):
     assert wire.session_options() == {
         "application_name": "nightly",
         "disabled_rules": "",
+        "distributed": "auto",
         "catalog": "default",
         "pushdown": "on",
         "schema": "public",

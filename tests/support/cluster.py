@@ -69,7 +69,7 @@ class Cluster:
                 stack.enter_context(Worker(home / f"{n}.log", worker_flags, binary, variables))
                 for n in range(size)
             ]
-            flags = [*flags, "--workers", ",".join(worker.url for worker in self.workers)]
+            flags = [*flags, *(f"--workers={worker.url}" for worker in self.workers)]
             self.coordinator = stack.enter_context(Skein(home, flags, binary, variables))
             self._stack = stack.pop_all()
 

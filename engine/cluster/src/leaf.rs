@@ -3,13 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
 use datafusion::common::internal_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
@@ -35,11 +33,6 @@ pub(crate) struct Leaf<T> {
 impl<T: Contents> Leaf<T> {
     pub(crate) fn like(plan: &Plan, contents: T) -> Plan {
         Arc::new(Self { contents, properties: Arc::clone(plan.properties()) })
-    }
-
-    /// It claims nothing of its rows.
-    pub(crate) fn of(schema: SchemaRef, partitions: usize, contents: T) -> Plan {
-        Self::like(&(Arc::new(EmptyExec::new(schema).with_partitions(partitions)) as _), contents)
     }
 }
 

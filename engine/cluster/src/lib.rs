@@ -34,11 +34,11 @@ pub use crate::worker::{Worker, WorkerSetup};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-/// How much may wait to be read from each task, before its worker is held up.
+/// How much may wait to be read from each partition of a task, before its worker is held up.
 fn buffer_bytes(runtime: &RuntimeEnv) -> usize {
-    const MOST: usize = 16 << 20;
+    const MOST: usize = 4 << 20;
     match runtime.memory_pool.memory_limit() {
-        MemoryLimit::Finite(limit) => MOST.min(limit / 128).max(1),
+        MemoryLimit::Finite(limit) => MOST.min(limit / 512).max(1),
         _ => MOST,
     }
 }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::barrier::has_barrier;
 use crate::cursor::{Progress, pass_rows_at_once, steer};
 use crate::declared::{declared_type, spell_uuids};
-use crate::lower::{execute_in_stable_order, lower};
+use crate::lower::{execute_in_stable_order, has_stable_order, lower};
 use crate::optimise::{Rule, optimise};
 use crate::pin::Pins;
 use crate::push_down::{list_more_join_keys, push_down};
@@ -100,8 +100,7 @@ impl BoundQuery {
     /// Pins every table, pushes down and lowers. Reads metadata, but no data.
     pub async fn plan(self, parameters: &Parameters) -> Result<PlannedQuery> {
         let mut context = self.context;
-        // Workers give their rows as they come.
-        let workers = self.workers.as_deref().filter(|_| !self.stable_order);
+        let workers = self.workers.as_deref();
         let readers = workers.map_or(1, |workers| workers.count() * workers.threads());
         let has_barrier = has_barrier(&self.plan).map_err(from_datafusion)?;
         let mut plans = parameters.fill_in(&self.plan, self.parameter_types.len())?;
@@ -121,6 +120,8 @@ impl BoundQuery {
             let plan = spell_uuids(plan, &pins).map_err(from_datafusion)?;
             let plan = push_down(&context.state, &pins.attach(plan, self.pushdown)?)?;
             let plan = lower(&context.state, plan, context.rules, readers).await?;
+            // They give their rows as they come.
+            let workers = workers.filter(|_| !(self.stable_order && has_stable_order(&plan)));
             let plan = optimise(plan, &context, workers).await.map_err(from_datafusion)?;
             runs.push(if has_cursor { pass_rows_at_once(plan).map_err(from_datafusion)? } else { plan });
         }

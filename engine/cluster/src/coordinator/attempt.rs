@@ -28,7 +28,7 @@ use url::Url;
 
 use super::Execution;
 use super::members::Ready;
-use super::stages::Stages;
+use super::stages::{Stages, for_worker};
 use crate::Plan;
 use crate::address::Peer;
 use crate::codec::{self, Parcel, ParcelCodec};
@@ -147,11 +147,11 @@ impl Attempt {
             .collect()
     }
 
-    fn parcel(&self, stage: usize, task: &Plan) -> Result<Plan> {
-        let (plan, partitions) = self.stages.for_worker(stage, task);
+    fn parcel(&self, task: &Plan) -> Result<Plan> {
+        let plan = for_worker(task)?;
         let ids = ScanExec::all_in(&plan).into_iter().map(ScanExec::id);
         let passports = ids.filter_map(|id| Some((id, self.passports.get(&id)?.clone()))).collect();
-        let parcel = Task { plan: codec::encode(plan)?, partitions: partitions as u64, passports };
+        let parcel = Task { plan: codec::encode(plan)?, passports };
         Ok(Leaf::like(task, Parcel(parcel)))
     }
 
@@ -225,7 +225,7 @@ impl WorkerChannel for WatchedLink {
         attempt.reports.lock().insert(task, (worker.peer.to_string(), Vec::new()));
         let deliver = async {
             if let MaybeEncoded::Decoded(plan) = &mut request.plan {
-                *plan = attempt.parcel(task.0, plan)?;
+                *plan = attempt.parcel(plan)?;
             }
             self.link.coordinator_channel(headers, request, messages, metrics, context).await
         };

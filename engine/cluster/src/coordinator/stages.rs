@@ -1,6 +1,5 @@
 //! Having `datafusion-distributed` cut a fragment into stages, and checking that they can travel.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,12 +10,13 @@ use datafusion::error::Result;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
-use datafusion::physical_expr::{LexOrdering, ScalarFunctionExpr};
+use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     ExecutionPlanProperties, Partitioning, displayable, replace_children_if_necessary,
 };
@@ -38,8 +38,6 @@ pub(super) struct Stages {
     pub(super) config: SessionConfig,
     /// From the top down.
     pub(super) all: Vec<Stage>,
-    /// By the number of the stage: how what reads it merges its partitions.
-    merges: HashMap<usize, (LexOrdering, Option<usize>)>,
 }
 
 pub(super) struct Stage {
@@ -81,47 +79,32 @@ impl Stages {
         if !root.is::<DistributedExec>() {
             return not_impl_err!("no part of it can be shared out");
         }
-        let mut stages =
-            Self { root, config: planning.config().clone(), all: Vec::new(), merges: HashMap::new() };
-        stages.find_stages()?;
-        let task = context.state.task_ctx();
-        stages.all.iter().try_for_each(|stage| check_round_trip(body(&stage.plan), &task))?;
-        stages.root = finish_head(stages.root, context)?;
-        Ok(stages)
+        let (all, task) = (stages_in(&root), context.state.task_ctx());
+        all.iter().try_for_each(|stage| check_round_trip(body(&stage.plan), &task))?;
+        Ok(Self { root: finish_head(root, context)?, config: planning.config().clone(), all })
     }
+}
 
-    fn find_stages(&mut self) -> Result<()> {
-        self.root.apply(|node| {
-            if let Some(stage) = node.as_network_boundary().map(|boundary| boundary.input_stage()) {
-                let plans = stage.local_plan().cloned();
-                self.all.extend(plans.map(|plan| Stage {
-                    number: stage.num(),
-                    tasks: stage.task_count(),
-                    plan,
-                }));
-            } else if let Some(merge) = node.downcast_ref::<SortPreservingMergeExec>()
-                && let Some(boundary) = merge.input().as_network_boundary()
-            {
-                self.merges.insert(boundary.input_stage().num(), (merge.expr().clone(), node.fetch()));
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        Ok(())
-    }
+fn stages_in(node: &Plan) -> Vec<Stage> {
+    let own = node.as_network_boundary().map(|boundary| boundary.input_stage()).and_then(|stage| {
+        Some(Stage { number: stage.num(), tasks: stage.task_count(), plan: Arc::clone(stage.local_plan()?) })
+    });
+    own.into_iter().chain(node.children().into_iter().flat_map(stages_in)).collect()
+}
 
-    /// What a worker is to run of a task, and how many partitions it will be asked for.
-    ///
-    /// A task's partitions share one stream. A merge that waited for one of them, while another filled
-    /// that stream's buffer, would wait for ever. So the worker merges its own first.
-    pub(super) fn for_worker(&self, stage: usize, task: &Plan) -> (Plan, usize) {
-        let (plan, partitions) = (Arc::clone(body(task)), body(task).output_partitioning().partition_count());
-        match self.merges.get(&stage).cloned() {
-            Some((order, rows)) => {
-                (Arc::new(SortPreservingMergeExec::new(order, plan).with_fetch(rows)), partitions)
-            }
-            None => (plan, partitions),
-        }
-    }
+/// What a worker is to run of a task.
+pub(super) fn for_worker(task: &Plan) -> Result<Plan> {
+    without_broadcasts(Arc::clone(body(task)))
+}
+
+/// The library leaves one in a stage that is its only reader. It would keep every row, whatever the
+/// memory limit, and take a panic below it for the end of them.
+fn without_broadcasts(stage: Plan) -> Result<Plan> {
+    let remove = |node: Plan| {
+        let input = node.downcast_ref().map(BroadcastExec::input).cloned();
+        Ok(input.map_or(Transformed::no(node), Transformed::yes))
+    };
+    stage.transform_up(remove).data()
 }
 
 /// Less the operator that deals its rows out, which each reader of the stage names for itself.
@@ -200,6 +183,12 @@ fn check_round_trip(stage: &Plan, task: &TaskContext) -> Result<()> {
     })?;
     let received =
         codec::decode(&codec::encode(Arc::clone(&sent))?, task, Box::new(|_| Ok(Arc::new(Unread))))?;
+    // A window would find that out only as it ran.
+    received.apply(|node| {
+        let keys = node.downcast_ref().map(BoundedWindowAggExec::partition_by_sort_keys);
+        keys.or_else(|| node.downcast_ref().map(WindowAggExec::partition_by_sort_keys)).transpose()?;
+        Ok(TreeNodeRecursion::Continue)
+    })?;
     let lines = |plan: &Plan| displayable(plan.as_ref()).indent(true).to_string();
     let (before, after) = (lines(&sent), lines(&received));
     match before.lines().zip(after.lines()).find(|(before, after)| before != after) {
@@ -232,7 +221,7 @@ fn finish_head(root: Plan, context: &RunContext) -> Result<Plan> {
         };
         let unseal =
             |node: &Plan| Ok(node.downcast_ref::<Leaf<Boundary>>().map(|leaf| Arc::clone(&leaf.contents.0)));
-        replace_leaves(context.finish(replace_leaves(Arc::clone(head), seal)?)?, unseal)
+        replace_leaves(context.finish(without_broadcasts(replace_leaves(Arc::clone(head), seal)?)?)?, unseal)
     };
     let heads = root.children().into_iter().map(finish).collect::<Result<_>>()?;
     replace_children_if_necessary(root, heads)

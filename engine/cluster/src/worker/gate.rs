@@ -21,7 +21,6 @@ use tonic::codegen::Service;
 use super::Worker;
 use crate::link::{JOB_HEADER, PEER_HEADER, SHUFFLE_HEADER, STATUS_PATH, VERSION, VERSION_HEADER, bearer};
 
-/// The call that brings a task, and stays open for as long as the coordinator wants it.
 const TASK_PATH_END: &str = "/CoordinatorChannel";
 
 pub(super) async fn serve(State(worker): State<Arc<Worker>>, request: Request) -> Response {
@@ -59,19 +58,17 @@ async fn pass_on(worker: Arc<Worker>, request: Request) -> Result<Response, Stat
     let description = description.and_then(|bytes| proto::Job::decode(bytes.as_slice()).ok());
     let description = description.ok_or_else(|| Status::invalid_argument("the call names no job"))?;
     let job = worker.job(description, text(headers, PEER_HEADER).unwrap_or_default());
-    let (is_shuffle, brings_task) =
-        (headers.contains_key(SHUFFLE_HEADER), request.uri().path().ends_with(TASK_PATH_END));
+    let is_shuffle = headers.contains_key(SHUFFLE_HEADER);
+    let claim = request.uri().path().ends_with(TASK_PATH_END).then(|| job.claim());
 
     // Whatever the call starts stays on the threads that it is made on.
     let call = worker.setup.queries.spawn(job.tasks.clone().into_worker_server().call(request));
     let Ok(reply) =
         AbortOnDropHandle::new(call).await.map_err(|_| Status::internal("a task hit a fault in Skein"))?;
 
-    let is_taken = brings_task && Status::from_header_map(reply.headers()).is_none();
-    let stop_job = is_taken.then(|| job.cancellation.clone().drop_guard());
     Ok(reply.map(|body| {
         Body::new(body.map_frame(move |frame| {
-            let (_held_until_the_call_ends, totals) = ((&job, &stop_job), &worker.totals);
+            let (_held_until_the_call_ends, totals) = ((&job, &claim), &worker.totals);
             let total = if is_shuffle { &totals.bytes_to_workers } else { &totals.bytes_to_coordinator };
             total.fetch_add(frame.data_ref().map_or(0, |data| data.len() as u64), Ordering::Relaxed);
             frame

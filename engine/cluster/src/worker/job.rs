@@ -3,7 +3,8 @@
 //! The library keeps a task in a cache that lets go of it late. So each job has a cache of its own, and
 //! lends that only weak handles: credentials and memory go when the job does.
 
-use std::sync::atomic::Ordering;
+use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -29,7 +30,7 @@ use url::Url;
 
 use super::Worker;
 use super::readers::Readers;
-use super::stage::Stage;
+use super::stage::{Stage, cancelled};
 use crate::address::Peer;
 use crate::codec::{self, ParcelCodec};
 use crate::failure::Failure;
@@ -39,7 +40,8 @@ use crate::{Plan, buffer_bytes};
 
 pub(super) struct Job {
     pub(super) tasks: Tasks,
-    pub(super) cancellation: CancellationToken,
+    cancellation: CancellationToken,
+    claims: AtomicUsize,
     worker: Arc<Worker>,
     description: proto::Job,
     /// As the coordinator knows this worker.
@@ -58,6 +60,7 @@ impl Job {
             Self {
                 tasks: Tasks::from_session_builder(session),
                 cancellation: CancellationToken::new(),
+                claims: AtomicUsize::new(0),
                 worker,
                 description,
                 own_name: own_name.to_owned(),
@@ -109,16 +112,20 @@ impl Job {
             cancellation: run.cancellation,
             worker: self.own_name.clone(),
         };
-        let leaf = Leaf::of(plan.schema(), task.partitions as usize, stage);
+        let leaf = Leaf::like(&plan, stage);
         self.plans.lock().push(plan);
         Ok(leaf)
     }
-}
 
-impl Drop for Job {
-    fn drop(&mut self) {
-        self.cancellation.cancel();
-        let (plans, readers) = (std::mem::take(self.plans.get_mut()), std::mem::take(self.readers.get_mut()));
+    /// For the call that brings a task, and stays open for as long as the coordinator wants it.
+    pub(super) fn claim(self: &Arc<Self>) -> Claim {
+        self.claims.fetch_add(1, Ordering::Relaxed);
+        Claim(Arc::clone(self))
+    }
+
+    /// Not left until it is dropped: a peer's call holds the job, and the peer's plans hold that call.
+    fn let_go(&self) {
+        let (plans, readers) = (mem::take(&mut *self.plans.lock()), mem::take(&mut *self.readers.lock()));
         let mut rows = 0;
         for scan in plans.iter().flat_map(ScanExec::all_in).map(ScanExec::watch) {
             rows += scan.so_far().rows;
@@ -134,8 +141,20 @@ impl Drop for Job {
     }
 }
 
+/// The coordinator gives up all its claims or none, so the first to go stops the job.
+pub(super) struct Claim(Arc<Job>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.cancellation.cancel();
+        if self.0.claims.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.0.let_go();
+        }
+    }
+}
+
 fn upgrade(job: &Weak<Job>) -> Result<Arc<Job>> {
-    job.upgrade().ok_or_else(|| to_datafusion(Error::cancelled("the statement was cancelled")))
+    job.upgrade().ok_or_else(cancelled)
 }
 
 struct Peers(Weak<Job>);

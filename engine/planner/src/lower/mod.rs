@@ -23,7 +23,7 @@ use skein_api::{FilterSupport, Result, ScanRequest, from_datafusion, to_datafusi
 pub(crate) use self::interruptible::interruptible;
 pub use self::scan_exec::{ScanExec, ScanShare};
 use self::shared_exec::{Run, SharedExec};
-pub(crate) use self::stable_order::execute_in_stable_order;
+pub(crate) use self::stable_order::{execute_in_stable_order, has_stable_order};
 use crate::barrier::{Barrier, BarrierExec};
 use crate::optimise::{Rule, Rules};
 use crate::push_down::PinnedSource;

@@ -52,6 +52,10 @@ pub(crate) fn execute_in_stable_order(
     Ok(Box::pin(RecordBatchStreamAdapter::new(schema, stream::iter(in_order).flatten())))
 }
 
+pub(crate) fn has_stable_order(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    matches!(by_split(plan), Ok(Some(_)))
+}
+
 /// The same plan with one partition for each split.
 fn by_split(plan: &Arc<dyn ExecutionPlan>) -> Result<Option<Arc<dyn ExecutionPlan>>> {
     if let Some(scan) = plan.downcast_ref::<ScanExec>() {

@@ -8,7 +8,7 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, conjunction_opt, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::expressions::Literal;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -34,12 +34,13 @@ pub(crate) struct FragmentExec {
 
 impl FragmentExec {
     pub(super) fn of(plan: Plan, assignment: Arc<dyn Assignment>, context: RunContext) -> Plan {
-        let properties = Arc::new(PlanProperties::new(
+        let properties = PlanProperties::new(
             EquivalenceProperties::new(plan.schema()),
             Partitioning::UnknownPartitioning(1),
             EmissionType::Both,
             Boundedness::Bounded,
-        ));
+        );
+        let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
         Arc::new(Self {
             plan,
             assignment,

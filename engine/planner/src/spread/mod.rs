@@ -27,7 +27,7 @@ use crate::operators::{Expression, Plan};
 use crate::optimise::lay_out;
 
 /// For a scan whose source counts no rows, and so weighs its splits in bytes.
-const GUESSED_ROW_BYTES: u64 = 100;
+const GUESSED_ROW_BYTES: u64 = 20;
 
 /// Those that one statement may use.
 pub trait Workers: Send + Sync {

@@ -1,6 +1,7 @@
 //! The operators and expressions that `datafusion-proto` carries whole. It drops what it does not
 //! know of without a word, so whatever is not named here stays with the coordinator.
 
+use datafusion::common::JoinType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::SessionState;
@@ -8,8 +9,8 @@ use datafusion::logical_expr::{ScalarUDF, Volatility};
 use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::{
-    BinaryExpr, CaseExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal,
-    NegativeExpr, NotExpr, TryCastExpr,
+    BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr, IsNullExpr,
+    LikeExpr, Literal, NegativeExpr, NotExpr, TryCastExpr,
 };
 use datafusion::physical_expr::window::{
     PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr,
@@ -18,6 +19,7 @@ use datafusion::physical_plan::WindowExpr;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::joins::NestedLoopJoinExec;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -44,6 +46,10 @@ pub(super) fn is_portable(node: &Plan, state: &SessionState) -> bool {
         grouping.aggr_expr().iter().all(|call| is_portable_aggregate(call, state))
     } else if let Some(windows) = windows {
         windows.iter().all(|window| is_portable_window(window.as_ref(), state))
+    } else if let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() {
+        // For any other kind, the library would hold the larger side, and on every worker.
+        use JoinType::{Inner, Right, RightAnti, RightMark, RightSemi};
+        matches!(join.join_type(), Inner | Right | RightSemi | RightAnti | RightMark)
     } else {
         is_join(node)
             || node.is::<ProjectionExec>()
@@ -57,8 +63,9 @@ pub(super) fn is_portable(node: &Plan, state: &SessionState) -> bool {
             || node.is::<EmptyExec>()
             || node.is::<PlaceholderRowExec>()
     };
+    // A top-N, or a lone minimum, is made with its own runtime filter.
     let mut check = |expression: &Expression| {
-        Ok(if is_portable_expression(expression, state) {
+        Ok(if expression.is::<DynamicFilterPhysicalExpr>() || is_portable_expression(expression, state) {
             TreeNodeRecursion::Continue
         } else {
             TreeNodeRecursion::Stop
