@@ -53,7 +53,10 @@ def run(arguments: argparse.Namespace) -> None:
         for scale in arguments.scales:
             workload = workloads.tpch(scale)
             tables = stores.upload(workload, lake)
-            with TemporaryDirectory() as home, peers.Peer(tpc.ORACLE, workload.files, Path(home)) as duck:
+            with (
+                TemporaryDirectory() as home,
+                peers.Peer(tpc.ORACLE, workload.files, Path(home)) as duck,
+            ):
                 expected = {sql: duck.run(sql)[0] for sql in workload.queries.values()}
             print(f"\n{workload.name}: for one run of all the queries. CPU times are in seconds.")
             _line("workers", "elapsed", "worker mean", "worker most", "coordinator", "its share",
@@ -81,7 +84,10 @@ def _measure(
         return [(new - old) / rounds for new, old in zip(now, then, strict=True)]
 
     seconds, own = each([after.seconds, after.coordinator], [before.seconds, before.coordinator])
-    workers, (tasks, *sent) = each(after.workers, before.workers) or [0], each(after.totals, before.totals)
+    workers, (tasks, *sent) = (
+        each(after.workers, before.workers) or [0],
+        each(after.totals, before.totals),
+    )
     times = (f"{it:.2f}" for it in (seconds, statistics.mean(workers), max(workers), own))
     share = f"{own / (own + sum(workers)):.0%}"
     _line(str(size), *times, share, f"{tasks:.0f}", *(f"{it / 1e6:,.1f}" for it in sent))

@@ -197,7 +197,11 @@ def test_so_does_an_operator(cluster, cluster_db, zoo, sql):
     [
         ("SELECT id FROM zoo ORDER BY x DESC LIMIT 3 OFFSET 1", [598, 597, 596], "TopK"),
         ("SELECT max(id) FROM zoo WHERE k = 3", [598], "mode=Partial"),
-        ("SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY s ORDER BY id) r FROM zoo) t", [36], "Window"),
+        (
+            "SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY s ORDER BY id) r FROM zoo) t",
+            [36],
+            "Window",
+        ),
     ],
 )
 def test_workers_send_only_what_is_needed(cluster_db, zoo, sql, right, operator):

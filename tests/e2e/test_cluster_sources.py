@@ -158,7 +158,9 @@ def few(request, db, tmp_path, mariadb, kafka, create_topic):
             yield f"'{tmp_path}/few.parquet'"
         case "cursor":
             (topic := create_topic(partitions=1)).send([b"3", b"595"])
-            options = options_sql({"brokers": kafka.brokers, "topic": topic.name, "autocommit": "true"})
+            options = options_sql(
+                {"brokers": kafka.brokers, "topic": topic.name, "autocommit": "true"}
+            )
             db.run(f"CREATE EXTERNAL TABLE {name} (id BIGINT) ENGINE = KAFKA {options}")
             yield name
         case kind:

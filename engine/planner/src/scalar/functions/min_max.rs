@@ -1,12 +1,14 @@
-//! A `min` and a `max` that order a group's floats as `ORDER BY` does.
+//! A `min` and a `max` that order a group's floats, structs and lists as `ORDER BY` does.
 //!
 //! DataFusion's let a NaN replace any value and any value replace a NaN, and start from the largest
-//! finite number. So floats are handed to them as integers of the same order.
+//! finite number. So floats are handed to them as integers of the same order. They also pass over
+//! a NULL within a struct, so that the result would depend on the order of the rows.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
-use arrow::compute::cast;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_comparator};
+use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion::common::ScalarValue;
 use datafusion::common::utils::take_function_args;
@@ -64,7 +66,12 @@ impl AggregateUDFImpl for Extreme {
     }
 
     fn accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        self.0.accumulator(args)
+        let result = args.return_field.data_type();
+        if !result.is_nested() {
+            return self.0.accumulator(args);
+        }
+        let better = if self.is_descending() == Some(true) { Ordering::Greater } else { Ordering::Less };
+        Ok(Box::new(OfNested { best: result.try_into()?, better }))
     }
 
     fn create_sliding_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
@@ -72,7 +79,7 @@ impl AggregateUDFImpl for Extreme {
     }
 
     fn groups_accumulator_supported(&self, args: AccumulatorArgs) -> bool {
-        self.0.groups_accumulator_supported(args)
+        !args.return_field.data_type().is_nested() && self.0.groups_accumulator_supported(args)
     }
 
     fn create_groups_accumulator(&self, args: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
@@ -142,5 +149,46 @@ impl GroupsAccumulator for ByRank {
 
     fn size(&self) -> usize {
         self.ranks.size()
+    }
+}
+
+#[derive(Debug)]
+struct OfNested {
+    best: ScalarValue,
+    better: Ordering,
+}
+
+impl Accumulator for OfNested {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        const NULLS_LAST: SortOptions = SortOptions { descending: false, nulls_first: false };
+        let [values] = take_function_args("min or max", values)?;
+        let order = make_comparator(values, values, NULLS_LAST)?;
+        let rows = (0..values.len()).filter(|row| values.is_valid(*row));
+        let Some(row) = rows.reduce(|best, row| if order(row, best) == self.better { row } else { best })
+        else {
+            return Ok(());
+        };
+        if self.best.is_null()
+            || make_comparator(values, &self.best.to_array()?, NULLS_LAST)?(row, 0) == self.better
+        {
+            self.best = ScalarValue::try_from_array(values, row)?.compacted();
+        }
+        Ok(())
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.update_batch(states)
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(self.best.clone())
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![self.best.clone()])
+    }
+
+    fn size(&self) -> usize {
+        self.best.size()
     }
 }
