@@ -25,7 +25,7 @@ _TINY_SCALE = 0.05
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scales", type=float, nargs="+", default=[_TINY_SCALE, 1, 3])
+    parser.add_argument("--scales", type=float, nargs="+", default=[_TINY_SCALE, 1])
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2, 3])
     parser.add_argument("--rounds", type=int, default=2, help="timed runs of the 22 queries")
 

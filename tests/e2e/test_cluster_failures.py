@@ -186,6 +186,8 @@ def test_the_workers_stop_when_the_statement_does(scene, how):
         with pytest.raises((pa.ArrowException, OSError)):
             rows.result()
 
+    if how == "KILL QUERY":
+        scene.db.wait_until_all_is_freed()
     for worker in scene.cluster.workers:
         worker.wait_until_idle()
         wait_until(lambda: worker.cpu_percent(0.5) < 10, "the worker rests")  # noqa: B023

@@ -13,6 +13,7 @@ from support.team import PASSWORD
 OWNER, READER = "builder", "reader"
 """The first owns the native tables and views. The second has a grant on every other table."""
 
+_MOST_GRANTS = 500
 _STATEMENTS_AT_ONCE = 200
 _CHOSEN = 8
 """The table that is asked about alone."""
@@ -25,6 +26,11 @@ class Place:
     catalog: str
     schema: str
     tables: int
+
+    @property
+    def granted(self) -> range:
+        """The numbers of those that the reader may see."""
+        return range(0, min(self.tables, 2 * _MOST_GRANTS), 2)
 
 
 def _run_all(run: Callable[[str], object], statements: Iterable[str]) -> None:
@@ -63,8 +69,7 @@ def create_in_database(admin: Client, database: Database, catalog: str, tables: 
 
 def _grant(admin: Client, place: Place) -> Place:
     start = place.schema if place.catalog == "default" else f"{place.catalog}=>{place.schema}"
-    granted = range(0, place.tables, 2)
-    _run_all(admin.run, (f"GRANT SELECT ON {start}.t{i} TO {READER}" for i in granted))
+    _run_all(admin.run, (f"GRANT SELECT ON {start}.t{i} TO {READER}" for i in place.granted))
     return place
 
 
@@ -73,7 +78,7 @@ Question = tuple[Callable[[], object], object]
 
 
 def questions(db: Client, wire: FlightSql, user: str, place: Place) -> dict[str, Question]:
-    seen = range(0, place.tables, 2 if user == READER else 1)
+    seen = place.granted if user == READER else range(place.tables)
     names = sorted(f"t{i}" for i in seen)
     columns = sorted((f"t{i}", f"c{i}") for i in seen)
     schema = f'"{place.catalog}".{place.schema}'

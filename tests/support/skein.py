@@ -97,7 +97,7 @@ class Program:
     def metrics(self) -> dict[tuple[str, ...], float]:
         """By name and label values. Prometheus's own parser reads them."""
         with urlopen(f"{self.metrics_url}/metrics", timeout=PATIENCE_SECONDS) as reply:
-            families = text_string_to_metric_families(reply.read().decode())
+            families = text_string_to_metric_families(reply.read().decode())  # type: ignore[no-untyped-call]
         samples = (sample for family in families for sample in family.samples)
         return {(it.name.removeprefix("skein_"), *it.labels.values()): it.value for it in samples}
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use datafusion::error::DataFusionError;
 use prost::Message;
-use skein_api::{Error, ErrorKind, from_datafusion, root_cause};
+use skein_api::{Error, ErrorKind, from_datafusion, root_cause, to_datafusion};
 use skein_proto::cluster as proto;
 
 const MARK: &str = "skein failure ";
@@ -110,7 +110,11 @@ impl From<Failure> for Error {
     }
 }
 
-pub(crate) fn reason(status: &tonic::Status) -> String {
+pub(crate) fn cancelled() -> DataFusionError {
+    to_datafusion(Error::cancelled("the statement was cancelled"))
+}
+
+fn reason(status: &tonic::Status) -> String {
     std::error::Error::source(status)
         .map_or_else(|| status.message().to_owned(), |cause| root_cause(cause).to_string())
 }

@@ -1,9 +1,9 @@
 //! Tables and their columns, by their declared types or else by their values.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
-use rusqlite::{Connection, OptionalExtension, Params, Result};
+use rusqlite::{Connection, Params, Result};
 
 use super::dialect::SqliteDialect;
 use crate::column::{BARE, Column, Description, decimal};
@@ -21,11 +21,37 @@ pub(super) fn tables(database: &Connection) -> Result<Vec<String>> {
     texts(database, sql, [])
 }
 
-pub(super) fn table(database: &Connection, name: &str, numeric_scale: i8) -> Result<Option<Description>> {
-    let sql = "SELECT type = 'table' FROM pragma_table_list(?1) WHERE schema = 'main' AND name = ?1";
-    let Some(is_stored) = database.query_row(sql, [name], |row| row.get(0)).optional()? else {
-        return Ok(None);
-    };
+/// Whether each table is stored. SQLite goes through all of them to answer for one.
+#[derive(Default)]
+pub(super) struct Kinds {
+    schema_version: Option<i64>,
+    is_stored: HashMap<String, bool>,
+}
+
+impl Kinds {
+    fn is_stored(&mut self, database: &Connection, name: &str) -> Result<Option<bool>> {
+        let version = Some(database.query_row("PRAGMA schema_version", [], |row| row.get(0))?);
+        if self.schema_version != version {
+            let mut all = database
+                .prepare("SELECT name, type = 'table' FROM pragma_table_list WHERE schema = 'main'")?;
+            self.is_stored = all
+                .query_map([], |row| {
+                    Ok((String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).into_owned(), row.get(1)?))
+                })?
+                .collect::<Result<_>>()?;
+            self.schema_version = version;
+        }
+        Ok(self.is_stored.get(name).copied())
+    }
+}
+
+pub(super) fn table(
+    database: &Connection,
+    kinds: &mut Kinds,
+    name: &str,
+    numeric_scale: i8,
+) -> Result<Option<Description>> {
+    let Some(is_stored) = kinds.is_stored(database, name)? else { return Ok(None) };
     let leading = "SELECT i.name FROM pragma_index_list(?1) l, pragma_index_info(l.name) i \
                    WHERE i.seqno = 0 AND NOT l.partial AND i.name IS NOT NULL";
     // A primary key with no index of its own is the rowid.

@@ -70,6 +70,7 @@ impl Sqlite {
             refusal,
             driver: self.clone(),
             version,
+            kinds: Arc::default(),
             is_worth_keeping: false,
         })
     }
@@ -96,6 +97,7 @@ struct File {
     refusal: Refusal,
     driver: Sqlite,
     version: Version,
+    kinds: Arc<Mutex<describe::Kinds>>,
     is_worth_keeping: bool,
 }
 
@@ -164,7 +166,8 @@ impl Connection for File {
             return Ok(None);
         }
         let (name, numeric_scale) = (path.name.clone(), self.driver.numeric_scale);
-        self.call(move |database| describe::table(database, &name, numeric_scale)).await
+        let kinds = Arc::clone(&self.kinds);
+        self.call(move |database| describe::table(database, &mut kinds.lock(), &name, numeric_scale)).await
     }
 
     async fn read(&mut self, query: &Query, mut sink: Sink) -> Result<()> {

@@ -1,8 +1,8 @@
 //! One run of a fragment's stages, on the workers that were ready when it began.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
@@ -32,7 +32,7 @@ use super::stages::{Stages, for_worker};
 use crate::Plan;
 use crate::address::Peer;
 use crate::codec::{self, Parcel, ParcelCodec};
-use crate::failure::Failure;
+use crate::failure::{Failure, cancelled};
 use crate::leaf::Leaf;
 use crate::link::{Link, Links, Messages};
 use crate::report::{self, Operator};
@@ -108,7 +108,7 @@ impl Attempt {
             .clone()
             .with_distributed_route_tasks_handler(route)
             .with_distributed_user_codec(ParcelCodec(None))
-            .with_distributed_channel_resolver(Caller(Arc::clone(self)));
+            .with_distributed_channel_resolver(Caller(Arc::downgrade(self)));
         let batches = self
             .stages
             .root
@@ -178,12 +178,14 @@ impl Drop for Running {
     }
 }
 
-struct Caller(Arc<Attempt>);
+/// Weak, since operators that the attempt holds may hold this.
+struct Caller(Weak<Attempt>);
 
 #[async_trait]
 impl ChannelResolver for Caller {
     async fn get_worker_client_for_url(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
-        let (attempt, peer) = (Arc::clone(&self.0), Peer::of_url(url).map_err(to_datafusion)?);
+        let attempt = self.0.upgrade().ok_or_else(cancelled)?;
+        let peer = Peer::of_url(url).map_err(to_datafusion)?;
         let worker = attempt.crew.iter().find(|worker| worker.peer == peer).cloned();
         let worker = worker.ok_or_else(|| internal_datafusion_err!("a task was routed to a stranger"))?;
         let link = attempt

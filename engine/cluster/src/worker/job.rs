@@ -30,10 +30,10 @@ use url::Url;
 
 use super::Worker;
 use super::readers::Readers;
-use super::stage::{Stage, cancelled};
+use super::stage::Stage;
 use crate::address::Peer;
 use crate::codec::{self, ParcelCodec};
-use crate::failure::Failure;
+use crate::failure::{Failure, cancelled};
 use crate::leaf::Leaf;
 use crate::link::Messages;
 use crate::{Plan, buffer_bytes};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::MetricsSet;
@@ -14,7 +14,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, cancelled};
 use crate::leaf::Contents;
 use crate::report;
 
@@ -58,8 +58,4 @@ impl Contents for Stage {
     fn metrics(&self) -> Option<MetricsSet> {
         Some(report::pack(report::operators(&self.plan.upgrade()?)))
     }
-}
-
-pub(super) fn cancelled() -> DataFusionError {
-    to_datafusion(Error::cancelled("the statement was cancelled"))
 }
