@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from suite import release, services
+from support.client import Client
 from support.common import wait_until
 from support.kafka import Kafka
 from support.lake import Lake
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         with sources.attached(db):
             alone = load.run(clients=1, seconds=0)
         time.sleep(_IDLE_THREAD_SECONDS)
-        before = holdings(skein)
+        before, cached_before = holdings(skein), _cached_bytes(db)
 
         with sources.attached(db):
             with probing(skein.url) as probes:
@@ -65,6 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
             last_gauges, attached = gauges(db), holdings(skein)
         most_bytes = before.resident_bytes + _MEMORY_ALLOWANCE
         after, peak = _settled(skein, before, most_bytes), skein.peak_resident_bytes()
+        cached_after = _cached_bytes(db)
 
     _report_times({**times, "SELECT 1": probes})
     print(f"\n{'':<24}{'before':>12}{'load ended':>12}{'settled':>12}")
@@ -73,6 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
     for name, unit in (("threads", 1), ("open_files", 1), ("resident_bytes", 1 << 20)):
         figures = (getattr(held, name) // unit for held in (before, attached, after))
         print(f"{name.replace('bytes', 'MiB'):<24}" + "".join(f"{n:>12}" for n in figures))
+    print(f"{'of which caches':<24}{cached_before >> 20:>12}{cached_after >> 20:>24}")
     print(f"{'peak resident_MiB':<24}{peak >> 20:>24}\n")
 
     print(f"a heavy query takes {_heavy(alone):.2f} s on an idle server")
@@ -88,6 +91,11 @@ def run(arguments: argparse.Namespace) -> None:
     }
     if missed := [name for name, is_met in targets.items() if not is_met]:
         sys.exit(f"error: targets missed: {', '.join(missed)}")
+
+
+def _cached_bytes(db: Client) -> int:
+    counters = db.counters()
+    return counters["data_cache_bytes"] + counters["metadata_cache_bytes"]
 
 
 def _settled(skein: Skein, earlier: Holdings, most_bytes: int) -> Holdings:
