@@ -7,6 +7,7 @@ from textwrap import dedent
 
 import pytest
 
+from support.client import Client
 from support.common import wait_until
 from support.skein import ADMIN_PASSWORD, Skein
 from support.terminal import CTRL_C, ENTER, UP, Terminal
@@ -259,7 +260,7 @@ def test_what_is_not_saved_can_still_be_recalled(shell):
 
 def test_ctrl_c_cancels_a_statement_and_keeps_the_session(any_shell):
     any_shell.enter("SET application_name = 'kept';")
-    running = "SELECT value FROM system.counters WHERE name LIKE 'running%';"
+    running = f"SELECT count(*) FROM system.execs WHERE started >= '{Client.since}';"
 
     for _ in range(2):
         any_shell.press(ENDLESS + ENTER)
