@@ -89,12 +89,6 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { error, worker: String::new(), is_lost: false }
-    }
-}
-
 impl From<Failure> for Error {
     /// Names the worker wherever the fault may be that machine's.
     fn from(Failure { error, worker, is_lost }: Failure) -> Self {

@@ -1,7 +1,7 @@
 //! What the operators of a task did.
 //!
-//! A worker finishes its stage by itself, so its operators are not the coordinator's. Each metric is
-//! labelled with the line that it belongs to.
+//! A worker finishes its stage by itself, so its operators are not the coordinator's. Each is sent as
+//! a metric that is labelled with its line, followed by its own metrics.
 
 use std::sync::Arc;
 

@@ -62,7 +62,8 @@ pub(super) struct Attempt {
 
 impl Attempt {
     pub(super) fn new(
-        (fragment, stages): (Plan, Stages),
+        fragment: Plan,
+        stages: Stages,
         crew: Vec<Ready>,
         links: Arc<Links>,
         job: Job,

@@ -64,7 +64,8 @@ impl Dispatch {
                 Err(reason) => return self.run_here(plan, reason),
             };
             let attempt = Attempt::new(
-                (Arc::clone(&self.plan), stages),
+                Arc::clone(&self.plan),
+                stages,
                 crew,
                 Arc::clone(&cluster.links),
                 self.job(),

@@ -1,7 +1,7 @@
 //! The tasks that one attempt has on this worker, and all that they hold.
 //!
 //! The library keeps a task in a cache that lets go of it late. So each job has a cache of its own, and
-//! lends that only weak handles: credentials and memory go when the job does.
+//! lends that only weak handles: credentials and memory go with the job's last [`Claim`].
 
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
