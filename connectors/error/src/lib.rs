@@ -41,6 +41,25 @@ pub enum ErrorKind {
     Internal,
 }
 
+impl ErrorKind {
+    /// Every kind. Between processes, one travels as its position here.
+    pub const ALL: [Self; 13] = [
+        Self::Internal,
+        Self::Syntax,
+        Self::Invalid,
+        Self::Unsupported,
+        Self::NotFound,
+        Self::AlreadyExists,
+        Self::Conflict,
+        Self::Unauthenticated,
+        Self::PermissionDenied,
+        Self::Unavailable,
+        Self::BadData,
+        Self::LimitExceeded,
+        Self::Cancelled,
+    ];
+}
+
 /// An error for a person to read. It must never hold a credential.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Report>);
@@ -89,6 +108,11 @@ impl Error {
         limit_exceeded => LimitExceeded,
         cancelled => Cancelled,
         internal => Internal,
+    }
+
+    /// For work that sees its statement stop, and does not know why.
+    pub fn statement_cancelled() -> Self {
+        Self::cancelled("the statement was cancelled")
     }
 
     #[must_use]

@@ -11,26 +11,6 @@ const MARK: &str = "skein failure ";
 /// It travels in a header, and may quote a value of any size.
 const LONGEST_TEXT: usize = 1000;
 
-/// A kind travels as its position here.
-const KINDS: [ErrorKind; 13] = {
-    use ErrorKind::*;
-    [
-        Internal,
-        Syntax,
-        Invalid,
-        Unsupported,
-        NotFound,
-        AlreadyExists,
-        Conflict,
-        Unauthenticated,
-        PermissionDenied,
-        Unavailable,
-        BadData,
-        LimitExceeded,
-        Cancelled,
-    ]
-};
-
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) error: Error,
@@ -68,7 +48,7 @@ impl Failure {
         let Self { error, worker, is_lost } = self;
         let short = |text: &str| text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned();
         let failure = proto::Failure {
-            kind: KINDS.iter().position(|kind| *kind == error.kind()).unwrap_or(0) as u32,
+            kind: ErrorKind::ALL.iter().position(|kind| *kind == error.kind()).unwrap_or(0) as u32,
             message: short(error.message()),
             detail: error.detail().map(short),
             hint: error.hint().map(short),
@@ -82,7 +62,7 @@ impl Failure {
         let bytes = BASE64_STANDARD.decode(text.strip_prefix(MARK)?).ok()?;
         let proto::Failure { kind, message, detail, hint, worker, is_lost } =
             Message::decode(bytes.as_slice()).ok()?;
-        let error = Error::new(*KINDS.get(kind as usize)?, message);
+        let error = Error::new(*ErrorKind::ALL.get(kind as usize)?, message);
         let error =
             hint.into_iter().fold(detail.into_iter().fold(error, Error::with_detail), Error::with_hint);
         Some(Self { error, worker, is_lost })
@@ -105,7 +85,7 @@ impl From<Failure> for Error {
 }
 
 pub(crate) fn cancelled() -> DataFusionError {
-    to_datafusion(Error::cancelled("the statement was cancelled"))
+    to_datafusion(Error::statement_cancelled())
 }
 
 fn reason(status: &tonic::Status) -> String {

@@ -200,7 +200,7 @@ pub fn until_cancelled(batches: BatchStream, cancellation: CancellationToken) ->
             .run_until_cancelled(batches.try_next())
             .await
             .filter(|_| !cancellation.is_cancelled());
-        let batch = batch.ok_or_else(|| Error::cancelled("the statement was cancelled"))??;
+        let batch = batch.ok_or_else(Error::statement_cancelled)??;
         Ok(batch.map(|batch| (batch, (batches, cancellation))))
     })
     .boxed()

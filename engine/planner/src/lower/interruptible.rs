@@ -75,7 +75,7 @@ struct UnlessCancelled {
 impl PhysicalExpr for UnlessCancelled {
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
         if self.cancellation.is_cancelled() {
-            return Err(to_datafusion(Error::cancelled("the statement was cancelled")));
+            return Err(to_datafusion(Error::statement_cancelled()));
         }
         self.inner.evaluate(batch)
     }
