@@ -101,12 +101,32 @@ pub fn scan_failed(catalog: &str, error: &Error) {
     SCAN_FAILURES.get_or_create(&[label("catalog", catalog)]).inc();
 }
 
-/// `source` is a kind of service: `kafka`.
-pub fn retried(source: &'static str) {
-    match source {
-        "storage" => STORAGE_RETRIES.add(1),
-        "iceberg" | "ducklake" | "database" => CATALOG_RETRIES.add(1),
-        _ => {}
+/// A kind of service that a call may be made to again.
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    Database,
+    DuckLake,
+    Iceberg,
+    Kafka,
+    Redpanda,
+    Registry,
+    Storage,
+    Worker,
+}
+
+pub fn retried(callee: Callee) {
+    let (source, counter) = match callee {
+        Callee::Database => ("database", Some(&CATALOG_RETRIES)),
+        Callee::DuckLake => ("ducklake", Some(&CATALOG_RETRIES)),
+        Callee::Iceberg => ("iceberg", Some(&CATALOG_RETRIES)),
+        Callee::Kafka => ("kafka", None),
+        Callee::Redpanda => ("redpanda", None),
+        Callee::Registry => ("registry", None),
+        Callee::Storage => ("storage", Some(&STORAGE_RETRIES)),
+        Callee::Worker => ("worker", None),
+    };
+    if let Some(counter) = counter {
+        counter.add(1);
     }
     RETRIES.get_or_create(&[label("source", source)]).inc();
 }

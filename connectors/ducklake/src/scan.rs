@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use datafusion::common::stats::Precision;
 use futures::{StreamExt, TryStreamExt, stream};
 use skein_api::counters::catalog_call;
-use skein_api::metrics::retried;
+use skein_api::metrics::{Callee, retried};
 use skein_api::{Error, ErrorKind, Result, Scan, ScanRequest};
 
 use crate::added::NameMappings;
@@ -29,7 +29,7 @@ pub(crate) async fn plan(table: &DuckLakeTable, request: &ScanRequest) -> Result
     let selection = match select(table, request).await {
         // A flush drops the tables that it has emptied, and PostgreSQL hides that from no transaction.
         Err(error) if error.kind() == ErrorKind::BadData => {
-            retried("ducklake");
+            retried(Callee::DuckLake);
             select(table, request).await
         }
         outcome => outcome,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use skein_api::{Error, Result, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Error, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -47,7 +48,7 @@ impl Pool {
             }
             // The server has probably restarted, and then the others are dead too.
             self.idle.lock().clear();
-            metrics::retried("database");
+            metrics::retried(Callee::Database);
         }
         let client = self.login.connect().await?;
         execute(&client, &begin).await?;

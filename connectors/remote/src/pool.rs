@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use skein_api::{Error, ErrorKind, Result, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Error, ErrorKind, Result};
 use skein_postgres::deadlines::{self, prompt};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -74,7 +75,7 @@ impl Pool {
             if reused.is_none() {
                 // The database has probably restarted, and then the others are dead too.
                 self.idle.lock().clear();
-                metrics::retried("database");
+                metrics::retried(Callee::Database);
             }
         }
         let connection = match reused {

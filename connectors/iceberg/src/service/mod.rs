@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use iceberg::spec::TableMetadata;
 use iceberg::{TableRequirement, TableUpdate};
-use skein_api::{Error, Result, TablePath, VendedKey, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Error, Result, TablePath, VendedKey};
 
 pub(crate) use self::embedded::Embedded;
 pub(crate) use self::rest::Rest;
@@ -114,5 +115,5 @@ fn namespace_not_empty(namespace: &[String]) -> Error {
 }
 
 pub(crate) fn count_retry() {
-    metrics::retried("iceberg");
+    metrics::retried(Callee::Iceberg);
 }

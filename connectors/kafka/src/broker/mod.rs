@@ -24,7 +24,8 @@ pub(crate) use either::{Reader, Source};
 pub(crate) use group::commit;
 pub(crate) use msk::MskSigner;
 pub(crate) use security::{Login, Security, Tls};
-use skein_api::{Error, Result, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Error, Result};
 pub(crate) use source::{CONSUMERS, NO_END, Prefetch, Record, RecordSource, Timestamp};
 use tokio::sync::oneshot;
 
@@ -33,7 +34,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Counts a retry, and returns the pause before it, which grows with the time already spent.
 fn back_off(spent: Duration) -> Duration {
-    metrics::retried("kafka");
+    metrics::retried(Callee::Kafka);
     (spent / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use skein_api::{Error, Options, Result, is_loopback, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Error, Options, Result, is_loopback};
 use skein_records::{BasicLogin, EndpointConfig, Registry};
 use skein_storage::{AwsChain, AwsKeys};
 use url::Url;
@@ -33,7 +34,7 @@ pub(crate) fn connection(options: &Options, list: &str, allows_ambient: bool) ->
 }
 
 pub(crate) fn registry(options: &Options, timeout: Duration) -> Result<Option<Registry>> {
-    endpoint(options, "schema_registry_url", timeout, || metrics::retried("registry"))?
+    endpoint(options, "schema_registry_url", timeout, || metrics::retried(Callee::Registry))?
         .map(Registry::new)
         .transpose()
 }
@@ -44,7 +45,7 @@ pub(crate) fn lake(options: &Options, timeout: Duration) -> Result<LakeSettings>
         return Err(Error::invalid("invalid value for option \"iceberg_namespace\"")
             .with_hint("Name a namespace, with dots between its levels."));
     }
-    let proxy = endpoint(options, "pandaproxy_url", timeout, || metrics::retried("redpanda"))?
+    let proxy = endpoint(options, "pandaproxy_url", timeout, || metrics::retried(Callee::Redpanda))?
         .map(Proxy::new)
         .transpose()?;
     Ok(LakeSettings { namespace, proxy, ..LakeSettings::default() })

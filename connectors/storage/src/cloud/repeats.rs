@@ -7,7 +7,8 @@ use std::time::Duration;
 use http::header::RANGE;
 use object_store::client::{HttpRequest, HttpResponse};
 use parking_lot::Mutex;
-use skein_api::{metrics, retry_after};
+use skein_api::metrics::{self, Callee};
+use skein_api::retry_after;
 use tokio::time::{Instant, sleep_until};
 
 /// Longer than the longest pause before a retry.
@@ -33,7 +34,7 @@ impl Repeats {
         let fingerprint =
             self.hasher.hash_one((request.method(), request.uri(), request.headers().get(RANGE)));
         if let Some(Failed { due, .. }) = self.take(fingerprint) {
-            metrics::retried("storage");
+            metrics::retried(Callee::Storage);
             sleep_until(due).await;
         }
         fingerprint

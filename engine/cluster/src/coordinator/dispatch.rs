@@ -11,7 +11,8 @@ use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::filter::FilterExec;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use skein_api::{BatchStream, Error, Passport, Result, from_datafusion, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{BatchStream, Error, Passport, Result, from_datafusion};
 use skein_planner::{Assignment, RunContext, ScanExec};
 use skein_proto::cluster::Job;
 use uuid::Uuid;
@@ -90,7 +91,7 @@ impl Dispatch {
                         ?reason,
                         "running a fragment again without a worker"
                     );
-                    metrics::retried("worker");
+                    metrics::retried(Callee::Worker);
                     losses.push(loss);
                 }
                 Err(failure) => return Err(failure.into()),

@@ -9,7 +9,8 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use kafka_protocol::ResponseError;
-use skein_api::{Counted, Error, ErrorKind, Result, metrics};
+use skein_api::metrics::{self, Callee};
+use skein_api::{Counted, Error, ErrorKind, Result};
 use skein_batches::Stretch;
 use skein_proto::kafka::OffsetRange;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -236,7 +237,7 @@ impl Fetcher {
         trouble.backoff = (trouble.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         trouble.cause = cause.or(trouble.cause.take());
         if is_first || trouble.lasted + trouble.backoff < connection.timeout {
-            metrics::retried("kafka");
+            metrics::retried(Callee::Kafka);
             return Ok(vec![Lane { leader: None, ..lane }]);
         }
         let cause = trouble.cause.take().unwrap_or_else(|| connection.out_of_reach(None));
