@@ -21,6 +21,7 @@
 
 mod allowance;
 mod cloud;
+mod disk;
 mod guard;
 mod local;
 mod location;

@@ -12,8 +12,9 @@ use object_store::{Error as StoreError, ObjectStore};
 use skein_api::{Check, Error, ErrorKind, Located, OptionSpec, Options, Result, Storage, StorageIdentity};
 
 use crate::allowance::Intent;
+use crate::disk::{absolute, follow_links, on_disk, parse, real};
 use crate::guard::{Guard, Scope, count_denial};
-use crate::location::{disguises_dots, normalise, out_of_scope, split_scheme};
+use crate::location::{disguises_dots, out_of_scope};
 use crate::probe::probe;
 use crate::{Allowance, Policy};
 
@@ -245,47 +246,4 @@ impl Scope for Folder {
         Error::new(kind, format!("could not access file {file:?} of storage {:?}", self.storage))
             .with_detail(format!("{cause}."))
     }
-}
-
-pub(crate) fn parse(location: &str, base: &DiskPath) -> Option<Path> {
-    let path = match split_scheme(location) {
-        None => location,
-        Some((scheme, rest)) => match (scheme.as_str(), rest.strip_prefix("//")) {
-            ("file" | "local", None) => rest,
-            ("local", Some(path)) => path,
-            ("file", Some(rest)) => {
-                Some(rest.strip_prefix("localhost").unwrap_or(rest)).filter(|path| path.starts_with('/'))?
-            }
-            _ => return None,
-        },
-    };
-    normalise(base.join(path).to_str()?)
-}
-
-fn on_disk(path: &Path) -> PathBuf {
-    PathBuf::from(format!("/{path}"))
-}
-
-pub(crate) fn absolute(path: &DiskPath) -> Result<PathBuf> {
-    std::path::absolute(path)
-        .map_err(|cause| Error::invalid(format!("could not resolve path {path:?}")).with_detail(cause))
-}
-
-fn real(path: &DiskPath) -> Result<PathBuf> {
-    follow_links(&absolute(path)?).ok_or_else(|| Error::invalid(format!("path {path:?} is a broken link")))
-}
-
-/// Where an absolute path leads, though its last parts may not exist yet. `None` for a broken link,
-/// whose target could appear anywhere.
-fn follow_links(path: &DiskPath) -> Option<PathBuf> {
-    for ancestor in path.ancestors() {
-        if let Ok(mut target) = ancestor.canonicalize() {
-            target.extend(path.strip_prefix(ancestor).ok()?);
-            return Some(target);
-        }
-        if ancestor.is_symlink() {
-            return None;
-        }
-    }
-    None
 }

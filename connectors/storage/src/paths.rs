@@ -7,7 +7,7 @@ use skein_api::{Error, Options, Result};
 
 use crate::cloud::{azure, gcs, s3};
 use crate::location::{normalise, split_scheme};
-use crate::{StorageType, local};
+use crate::{StorageType, disk};
 
 /// A location, in pieces that can be compared.
 #[derive(Debug)]
@@ -32,8 +32,8 @@ impl Place {
         let by_scheme = [("S3", s3::SCHEMES), ("GCS", gcs::SCHEMES), ("ABS", azure::SCHEMES)];
         let Some((keyword, _)) = by_scheme.into_iter().find(|(_, schemes)| schemes.contains(&&*scheme))
         else {
-            let path = local::parse(location, &local::absolute(DiskPath::new("."))?)
-                .filter(|_| !location.is_empty());
+            let path =
+                disk::parse(location, &disk::absolute(DiskPath::new("."))?).filter(|_| !location.is_empty());
             return Ok(Self {
                 kind: StorageType::named("LOCAL")?,
                 account: None,

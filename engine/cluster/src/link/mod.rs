@@ -1,24 +1,14 @@
 //! Calling a worker, from the coordinator or from another worker.
 
+mod calls;
+
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use datafusion::error::{DataFusionError, Result as Outcome};
-use datafusion::execution::TaskContext;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion_distributed::grpc::{BoxCloneSyncChannel, create_worker_client};
-use datafusion_distributed::{
-    CoordinatorToWorkerMsg, ExecuteTaskRequest, GetWorkerInfoRequest, GetWorkerInfoResponse, SetPlanRequest,
-    WorkerChannel, WorkerToCoordinatorMsg,
-};
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request};
 use http_body_util::{BodyExt, Limited};
@@ -28,14 +18,12 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use skein_api::{Error, Result, root_cause};
 use skein_proto::cluster::{Job, Status};
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
-use tokio_util::task::AbortOnDropHandle;
 use tonic::body::Body;
 use tonic::codegen::Service;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 
+pub(crate) use self::calls::{Link, Messages};
 use crate::address::Peer;
-use crate::failure::Failure;
 
 /// A coordinator and its workers must have the same: plans and splits keep to no other's format.
 pub static VERSION: &str = concat!("skein ", env!("CARGO_PKG_VERSION"));
@@ -52,8 +40,6 @@ const STREAM_WINDOW: u32 = 1 << 20;
 /// As large as may be, so that streams which nobody is reading hold up no other.
 const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 const LONGEST_IDLE: Duration = Duration::from_secs(600);
-/// A worker forgets a task that nobody has asked for in ten minutes, and a join may take longer to ask.
-const LONGEST_UNASKED: Duration = Duration::from_secs(60);
 const MOST_STATUS_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
@@ -184,103 +170,4 @@ impl Links {
 
 pub(crate) fn bearer(token: &SecretString) -> String {
     format!("Bearer {}", token.expose_secret())
-}
-
-pub(crate) type Messages<T> = BoxStream<'static, T>;
-
-/// Signs each call, and has each error say which worker it came from.
-pub(crate) struct Link {
-    worker: String,
-    client: Box<dyn WorkerChannel>,
-    headers: HeaderMap,
-}
-
-impl Link {
-    fn blame(&self) -> impl Fn(DataFusionError) -> DataFusionError + use<> {
-        let worker = self.worker.clone();
-        move |error| Failure::of(error, &worker).pack()
-    }
-}
-
-#[async_trait]
-impl WorkerChannel for Link {
-    async fn coordinator_channel(
-        &mut self,
-        mut headers: HeaderMap,
-        request: SetPlanRequest,
-        messages: Messages<CoordinatorToWorkerMsg>,
-        metrics: ExecutionPlanMetricsSet,
-        task: &Arc<TaskContext>,
-    ) -> Outcome<Messages<Outcome<WorkerToCoordinatorMsg>>> {
-        headers.extend(self.headers.clone());
-        let replies = self.client.coordinator_channel(headers, request, messages, metrics, task).await;
-        Ok(replies.map_err(self.blame())?.map_err(self.blame()).boxed())
-    }
-
-    async fn execute_task(
-        &mut self,
-        mut headers: HeaderMap,
-        request: ExecuteTaskRequest,
-        metrics: ExecutionPlanMetricsSet,
-        task: &Arc<TaskContext>,
-    ) -> Outcome<Vec<Messages<Outcome<RecordBatch>>>> {
-        headers.extend(self.headers.clone());
-        // Partitions that shared a call would share its buffer. One that nobody reads, as where a join
-        // holds no row, would fill that and starve the others.
-        let mut partitions = Vec::new();
-        for partition in request.target_partition_start..request.target_partition_end {
-            let request = ExecuteTaskRequest {
-                task_key: request.task_key,
-                target_partition_start: partition,
-                target_partition_end: partition + 1,
-                producer_head: request.producer_head.clone(),
-            };
-            let call = self.client.execute_task(headers.clone(), request, metrics.clone(), task);
-            partitions.extend(call.await.map_err(self.blame())?);
-        }
-        let watched = |batches| begun_within(LONGEST_UNASKED, batches).map_err(self.blame()).boxed();
-        Ok(partitions.into_iter().map(watched).collect())
-    }
-
-    async fn get_worker_info(&mut self, request: GetWorkerInfoRequest) -> Outcome<GetWorkerInfoResponse> {
-        self.client.get_worker_info(request).await
-    }
-}
-
-/// Polls a stream for its first item once that is wanted, or after `limit` if that is sooner.
-fn begun_within<T: Send + 'static>(limit: Duration, items: Messages<Outcome<T>>) -> Messages<Outcome<T>> {
-    let (want, wanted) = oneshot::channel::<()>();
-    let first = AbortOnDropHandle::new(tokio::spawn(async move {
-        _ = tokio::time::timeout(limit, wanted).await;
-        items.into_future().await
-    }));
-    let items = async move {
-        drop(want);
-        let (first, rest) = first.await.map_err(|fault| DataFusionError::ExecutionJoin(Box::new(fault)))?;
-        Ok(stream::iter(first.map(|first| stream::iter([first]).chain(rest))).flatten())
-    };
-    items.try_flatten_stream().boxed()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_stream_is_begun_by_its_reader_or_else_by_the_clock() -> Result<(), Box<dyn std::error::Error>>
-    {
-        let watched = |limit| {
-            let (begin, begun) = oneshot::channel();
-            let first = stream::once(async { Ok(begin.send(()).map_or(0, |()| 1)) });
-            (begun_within(limit, first.chain(stream::iter([Ok(2)])).boxed()), begun)
-        };
-        let ((read, _begun), (unread, begun)) = (watched(Duration::MAX), watched(Duration::from_millis(1)));
-
-        begun.await?;
-
-        for items in [read, unread] {
-            assert_eq!(items.try_collect::<Vec<_>>().await?, [1, 2]);
-        }
-        Ok(())
-    }
 }
