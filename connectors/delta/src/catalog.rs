@@ -17,8 +17,8 @@ const HOW_TO_REGISTER: &str =
     "Register a Delta table with CREATE TABLE catalog=>namespace.table WITH (location = '...').";
 
 pub(crate) struct DeltaCatalog {
-    pub storage: Arc<dyn Storage>,
-    pub tables: Tables,
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) tables: Tables,
 }
 
 pub(crate) enum Tables {

@@ -24,19 +24,19 @@ use crate::{kernel, partitions};
 
 /// Each array has a row for each file.
 pub(crate) struct LiveFiles {
-    pub files: Vec<LiveFile>,
-    pub partitions: Partitions,
+    pub(crate) files: Vec<LiveFile>,
+    pub(crate) partitions: Partitions,
     /// A struct with the layout of the protocol's per-file statistics.
-    pub statistics: Option<ArrayRef>,
+    pub(crate) statistics: Option<ArrayRef>,
 }
 
 pub(crate) struct LiveFile {
-    pub location: String,
+    pub(crate) location: String,
     size: u64,
     modified_at: i64,
     /// Deleted ones too.
-    pub rows: Option<u64>,
-    pub vector: Option<Arc<Vector>>,
+    pub(crate) rows: Option<u64>,
+    pub(crate) vector: Option<Arc<Vector>>,
 }
 
 impl Cached for LiveFiles {

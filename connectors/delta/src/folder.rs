@@ -18,13 +18,13 @@ const OWN_BUCKET: &str = "bucket";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub(crate) struct Folder {
-    pub storage: Arc<dyn Storage>,
+    pub(crate) storage: Arc<dyn Storage>,
     /// With no trailing slash.
-    pub location: String,
+    pub(crate) location: String,
     /// The start of `location`, up to its path: `s3://bucket`, or `file://`.
     bucket: String,
     /// What the kernel knows it as.
-    pub url: Url,
+    pub(crate) url: Url,
 }
 
 /// A whole file.

@@ -16,28 +16,28 @@ const MAX_DEPTH: usize = 48;
 
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
-    pub arrow: SchemaRef,
-    pub mapping: Mapping,
+    pub(crate) arrow: SchemaRef,
+    pub(crate) mapping: Mapping,
     /// `None` if files are read by field id.
-    pub names: Option<Arc<StoredNames>>,
-    pub partitions: Vec<PartitionColumn>,
+    pub(crate) names: Option<Arc<StoredNames>>,
+    pub(crate) partitions: Vec<PartitionColumn>,
     delta: Arc<StructType>,
     mode: ColumnMappingMode,
 }
 
 pub(crate) struct PartitionColumn {
-    pub field: FieldRef,
-    pub id: i32,
+    pub(crate) field: FieldRef,
+    pub(crate) id: i32,
     /// Its key among a file's partition values.
-    pub stored_name: String,
+    pub(crate) stored_name: String,
 }
 
 /// A field of a plain type, with nothing but structs around it.
 pub(crate) struct Leaf<'a> {
     /// Its path in a file's statistics.
-    pub stored_path: Vec<&'a str>,
-    pub data_type: &'a DataType,
-    pub was_widened: bool,
+    pub(crate) stored_path: Vec<&'a str>,
+    pub(crate) data_type: &'a DataType,
+    pub(crate) was_widened: bool,
 }
 
 impl Columns {

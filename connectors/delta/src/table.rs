@@ -21,14 +21,14 @@ use crate::{kernel, prune, vectors};
 /// Its version is fixed when it is opened, since the schema belongs to the version.
 #[derive(Clone)]
 pub(crate) struct DeltaTable {
-    pub segment: Arc<Segment>,
-    pub definition: Arc<Definition>,
+    pub(crate) segment: Arc<Segment>,
+    pub(crate) definition: Arc<Definition>,
 }
 
 /// What the protocol and metadata actions of a version say.
 pub(crate) struct Definition {
-    pub snapshot: SnapshotRef,
-    pub columns: Columns,
+    pub(crate) snapshot: SnapshotRef,
+    pub(crate) columns: Columns,
 }
 
 impl Cached for Definition {

@@ -9,11 +9,11 @@ use crate::database::{Database, Transaction};
 use crate::metadata::Settings;
 
 pub(crate) struct Lake {
-    pub name: String,
-    pub database: Box<dyn Database>,
-    pub storage: Arc<dyn Storage>,
+    pub(crate) name: String,
+    pub(crate) database: Box<dyn Database>,
+    pub(crate) storage: Arc<dyn Storage>,
     /// Overrides the lake's own.
-    pub data_path: Option<String>,
+    pub(crate) data_path: Option<String>,
 }
 
 impl Lake {

@@ -37,7 +37,7 @@ fn encode(batch: &RecordBatch) -> Result<Vec<u8>, ArrowError> {
 }
 
 pub(crate) struct Reader {
-    pub files: Arc<dyn SplitReader>,
+    pub(crate) files: Arc<dyn SplitReader>,
 }
 
 impl SplitReader for Reader {

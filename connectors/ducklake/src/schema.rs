@@ -16,9 +16,9 @@ const DEEPEST: usize = 64;
 
 /// One snapshot's columns, in each form that is needed.
 pub(crate) struct Columns {
-    pub tree: Vec<Column>,
-    pub arrow: SchemaRef,
-    pub mapping: Mapping,
+    pub(crate) tree: Vec<Column>,
+    pub(crate) arrow: SchemaRef,
+    pub(crate) mapping: Mapping,
     /// Those of every snapshot.
     rows: Vec<ColumnRow>,
 }
@@ -26,16 +26,16 @@ pub(crate) struct Columns {
 /// A column, or a field within one.
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
-    pub id: i32,
-    pub field: FieldRef,
+    pub(crate) id: i32,
+    pub(crate) field: FieldRef,
     /// DuckLake's name for its type.
-    pub declared: String,
+    pub(crate) declared: String,
     /// A column that is not still has a field, so that the rest of its table can be read.
-    pub is_readable: bool,
+    pub(crate) is_readable: bool,
     /// Its value in the rows that were written before it was added.
-    pub default: Option<ScalarValue>,
+    pub(crate) default: Option<ScalarValue>,
     /// A struct's fields, a list's element, or a map's key and value.
-    pub children: Vec<Column>,
+    pub(crate) children: Vec<Column>,
 }
 
 impl Columns {

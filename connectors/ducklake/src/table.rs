@@ -18,13 +18,13 @@ use crate::{prune, scan};
 /// The snapshot that gives the schema also fixes the rows, so this is its own pin.
 #[derive(Clone)]
 pub(crate) struct DuckLakeTable {
-    pub lake: Arc<Lake>,
+    pub(crate) lake: Arc<Lake>,
     /// As the statement names it.
-    pub path: TablePath,
-    pub entry: Entry,
-    pub folder: String,
-    pub snapshot: Snapshot,
-    pub columns: Arc<Columns>,
+    pub(crate) path: TablePath,
+    pub(crate) entry: Entry,
+    pub(crate) folder: String,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) columns: Arc<Columns>,
 }
 
 #[async_trait]

@@ -163,7 +163,7 @@ impl FileOptions {
     }
 
     /// If one was given.
-    pub fn format(&self) -> Option<Format> {
+    pub(crate) fn format(&self) -> Option<Format> {
         self.given.text("format").and_then(Format::named)
     }
 

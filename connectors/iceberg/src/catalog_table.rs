@@ -19,8 +19,8 @@ use crate::table::IcebergTable;
 
 #[derive(Clone)]
 pub(crate) struct CatalogTable {
-    pub lake: Arc<Lake>,
-    pub table: IcebergTable,
+    pub(crate) lake: Arc<Lake>,
+    pub(crate) table: IcebergTable,
 }
 
 impl Deref for CatalogTable {

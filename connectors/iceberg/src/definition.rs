@@ -14,9 +14,9 @@ use crate::schema;
 
 #[derive(Clone)]
 pub(crate) struct Definition {
-    pub schema: Schema,
-    pub partitioning: PartitionSpec,
-    pub properties: HashMap<String, String>,
+    pub(crate) schema: Schema,
+    pub(crate) partitioning: PartitionSpec,
+    pub(crate) properties: HashMap<String, String>,
 }
 
 impl Definition {

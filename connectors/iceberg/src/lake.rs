@@ -12,16 +12,16 @@ use crate::service::{Loaded, Service};
 use crate::table::IcebergTable;
 
 pub(crate) struct Lake {
-    pub name: String,
-    pub access: Access,
-    pub namespaces: Namespaces,
-    pub service: Box<dyn Service>,
+    pub(crate) name: String,
+    pub(crate) access: Access,
+    pub(crate) namespaces: Namespaces,
+    pub(crate) service: Box<dyn Service>,
     /// With only its own keys.
-    pub storage: Arc<dyn Storage>,
+    pub(crate) storage: Arc<dyn Storage>,
     /// The storage with the keys last vended for each table, for as long as a statement holds it.
-    pub vended: Mutex<HashMap<TablePath, Weak<dyn Storage>>>,
+    pub(crate) vended: Mutex<HashMap<TablePath, Weak<dyn Storage>>>,
     /// `None` if a worker could not open the catalog.
-    pub issuer: Option<Issuer>,
+    pub(crate) issuer: Option<Issuer>,
 }
 
 /// How far a catalog's options let statements change it. Each level includes those before it.

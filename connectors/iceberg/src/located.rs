@@ -15,8 +15,8 @@ const VERSION_HINT: &str = "version-hint.text";
 const SUFFIXES: [&str; 3] = [".gz.metadata.json", ".metadata.json.gz", ".metadata.json"];
 
 pub(crate) struct LocatedTable {
-    pub storage: Arc<dyn Storage>,
-    pub location: String,
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) location: String,
 }
 
 #[async_trait]

@@ -7,9 +7,9 @@ const ALLOWED: &str = "allowed_namespaces";
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Namespaces {
     /// Whether they have only one level, so that none need be asked for its children.
-    pub is_flat: bool,
+    pub(crate) is_flat: bool,
     /// Each with all that lies within it. `None` allows every one.
-    pub allowed: Option<Vec<Vec<String>>>,
+    pub(crate) allowed: Option<Vec<Vec<String>>>,
 }
 
 impl Namespaces {

@@ -22,9 +22,9 @@ const MAX_DEPTH: usize = 48;
 
 /// One version of a table's columns, in each form that is needed.
 pub(crate) struct Columns {
-    pub iceberg: Arc<Schema>,
-    pub arrow: SchemaRef,
-    pub mapping: Mapping,
+    pub(crate) iceberg: Arc<Schema>,
+    pub(crate) arrow: SchemaRef,
+    pub(crate) mapping: Mapping,
 }
 
 impl Columns {

@@ -19,13 +19,13 @@ use crate::{prune, scan};
 /// The metadata that gives the schema also fixes the snapshot, so this is its own pin.
 #[derive(Clone)]
 pub(crate) struct IcebergTable {
-    pub storage: Arc<dyn Storage>,
-    pub path: TablePath,
-    pub metadata: Arc<Metadata>,
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) path: TablePath,
+    pub(crate) metadata: Arc<Metadata>,
     /// `None` until the first commit.
-    pub snapshot: Option<SnapshotRef>,
-    pub columns: Arc<Columns>,
-    pub is_past: bool,
+    pub(crate) snapshot: Option<SnapshotRef>,
+    pub(crate) columns: Arc<Columns>,
+    pub(crate) is_past: bool,
 }
 
 impl IcebergTable {

@@ -21,7 +21,7 @@ use crate::table::{Columns, RemoteTable};
 
 #[derive(Clone)]
 pub(crate) struct RemoteCatalog {
-    pub pool: Arc<Pool>,
+    pub(crate) pool: Arc<Pool>,
     /// The pins hold it, so a statement that is only prepared holds no connection.
     session: Arc<Mutex<Weak<Session>>>,
     only: Option<Arc<External>>,

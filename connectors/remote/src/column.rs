@@ -14,14 +14,14 @@ pub(crate) const BARE: &str = "{}";
 #[derive(Clone)]
 pub(crate) struct Description {
     /// Qualified and quoted.
-    pub name: String,
-    pub columns: Vec<Column>,
+    pub(crate) name: String,
+    pub(crate) columns: Vec<Column>,
     /// By the database's statistics.
-    pub rows: Option<f64>,
+    pub(crate) rows: Option<f64>,
     /// How many pages it has, if a query can ask for a range of them. Otherwise 0.
-    pub pages: u64,
+    pub(crate) pages: u64,
     /// What the database calls it, if a read must check that it was not rewritten.
-    pub id: Option<u32>,
+    pub(crate) id: Option<u32>,
 }
 
 impl Description {
@@ -34,23 +34,23 @@ impl Description {
 /// In its SQL, `{}` stands for the column and `{name}` for its name as a string.
 #[derive(Clone)]
 pub(crate) struct Column {
-    pub name: String,
-    pub data_type: DataType,
+    pub(crate) name: String,
+    pub(crate) data_type: DataType,
     /// `UUID` or `JSON`.
-    pub text_form: Option<&'static str>,
-    pub is_nullable: bool,
+    pub(crate) text_form: Option<&'static str>,
+    pub(crate) is_nullable: bool,
     /// The value that Skein sees.
-    pub value: String,
+    pub(crate) value: String,
     /// A cheaper way to fetch it.
-    pub fetch: Option<&'static str>,
+    pub(crate) fetch: Option<&'static str>,
     /// What is fetched is decoded as this, and then cast.
-    pub read_as: DataType,
-    pub rounds: bool,
+    pub(crate) read_as: DataType,
+    pub(crate) rounds: bool,
     /// Whether the database compares `value` as Skein would.
-    pub is_comparable: bool,
-    pub magnitude: f64,
-    pub is_long: bool,
-    pub native: Option<Native>,
+    pub(crate) is_comparable: bool,
+    pub(crate) magnitude: f64,
+    pub(crate) is_long: bool,
+    pub(crate) native: Option<Native>,
 }
 
 impl Column {

@@ -68,7 +68,7 @@ pub(crate) type Interrupter = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sy
 pub(crate) type Lookout = Box<dyn Fn() -> BoxFuture<'static, Result<bool>> + Send + Sync>;
 
 pub(crate) struct Query {
-    pub sql: String,
+    pub(crate) sql: String,
     /// The [`Description::id`] of each table in it that has one.
-    pub tables: Vec<u32>,
+    pub(crate) tables: Vec<u32>,
 }

@@ -10,7 +10,7 @@ use crate::sql::Dialect;
 
 pub(crate) struct External {
     path: TablePath,
-    pub declared: Option<SchemaRef>,
+    pub(crate) declared: Option<SchemaRef>,
     dialect: &'static dyn Dialect,
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Pool {
     catalog: String,
     driver: Box<dyn Driver>,
     /// How long the database may work on a query and send nothing.
-    pub read_timeout: Duration,
+    pub(crate) read_timeout: Duration,
     /// The oldest first, each with the time when it was given back.
     idle: Mutex<Vec<(Instant, Box<dyn Connection>)>>,
     turns: Arc<Semaphore>,

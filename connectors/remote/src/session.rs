@@ -17,9 +17,9 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Session {
-    pub pool: Arc<Pool>,
+    pub(crate) pool: Arc<Pool>,
     /// On a worker, the moment that the coordinator holds.
-    pub followed: Option<String>,
+    pub(crate) followed: Option<String>,
     leader: sync::Mutex<Option<Transaction>>,
     state: Mutex<State>,
     /// How many scans wait for the leader.

@@ -29,7 +29,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 pub use crate::address::Address;
 pub use crate::coordinator::{Cluster, Distribution, Execution, Node};
-pub use crate::link::{LinkConfig, VERSION};
+pub use crate::link::LinkConfig;
 pub use crate::worker::{Worker, WorkerSetup};
 
 type Plan = Arc<dyn ExecutionPlan>;

@@ -23,19 +23,19 @@ pub(crate) use self::history::History;
 
 #[derive(Clone)]
 pub(crate) struct LogFile {
-    pub location: String,
-    pub meta: FileMeta,
+    pub(crate) location: String,
+    pub(crate) meta: FileMeta,
     /// Tells it from any other file that has had its name.
-    pub stamp: String,
+    pub(crate) stamp: String,
     version: u64,
     kind: LogPathFileType,
 }
 
 /// One version: its checkpoint if it has one, then every commit after that.
 pub(crate) struct Segment {
-    pub folder: Arc<Folder>,
-    pub version: u64,
-    pub files: Vec<LogFile>,
+    pub(crate) folder: Arc<Folder>,
+    pub(crate) version: u64,
+    pub(crate) files: Vec<LogFile>,
 }
 
 impl Segment {

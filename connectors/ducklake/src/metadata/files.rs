@@ -13,12 +13,12 @@ use crate::table::DuckLakeTable;
 
 pub(crate) struct ListedFile {
     /// Its deleted rows are so far only those that the database itself lists.
-    pub data: DataFile,
+    pub(crate) data: DataFile,
     /// Of a file that was added from outside.
-    pub name_mapping: Option<i64>,
+    pub(crate) name_mapping: Option<i64>,
     /// Whether a flush or a merge has put rows of later snapshots in it.
-    pub has_later_rows: bool,
-    pub delete_files: Vec<DeleteFile>,
+    pub(crate) has_later_rows: bool,
+    pub(crate) delete_files: Vec<DeleteFile>,
 }
 
 pub(crate) enum DeleteFile {

@@ -17,8 +17,8 @@ const VERSION: &str = "1.0";
 
 /// What `ducklake_metadata` says of the whole lake.
 pub(crate) struct Settings {
-    pub data_path: String,
-    pub is_encrypted: bool,
+    pub(crate) data_path: String,
+    pub(crate) is_encrypted: bool,
 }
 
 impl Settings {

@@ -21,12 +21,12 @@ pub(crate) async fn table_names(transaction: &dyn Transaction, schema: &str) -> 
 /// A table, as `ducklake_table` has it in some snapshot.
 #[derive(Clone)]
 pub(crate) struct Entry {
-    pub id: i64,
+    pub(crate) id: i64,
     /// Unlike the id, it differs in a lake that was made again.
-    pub uuid: Option<String>,
-    pub path: TablePath,
+    pub(crate) uuid: Option<String>,
+    pub(crate) path: TablePath,
     /// The running total of its rows, in no particular snapshot and with no regard to deletes.
-    pub rows: Option<u64>,
+    pub(crate) rows: Option<u64>,
     /// That of its schema and then its own, each with whether it is relative.
     folders: [(Option<String>, Option<bool>); 2],
 }
@@ -116,13 +116,13 @@ impl Entry {
 
 /// One version of a column, or of a field within one.
 pub(crate) struct ColumnRow {
-    pub id: i32,
-    pub parent: Option<i32>,
-    pub name: String,
-    pub declared: String,
-    pub is_nullable: bool,
+    pub(crate) id: i32,
+    pub(crate) parent: Option<i32>,
+    pub(crate) name: String,
+    pub(crate) declared: String,
+    pub(crate) is_nullable: bool,
     /// Its value in the rows that were written before it was added.
-    pub default: Option<String>,
+    pub(crate) default: Option<String>,
     begin: i64,
     end: Option<i64>,
 }

@@ -131,7 +131,7 @@ pub struct Provisional {
 }
 
 impl Provisional {
-    pub fn keep(&mut self) {
+    pub(crate) fn keep(&mut self) {
         self.locations.clear();
     }
 

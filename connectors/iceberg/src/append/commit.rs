@@ -33,10 +33,10 @@ impl From<Error> for Failure {
 }
 
 pub(super) struct Commit<'a> {
-    pub table: &'a CatalogTable,
-    pub addition: &'a Addition,
+    pub(super) table: &'a CatalogTable,
+    pub(super) addition: &'a Addition,
     /// All that was written. It is left empty if the table refers to those files, or may.
-    pub provisional: &'a mut Provisional,
+    pub(super) provisional: &'a mut Provisional,
 }
 
 enum Attempt {

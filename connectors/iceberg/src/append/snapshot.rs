@@ -22,9 +22,9 @@ const FILES_PER_MANIFEST: usize = 8192;
 
 /// What one statement adds, whichever snapshot it turns out to follow.
 pub(super) struct Addition {
-    pub snapshot_id: i64,
-    pub rows: u64,
-    pub bookmark: Option<String>,
+    pub(super) snapshot_id: i64,
+    pub(super) rows: u64,
+    pub(super) bookmark: Option<String>,
     files: u64,
     bytes: u64,
     manifests: Vec<ManifestFile>,

@@ -22,7 +22,7 @@ const STRICTLY: CastOptions =
 
 /// It differs from what a query sees in `uuid` and `fixed`, which are bytes of one length.
 pub(super) struct StoredForm {
-    pub schema: SchemaRef,
+    pub(super) schema: SchemaRef,
     columns: Arc<Columns>,
 }
 

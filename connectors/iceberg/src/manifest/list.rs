@@ -58,9 +58,9 @@ pub(crate) async fn read_list(
 }
 
 pub(crate) struct EncodedList {
-    pub bytes: Bytes,
+    pub(crate) bytes: Bytes,
     /// From format version 3, the first row id that the list leaves unassigned.
-    pub next_row_id: Option<u64>,
+    pub(crate) next_row_id: Option<u64>,
 }
 
 /// The list for a new snapshot that follows the current one of `base`.

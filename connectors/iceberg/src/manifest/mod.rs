@@ -25,19 +25,19 @@ pub(crate) const PARQUET: &str = "PARQUET";
 /// A live file of a manifest. It does not depend on the schema that the table is read with.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Entry {
-    pub content: Content,
-    pub location: String,
+    pub(crate) content: Content,
+    pub(crate) location: String,
     /// In upper case.
-    pub format: String,
-    pub is_encrypted: bool,
-    pub size: u64,
-    pub rows: u64,
+    pub(crate) format: String,
+    pub(crate) is_encrypted: bool,
+    pub(crate) size: u64,
+    pub(crate) rows: u64,
     /// Its data sequence number, unless that is the manifest's own.
-    pub sequence: Option<i64>,
+    pub(crate) sequence: Option<i64>,
     /// One for each field of the manifest's spec. See [`Value::interpret`].
-    pub partition: Vec<Option<Value>>,
+    pub(crate) partition: Vec<Option<Value>>,
     /// By field id.
-    pub metrics: BTreeMap<i32, Metrics>,
+    pub(crate) metrics: BTreeMap<i32, Metrics>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,11 +63,11 @@ pub(crate) enum Content {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Metrics {
     /// NULLs and NaNs included.
-    pub values: Option<i64>,
-    pub nulls: Option<i64>,
-    pub nans: Option<i64>,
-    pub lower: Option<Vec<u8>>,
-    pub upper: Option<Vec<u8>>,
+    pub(crate) values: Option<i64>,
+    pub(crate) nulls: Option<i64>,
+    pub(crate) nans: Option<i64>,
+    pub(crate) lower: Option<Vec<u8>>,
+    pub(crate) upper: Option<Vec<u8>>,
 }
 
 pub(crate) fn damaged(location: &str, cause: impl Display) -> Error {

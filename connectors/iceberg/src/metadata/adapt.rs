@@ -17,11 +17,11 @@ pub(crate) const SHAPE: PrimitiveType = PrimitiveType::Fixed(0);
 #[derive(Clone, Default)]
 pub(super) struct Extras {
     /// By the ids of a schema and a field.
-    pub initial_defaults: HashMap<(i32, i32), Json>,
+    pub(super) initial_defaults: HashMap<(i32, i32), Json>,
     /// By the id of a schema, one type in it that was replaced.
-    pub stand_ins: HashMap<i32, String>,
+    pub(super) stand_ins: HashMap<i32, String>,
     /// The snapshot of each branch and tag.
-    pub references: BTreeMap<String, i64>,
+    pub(super) references: BTreeMap<String, i64>,
 }
 
 /// Fails with the name of a feature that cannot be read. What is malformed is left for the parser.

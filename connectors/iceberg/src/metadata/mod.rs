@@ -22,7 +22,7 @@ const MOST_UNZIPPED_BYTES: usize = 128 << 20;
 /// The `iceberg` crate's model of the file, and what that leaves out.
 #[derive(Clone)]
 pub(crate) struct Metadata {
-    pub model: TableMetadata,
+    pub(crate) model: TableMetadata,
     extras: Extras,
 }
 

@@ -66,10 +66,10 @@ pub(crate) trait Service: Send + Sync {
 }
 
 pub(crate) struct Loaded {
-    pub metadata: Metadata,
+    pub(crate) metadata: Metadata,
     /// Where the metadata lies, if it has been written.
-    pub file: Option<String>,
-    pub keys: Vec<VendedKey>,
+    pub(crate) file: Option<String>,
+    pub(crate) keys: Vec<VendedKey>,
 }
 
 /// Updates to apply together.

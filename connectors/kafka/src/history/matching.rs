@@ -200,7 +200,7 @@ impl<'a> Matcher<'a> {
             .with_hint(hint)
     }
 
-    pub(super) fn mismatch(&self, path: &str, from: &DataType, to: &DataType) -> Error {
+    fn mismatch(&self, path: &str, from: &DataType, to: &DataType) -> Error {
         let hint = match self.format {
             Format::Registered(_) => "If the topic's schema has changed, run REFRESH.",
             _ => {

@@ -22,7 +22,7 @@ pub struct Quoted<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(crate) fn new(text: &'a str) -> Self {
         Self { text, position: 0, takes_non_finite: false }
     }
 

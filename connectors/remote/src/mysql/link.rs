@@ -16,7 +16,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 pub(super) struct Link {
     /// `None` only while it is dropped.
     connection: Option<Conn>,
-    pub id: u32,
+    pub(super) id: u32,
     runtime: Handle,
 }
 

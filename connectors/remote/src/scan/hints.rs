@@ -21,9 +21,9 @@ const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Narrowing {
-    pub conditions: Vec<String>,
+    pub(super) conditions: Vec<String>,
     /// How many constants their lists hold.
-    pub keys: usize,
+    pub(super) keys: usize,
 }
 
 impl Narrowing {

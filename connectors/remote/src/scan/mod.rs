@@ -33,8 +33,8 @@ const LEAST_SHARE: f64 = 0.05;
 
 /// A table that `select` reads alone, and that can be read in ranges.
 pub(crate) struct Pages {
-    pub count: u64,
-    pub rows: Option<f64>,
+    pub(crate) count: u64,
+    pub(crate) rows: Option<f64>,
 }
 
 pub(crate) async fn plan(

@@ -6,18 +6,18 @@ use super::{Constant, Term, quoted};
 
 pub(crate) struct Abilities {
     /// How many digits its exact numbers have in all, and after the point. `None` if it has only 64-bit integers.
-    pub decimals: Option<(i32, i8)>,
+    pub(crate) decimals: Option<(i32, i8)>,
     /// Whether it joins large tables quickly with no index.
-    pub hashes_joins: bool,
+    pub(crate) hashes_joins: bool,
     /// Whether it fits a constant to the type of an index, by rounding or clamping, and trusts what it finds.
-    pub fits_constants_to_indexes: bool,
+    pub(crate) fits_constants_to_indexes: bool,
     /// Whether it sorts and groups by the whole of a long value.
-    pub sorts_long_values: bool,
+    pub(crate) sorts_long_values: bool,
     /// That of all its timestamps, as they are decoded.
-    pub time_unit: TimeUnit,
-    pub integer_division: &'static str,
+    pub(crate) time_unit: TimeUnit,
+    pub(crate) integer_division: &'static str,
     /// A sum that is exact, or fails.
-    pub sum: &'static str,
+    pub(crate) sum: &'static str,
 }
 
 /// The types that arithmetic is done in.

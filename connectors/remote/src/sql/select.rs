@@ -22,11 +22,11 @@ pub(crate) struct Select {
     pub(super) conditions: Vec<String>,
     pub(super) stage: Stage,
     /// The clauses after `WHERE`.
-    pub tail: String,
+    pub(crate) tail: String,
     /// The [`Description::id`] of each table in it.
-    pub tables: Vec<Option<u32>>,
+    pub(crate) tables: Vec<Option<u32>>,
     /// A guess from the sizes of the tables.
-    pub rows: Option<f64>,
+    pub(crate) rows: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -12,27 +12,27 @@ pub(crate) const LONGEST_SORTED: usize = 4096;
 #[derive(Clone)]
 pub(crate) struct Term {
     /// A word, a call or in parentheses, so it can be an operand as it is.
-    pub sql: String,
-    pub data_type: DataType,
-    pub kind: Kind,
+    pub(crate) sql: String,
+    pub(crate) data_type: DataType,
+    pub(crate) kind: Kind,
     /// A cheaper way to fetch it.
-    pub fetch: Option<String>,
+    pub(crate) fetch: Option<String>,
     /// What is fetched is decoded as this, and then cast.
-    pub read_as: DataType,
-    pub rounds: bool,
+    pub(crate) read_as: DataType,
+    pub(crate) rounds: bool,
     /// Whether it is the result of an expression, here or in a subquery.
-    pub is_computed: bool,
+    pub(crate) is_computed: bool,
     /// Whether the database compares, sorts and groups `sql` as Skein would.
-    pub is_comparable: bool,
-    pub is_nullable: bool,
+    pub(crate) is_comparable: bool,
+    pub(crate) is_nullable: bool,
     /// No value is further from zero. For a float, it is finite only if every value is whole.
-    pub magnitude: f64,
+    pub(crate) magnitude: f64,
     /// Whether it can be longer than [`LONGEST_SORTED`].
-    pub is_long: bool,
+    pub(crate) is_long: bool,
     /// How deeply its SQL nests.
-    pub depth: usize,
+    pub(crate) depth: usize,
     /// With the SQL of the bare column.
-    pub native: Option<(String, Native)>,
+    pub(crate) native: Option<(String, Native)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,13 +49,13 @@ pub(crate) enum Kind {
 #[derive(Clone)]
 pub(crate) struct Native {
     /// Columns of one family can be compared with each other.
-    pub family: String,
-    pub accepts: Accepts,
+    pub(crate) family: String,
+    pub(crate) accepts: Accepts,
     /// Whether it finds no other values.
-    pub is_exact: bool,
+    pub(crate) is_exact: bool,
     /// Whether the same holds for `<` and `>`.
-    pub orders: bool,
-    pub is_indexed: bool,
+    pub(crate) orders: bool,
+    pub(crate) is_indexed: bool,
 }
 
 /// The constants that a bare column can be compared with.

@@ -143,7 +143,7 @@ fn convert(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Fault> {
 
 /// One column of a scan.
 pub(crate) struct Decoder {
-    pub values: Values,
+    pub(crate) values: Values,
     field: FieldRef,
     rounds: bool,
     is_computed: bool,

@@ -18,22 +18,22 @@ const LONGEST_KEY: usize = 1024;
 /// What a storage's buckets share.
 #[derive(Debug)]
 pub(super) struct Bounds {
-    pub storage: String,
-    pub kind: &'static str,
-    pub identity: StorageIdentity,
-    pub endpoint: String,
+    pub(super) storage: String,
+    pub(super) kind: &'static str,
+    pub(super) identity: StorageIdentity,
+    pub(super) endpoint: String,
     /// Without one, the scope is whatever the keys may reach.
-    pub root: Option<Root>,
+    pub(super) root: Option<Root>,
     /// The scope in words.
-    pub covers: String,
-    pub allowance: Allowance,
+    pub(super) covers: String,
+    pub(super) allowance: Allowance,
 }
 
 #[derive(Debug)]
 pub(super) struct Root {
-    pub url: String,
-    pub bucket: String,
-    pub prefix: Path,
+    pub(super) url: String,
+    pub(super) bucket: String,
+    pub(super) prefix: Path,
 }
 
 impl Bounds {
@@ -48,10 +48,10 @@ impl Bounds {
 
 #[derive(Debug)]
 pub(super) struct Bucket {
-    pub name: String,
-    pub origin: String,
-    pub bounds: Arc<Bounds>,
-    pub keys: Keys,
+    pub(super) name: String,
+    pub(super) origin: String,
+    pub(super) bounds: Arc<Bounds>,
+    pub(super) keys: Keys,
 }
 
 /// Whose credentials a request carries.

@@ -26,7 +26,7 @@ pub(crate) use self::calls::{Link, Messages};
 use crate::address::Peer;
 
 /// A coordinator and its workers must have the same: plans and splits keep to no other's format.
-pub static VERSION: &str = concat!("skein ", env!("CARGO_PKG_VERSION"));
+pub(crate) static VERSION: &str = concat!("skein ", env!("CARGO_PKG_VERSION"));
 
 pub(crate) const VERSION_HEADER: &str = "skein-version";
 pub(crate) const JOB_HEADER: &str = "skein-job";

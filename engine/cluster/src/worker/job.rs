@@ -35,7 +35,7 @@ use crate::address::Peer;
 use crate::codec::{self, ParcelCodec};
 use crate::failure::{Failure, cancelled};
 use crate::leaf::Leaf;
-use crate::link::Messages;
+use crate::link::{Messages, VERSION};
 use crate::{Plan, buffer_bytes};
 
 pub(super) struct Job {
@@ -198,6 +198,6 @@ impl WorkerChannel for OwnTasks {
     }
 
     async fn get_worker_info(&mut self, _: GetWorkerInfoRequest) -> Result<GetWorkerInfoResponse> {
-        Ok(GetWorkerInfoResponse { version: crate::VERSION.to_owned() })
+        Ok(GetWorkerInfoResponse { version: VERSION.to_owned() })
     }
 }

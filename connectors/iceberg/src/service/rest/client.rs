@@ -17,7 +17,7 @@ use super::tls::Tls;
 use crate::service::count_retry;
 
 pub(super) struct Client {
-    pub http: Arc<Http>,
+    pub(super) http: Arc<Http>,
     login: Login,
     /// Ends in `/v1/`, and holds no credential.
     base: String,
@@ -44,10 +44,10 @@ impl Config {
 
 /// What a login is told of its catalog.
 pub(super) struct Catalog<'a> {
-    pub http: &'a Arc<Http>,
-    pub tls: &'a Tls,
-    pub base: &'a str,
-    pub config_url: &'a str,
+    pub(super) http: &'a Arc<Http>,
+    pub(super) tls: &'a Tls,
+    pub(super) base: &'a str,
+    pub(super) config_url: &'a str,
 }
 
 impl Client {

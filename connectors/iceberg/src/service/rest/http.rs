@@ -38,9 +38,9 @@ pub(super) enum Answer {
 }
 
 pub(super) struct Reply {
-    pub status: StatusCode,
+    pub(super) status: StatusCode,
     /// It may hold credentials, so no error quotes it.
-    pub body: Bytes,
+    pub(super) body: Bytes,
     /// What a refusal says, fit to be shown.
     message: Option<String>,
     retry_after: Duration,

@@ -12,7 +12,7 @@ const STANDARD_SEPARATOR: char = '\u{1f}';
 /// Of all that a catalog may configure, other addresses among it, only what is here is taken.
 pub(super) struct Routes {
     /// The URL of the listing of namespaces.
-    pub namespaces: String,
+    pub(super) namespaces: String,
     /// What stands between the levels of a namespace.
     separator: String,
     /// A catalog may split a path before decoding it, so this is spelt as the catalog spells it.
