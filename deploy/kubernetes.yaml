@@ -1,4 +1,4 @@
-# One server with its data on a volume. It needs an image whose entry point is `skein`, and two secrets:
+# One server with its data on a volume. It needs the image that the Dockerfile builds, and two secrets:
 #   kubectl create secret generic skein --from-literal=admin-password=... --from-literal=key="$(openssl rand -base64 32)"
 #   kubectl create secret tls skein-tls --cert=... --key=...
 apiVersion: apps/v1
