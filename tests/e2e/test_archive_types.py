@@ -6,6 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from support.avro_types import logical
 from support.kafka import FORMATS, as_json, avro_record, json_object
 from support.proto_file import ProtoFile
 
@@ -14,16 +15,12 @@ TEXT = 'gås "\N{SWAN}"\0'
 NANOS = 1_709_208_000_123_456_789
 
 
-def typed(base, name, /, **attributes):
-    return {"type": base, "logicalType": name, **attributes}
-
-
 def debezium(base, name):
     return {"type": base, "connect.name": f"io.debezium.{name}"}
 
 
 def decimal(precision, scale):
-    return typed("bytes", "decimal", precision=precision, scale=scale)
+    return logical("bytes", "decimal", precision=precision, scale=scale)
 
 
 def listed(items):
@@ -41,21 +38,21 @@ AVRO = {
     "raw": ("bytes", b"\x00\xff"),
     "suit": ({"type": "enum", "name": "Suit", "symbols": ["A", "B"]}, "B"),
     "three": ({"type": "fixed", "name": "Three", "size": 3}, b"abc"),
-    "born": (typed("int", "date"), date(1969, 12, 31)),
-    "time_ms": (typed("int", "time-millis"), time(23, 59, 59, 999_000)),
-    "time_us": (typed("long", "time-micros"), time(0, 0, 0, 1)),
+    "born": (logical("int", "date"), date(1969, 12, 31)),
+    "time_ms": (logical("int", "time-millis"), time(23, 59, 59, 999_000)),
+    "time_us": (logical("long", "time-micros"), time(0, 0, 0, 1)),
     "stamp_ms": (
-        typed("long", "timestamp-millis"),
+        logical("long", "timestamp-millis"),
         -1,
         datetime(1969, 12, 31, 23, 59, 59, 999_000),
     ),
-    "stamp_us": (typed("long", "local-timestamp-micros"), 1, datetime(1970, 1, 1, 0, 0, 0, 1)),
-    "stamp_ns": (typed("long", "timestamp-nanos"), NANOS),
+    "stamp_us": (logical("long", "local-timestamp-micros"), 1, datetime(1970, 1, 1, 0, 0, 0, 1)),
+    "stamp_ns": (logical("long", "timestamp-nanos"), NANOS),
     "price": (decimal(38, 2), Decimal("-" + "9" * 36 + ".99")),
     "debt": (decimal(60, 10), Decimal("-" + "9" * 50 + ".0000000001")),
-    "uuid": (typed("string", "uuid"), UUID),
+    "uuid": (logical("string", "uuid"), UUID),
     "took": (
-        typed("fixed", "duration", name="Took", size=12),
+        logical("fixed", "duration", name="Took", size=12),
         b"".join(part.to_bytes(4, "little") for part in (14, 40, 90_000_001)),
         pa.MonthDayNano([14, 40, 90_000_001_000_000]),
     ),
@@ -67,7 +64,7 @@ AVRO = {
     "grid": (listed(listed(["null", "int"])), [[1, None], []]),
     "lines": (
         listed(
-            ["null", avro_record("Line", at=typed("long", "timestamp-nanos"), sum=decimal(50, 1))]
+            ["null", avro_record("Line", at=logical("long", "timestamp-nanos"), sum=decimal(50, 1))]
         ),
         [{"at": -NANOS, "sum": Decimal("0.1")}, None],
     ),

@@ -8,11 +8,8 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 
+from support.avro_types import logical
 from support.kafka import avro_record
-
-
-def logical(base, name, /, **attributes):
-    return {"type": base, "logicalType": name, **attributes}
 
 
 def array(items):
