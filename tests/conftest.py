@@ -23,6 +23,8 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
         if address := os.environ.get(variable(f"{service}_{worker}")):
             os.environ[variable(service)] = address
 
+pytest.register_assert_rewrite("support.conformance")
+
 pytest_plugins = [
     "fixtures.clusters",
     "fixtures.databases",
