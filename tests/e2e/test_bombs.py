@@ -13,18 +13,15 @@ import pyarrow.parquet
 import pytest
 
 from support.delta import DeltaFolder
-from support.skein import Skein
 
 MIB = 1 << 20
 CODECS = ["gzip", "zstd"]
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(module_skein):
     """Not a shared one, since a fault here ends the process."""
-    flags = ["--allow-path", tmp_path_factory.getbasetemp()]
-    with Skein(tmp_path_factory.mktemp("skein"), flags) as server:
-        yield server
+    return module_skein
 
 
 @pytest.fixture

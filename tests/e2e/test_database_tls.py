@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.certificates import Authority
+from support.certificates import Authority, keep_authority
 from support.common import unique
 from support.databases import MariaDatabase, PostgresDatabase
 from support.mariadb import PrivateMariaDb
@@ -49,14 +49,11 @@ def stranger(tmp_path):
     return Authority(tmp_path, "stranger")
 
 
-def keep(db, name, authority):
-    pem = authority.certificate.read_text()
-    db.run(f"CREATE OR REPLACE PERSISTENT SECRET {name} (TYPE CA, PEM '{pem}')")
-    return name
-
-
 def test_each_mode_checks_what_it_should(module_db, guarded, by_secret, authority, stranger):
-    right, wrong = keep(module_db, unique("ca"), authority), keep(module_db, unique("ca"), stranger)
+    right, wrong = (
+        keep_authority(module_db, unique("ca"), authority),
+        keep_authority(module_db, unique("ca"), stranger),
+    )
     for mode, ca, host, fault in [
         (None, right, "127.0.0.1", None),
         (None, right, "localhost", "another host"),
@@ -120,9 +117,11 @@ def test_a_url_names_the_mode_in_either_databases_words(module_db, guarded, auth
 def test_the_authority_is_looked_up_at_each_use(
     module_db, guarded, by_secret, authority, stranger, name
 ):
-    module_db.run(guarded.secret_sql(guarded.name, ca_reference=keep(module_db, name, authority)))
+    module_db.run(
+        guarded.secret_sql(guarded.name, ca_reference=keep_authority(module_db, name, authority))
+    )
     assert module_db.value(by_secret) == 7
-    keep(module_db, name, stranger)
+    keep_authority(module_db, name, stranger)
     assert not module_db.failure(by_secret).lacks("trusted authority")
     module_db.run(f"DROP PERSISTENT SECRET {name}")
     assert not module_db.failure(by_secret).lacks(name, "dropped")
@@ -131,7 +130,7 @@ def test_the_authority_is_looked_up_at_each_use(
 def test_the_owner_needs_the_use_of_the_authority(disk_skein, guarded, authority, name):
     secret, query = unique("login"), f"SELECT id FROM {name}=>t"
     with Team(disk_skein) as team:
-        ca = keep(team.admin, unique("ca"), authority)
+        ca = keep_authority(team.admin, unique("ca"), authority)
         team.admin.run(guarded.secret_sql(secret, ca_reference=ca))
         uses = (f"USAGE ON SECRET {each}" for each in (secret, ca))
         owner = team.member("SOURCE_ADMIN", "CREATE ON SCHEMA public", *uses)

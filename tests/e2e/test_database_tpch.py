@@ -1,10 +1,8 @@
 """TPC-H gives DuckDB's answers, with its tables spread over three databases and Iceberg."""
 
-from decimal import Decimal
-
 import pytest
 
-from support import duck, tpch
+from support import answers, duck, tpch
 from support.common import unique
 
 SCALE = 0.1
@@ -64,14 +62,6 @@ def spread(disk_skein, tables, pg, maria, lite, lake, iceberg):
         db.run(f"DROP SCHEMA {schema} CASCADE")
 
 
-def comparable(value, like):
-    """DuckDB's quotients and averages of decimals are doubles. All else must be exact."""
-    if isinstance(value, Decimal) and isinstance(like, float):
-        last_digit = 10.0 ** value.as_tuple().exponent
-        return pytest.approx(float(value), rel=1e-12, abs=last_digit)
-    return value
-
-
 @pytest.mark.parametrize("number", range(1, 23), ids="Q{}".format)
 def test_the_answer_is_that_of_duckdb(spread, oracle, number):
     (sql,) = oracle.sql(f"SELECT query FROM tpch_queries() WHERE query_nr = {number}").fetchone()
@@ -79,7 +69,4 @@ def test_the_answer_is_that_of_duckdb(spread, oracle, number):
     assert expected
     assert None not in expected[0]
 
-    found = spread.rows(sql)
-
-    assert {len(row) for row in found} == {len(expected[0])}
-    assert [tuple(map(comparable, row, expected[0])) for row in found] == expected
+    assert answers.exact_difference(spread.rows(sql), expected) is None

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.servers.postgres import PASSWORD, USER
-from support.certificates import Authority
+from support.certificates import Authority, keep_authority
 from support.common import unique
 from support.ducklake import DuckLake
 from support.postgres import PrivatePostgres
@@ -45,11 +45,6 @@ def tls_ducks(tmp_path, tls_postgres, disk_db):
 
 def log_in(db, lake, **keys):
     db.run(lake.postgres.secret_sql(lake.name, **{"database": lake.database, **keys}))
-
-
-def keep_authority(db, name, authority):
-    pem = authority.certificate.read_text()
-    db.run(f"CREATE OR REPLACE PERSISTENT SECRET {name} (TYPE CA, PEM '{pem}')")
 
 
 def read(db, lake):

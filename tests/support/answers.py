@@ -23,6 +23,16 @@ def difference(found: pa.Table, expected: pa.Table) -> str | None:
     return None
 
 
+def exact_difference(found: Sequence[Row], expected: Sequence[Row]) -> str | None:
+    """Order counts, and only a decimal that stands for an expected double may be rounded."""
+    if len(found) != len(expected):
+        return f"{len(found)} rows, not {len(expected)}"
+    for row, other in zip(found, expected, strict=True):
+        if len(row) != len(other) or not all(map(_is_exact, row, other)):
+            return f"the row {row}, where {other} was expected"
+    return None
+
+
 def _rows(table: pa.Table) -> list[Row]:
     """Sorted, so that a row's match is nearly always the first that is left."""
     rows: list[Row] = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
@@ -43,11 +53,22 @@ def _is_equal(one: object, other: object) -> bool:
     if isinstance(other, float) and not isinstance(one, float):
         one, other = other, one
     if isinstance(one, float) and isinstance(other, int | float | Decimal):
-        exponent = other.as_tuple().exponent if isinstance(other, Decimal) else -12
-        return math.isclose(one, other, rel_tol=1e-9, abs_tol=10.0 ** int(exponent))
+        return _is_close(one, other, 1e-9)
     if isinstance(one, date) and isinstance(other, date):
         return _moment(one) == _moment(other)
     return one == other
+
+
+def _is_exact(found: object, expected: object) -> bool:
+    if isinstance(found, Decimal) and isinstance(expected, float):
+        return _is_close(expected, found, 1e-12)
+    return found == expected
+
+
+def _is_close(double: float, other: float | Decimal, relative: float) -> bool:
+    """A decimal may also be off by one in its last digit."""
+    exponent = other.as_tuple().exponent if isinstance(other, Decimal) else -12
+    return math.isclose(double, other, rel_tol=relative, abs_tol=10.0 ** int(exponent))
 
 
 def _moment(day: date) -> datetime:

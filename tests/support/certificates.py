@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import NameOID
 
+from support.client import Client
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -73,6 +75,13 @@ class Authority:
         for extension in extensions:
             certificate = certificate.add_extension(extension, critical=False)
         return certificate.sign(self._key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+
+def keep_authority(db: Client, name: str, authority: Authority) -> str:
+    """Stores its certificate as the secret `name`, and returns that."""
+    pem = authority.certificate.read_text()
+    db.run(f"CREATE OR REPLACE PERSISTENT SECRET {name} (TYPE CA, PEM '{pem}')")
+    return name
 
 
 def _common_name(name: str) -> x509.Name:

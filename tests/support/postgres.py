@@ -5,13 +5,11 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Self
 
-from harness.process import Process
-from harness.server import LOG_FILE
 from harness.servers.postgres import PASSWORD, USER, prepare, program
 from support.certificates import Identity
 from support.common import unique, wait_until
+from support.private_server import PrivateServer
 
 
 class Postgres:
@@ -47,28 +45,13 @@ class Postgres:
         return f"CREATE OR REPLACE PERSISTENT SECRET {name} (TYPE POSTGRESQL, {', '.join(pairs)})"
 
 
-class PrivatePostgres(Postgres):
+class PrivatePostgres(Postgres, PrivateServer):
     def __init__(self, directory: Path) -> None:
-        self._directory = directory
-        self._launch = prepare(directory)
-        self._settings: list[str] = []
-        super().__init__(self._launch.addresses["postgres"])
-        self.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.stop()
-
-    def start(self) -> None:
-        command, log = [*self._launch.command, *self._settings], self._directory / LOG_FILE
-        self._process = Process.spawn(command, self._directory, {}, log)
-        for step in self._launch.steps:
-            wait_until(step, "PostgreSQL is ready")
+        launch = prepare(directory)
+        Postgres.__init__(self, launch.addresses["postgres"])
+        PrivateServer.__init__(self, directory, launch)
 
     def stop(self) -> None:
-        """Without waiting for its clients to leave."""
         if self._process.is_running():
             os.kill(self._process.pid, signal.SIGINT)
             wait_until(lambda: not self._process.is_running(), "PostgreSQL has stopped")
@@ -80,5 +63,5 @@ class PrivatePostgres(Postgres):
         shutil.copy(identity.certificate, data / "server.crt")
         Path(shutil.copy(identity.key, data / "server.key")).chmod(0o600)
         (data / "pg_hba.conf").write_text(f"hostssl all all {self.host}/32 scram-sha-256\n")
-        self._settings = ["--ssl=on"]
+        self._flags = ("--ssl=on",)
         self.start()

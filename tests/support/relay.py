@@ -10,7 +10,7 @@ from typing import Self
 
 class _Server(ThreadingTCPServer):
     daemon_threads = True
-    request_queue_size = 128
+    request_queue_size = 1024
 
 
 class Relay:
