@@ -21,6 +21,7 @@ mod expr;
 mod files;
 mod from;
 mod insert;
+mod join;
 mod limits;
 mod namesakes;
 mod query;
