@@ -4,41 +4,37 @@
 //! join two columns often share one, and the filter lands on the wrong table. Here a column is
 //! followed by its position, and only through operators known to allow it.
 
+mod restate;
+
 use std::mem;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator;
-use datafusion::physical_expr::expressions::{BinaryExpr, Column, LikeExpr};
+use datafusion::physical_expr::expressions::{BinaryExpr, LikeExpr};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Partitioning, ScalarFunctionExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::filter_pushdown::{
     ChildPushdownResult, FilterPushdownPhase, PushedDownPredicate,
 };
 use datafusion::physical_plan::joins::HashJoinExec;
-use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::union::UnionExec;
 
+use self::restate::restate;
 use super::{Rule, Rules};
 use crate::lower::ScanExec;
 use crate::operators::{Expression, GatherKeysExec, KeyFilter, Plan, SieveExec, only_input};
 use crate::spread::FragmentExec;
-
-/// Restating puts a column's definition in the place of each mention, so each projection can double a hint.
-const MAX_MENTIONS: usize = 2000;
 
 pub(super) fn place(plan: Plan, config: &ConfigOptions, rules: Rules) -> Result<Plan> {
     Placer { config, rules }.place(plan, Vec::new(), Vec::new())
@@ -210,90 +206,4 @@ fn has_plain_keys(filter: &Expression, node: &Plan) -> bool {
         data_type.is_some_and(|data_type| !data_type.is_nested())
     };
     keys.iter().all(|key| is_flat(key) && !key.children().into_iter().any(holds_a_key))
-}
-
-/// A hint on the output of `node` as a hint on one of its inputs, if it holds there.
-fn restate(hint: &Expression, node: &Plan, side: usize) -> Option<Expression> {
-    let mut holds = true;
-    let restated = Arc::clone(hint).transform_up(|part| {
-        let Some(column) = part.downcast_ref::<Column>() else { return Ok(Transformed::no(part)) };
-        let source = source(node, column.index(), side);
-        holds &= source.is_some();
-        Ok(source.map_or(Transformed::no(part), Transformed::yes))
-    });
-    restated.ok().map(|restated| restated.data).filter(|restated| holds && is_small(restated))
-}
-
-fn is_small(hint: &Expression) -> bool {
-    let mut mentions = 0;
-    let is_one_too_many = |part: &Expression| {
-        mentions += usize::from(part.is::<Column>());
-        Ok(mentions > MAX_MENTIONS)
-    };
-    !hint.exists(is_one_too_many).unwrap_or(true)
-}
-
-/// What gives an output column in one input, provided that dropping a row of that input affects
-/// only the output rows that have its value.
-fn source(node: &Plan, position: usize, side: usize) -> Option<Expression> {
-    // With fewer rows coming in, others would make the cut.
-    if node.fetch().is_some() {
-        return None;
-    }
-    if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
-        return projection.expr().get(position).map(|column| Arc::clone(&column.expr));
-    }
-    if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
-        let keys = aggregate.group_expr();
-        return keys.expr().get(position).filter(|_| keys.is_single()).map(|(key, _)| Arc::clone(key));
-    }
-    let position = if let Some(join) = node.downcast_ref::<HashJoinExec>() {
-        let position = unprojected(join.projection.as_deref(), position)?;
-        match position_in_side(join, position, side) {
-            // With fewer rows held, an anti or an outer join would give rows that it must not.
-            None if *join.join_type() == JoinType::RightSemi => return held_key(join, position),
-            position => position?,
-        }
-    } else if let Some(filter) = node.downcast_ref::<FilterExec>() {
-        unprojected(filter.projection().as_deref(), position)?
-    } else if passes_rows_through(node) {
-        position
-    } else {
-        return None;
-    };
-    let input = node.children().get(side)?.schema();
-    Some(Arc::new(Column::new(input.fields().get(position)?.name(), position)))
-}
-
-fn unprojected(projection: Option<&[usize]>, position: usize) -> Option<usize> {
-    projection.map_or(Some(position), |projection| projection.get(position).copied())
-}
-
-/// `None` for a side that an outer join pads with NULLs, or whose columns the join does not give.
-fn position_in_side(join: &HashJoinExec, position: usize, side: usize) -> Option<usize> {
-    use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, Right, RightAnti, RightMark, RightSemi};
-    match (join.join_type(), side) {
-        (Inner | Left | LeftSemi | LeftAnti | LeftMark, 0) | (RightSemi | RightAnti | RightMark, 1) => {
-            Some(position)
-        }
-        (Inner | Right, 1) => position.checked_sub(join.left().schema().fields().len()),
-        _ => None,
-    }
-}
-
-/// What is equal, in each match, to a column of the streamed side.
-fn held_key(join: &HashJoinExec, column: usize) -> Option<Expression> {
-    let is_it = |key: &Expression| key.downcast_ref::<Column>().is_some_and(|key| key.index() == column);
-    let key =
-        join.on().iter().find(|key| is_it(&key.1) && is_plain_key(join, key) && never_matches_null(join))?;
-    // A runtime filter can be restated only column for column.
-    key.0.is::<Column>().then(|| Arc::clone(&key.0))
-}
-
-fn passes_rows_through(node: &Plan) -> bool {
-    node.is::<RepartitionExec>()
-        || node.is::<CoalescePartitionsExec>()
-        || node.is::<CooperativeExec>()
-        || node.is::<SortExec>()
-        || node.is::<UnionExec>()
 }
