@@ -21,6 +21,7 @@ mod environment;
 mod explain;
 mod lower;
 mod names;
+mod nodes;
 mod operators;
 mod optimise;
 mod parameters;

@@ -16,8 +16,9 @@ use datafusion::logical_expr::{Expr, Extension, Filter, LogicalPlan, UserDefined
 use skein_api::{Error, ErrorKind, Predicate};
 
 pub(crate) use self::exec::BarrierExec;
+use crate::nodes::{any_node, own_node};
 use crate::operators::only_input;
-use crate::rewrite::{any_node, filter};
+use crate::rewrite::filter;
 
 /// The rows of its input. Limits and the choice of columns pass through.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Hash)]
@@ -29,11 +30,6 @@ pub(crate) struct Barrier {
 impl Barrier {
     pub(crate) fn over(view: String, input: LogicalPlan) -> LogicalPlan {
         LogicalPlan::Extension(Extension { node: Arc::new(Self { view, input }) })
-    }
-
-    pub(crate) fn of(plan: &LogicalPlan) -> Option<&Self> {
-        let LogicalPlan::Extension(extension) = plan else { return None };
-        extension.node.as_any().downcast_ref()
     }
 }
 
@@ -47,7 +43,7 @@ pub(crate) fn conceal(error: Error, view: &str) -> Error {
 }
 
 pub(crate) fn has_barrier(plan: &LogicalPlan) -> Result<bool> {
-    any_node(plan, |node| Barrier::of(node).is_some())
+    any_node(plan, |node| own_node::<Barrier>(node).is_some())
 }
 
 /// Moves each comparison of a stored column with constants from just above a barrier to just below.
@@ -56,7 +52,9 @@ pub(crate) fn pass_safe_filters(plan: LogicalPlan) -> Result<Transformed<Logical
         let LogicalPlan::Filter(Filter { predicate, input, .. }) = &node else {
             return Ok(Transformed::no(node));
         };
-        let Some(Barrier { view, input }) = Barrier::of(input) else { return Ok(Transformed::no(node)) };
+        let Some(Barrier { view, input }) = own_node::<Barrier>(input) else {
+            return Ok(Transformed::no(node));
+        };
         let is_safe = |condition: &Expr| {
             Predicate::of(condition).is_some()
                 && condition.column_refs().into_iter().all(|column| is_stored(column, input))

@@ -14,7 +14,8 @@ use skein_dialect::{Name, TableName};
 use super::from::Item;
 use super::{Binder, refuse_any, syntax};
 use crate::names::matches;
-use crate::rewrite::{any_node, share};
+use crate::nodes::any_node;
+use crate::rewrite::share;
 
 pub(super) struct Cte {
     name: String,

@@ -15,6 +15,7 @@ use skein_api::FieldPath;
 
 use super::PinnedSource;
 use crate::barrier::Barrier;
+use crate::nodes::own_node;
 
 /// A column, and the fields to follow within it.
 #[derive(Clone)]
@@ -98,7 +99,7 @@ fn needed_of_inputs(plan: &LogicalPlan, used: &[Use]) -> Result<Option<Vec<Use>>
         | LogicalPlan::Window(_)
         | LogicalPlan::Join(_)
         | LogicalPlan::Unnest(_) => needed.extend_from_slice(used),
-        _ if Barrier::of(plan).is_some() => needed.extend_from_slice(used),
+        _ if own_node::<Barrier>(plan).is_some() => needed.extend_from_slice(used),
         LogicalPlan::Aggregate(_) => {}
         _ => return Ok(None),
     }

@@ -9,6 +9,7 @@ use skein_api::{FieldPath, Top};
 
 use super::PinnedSource;
 use crate::barrier::Barrier;
+use crate::nodes::own_node;
 
 pub(super) fn push_top(plan: LogicalPlan) -> Result<LogicalPlan> {
     plan.transform_up_with_subqueries(|node| {
@@ -45,7 +46,7 @@ fn descend(
         }
         LogicalPlan::Projection(select) => select.expr[position].clone().unalias(),
         LogicalPlan::SubqueryAlias(alias) => Expr::from(alias.input.schema().qualified_field(position)),
-        _ if Barrier::of(&plan).is_some() => Expr::from(plan.schema().qualified_field(position)),
+        _ if own_node::<Barrier>(&plan).is_some() => Expr::from(plan.schema().qualified_field(position)),
         _ => return Ok(Transformed::no(plan)),
     };
     plan.map_children(|input| descend(input, &below, &path[1..], rows))

@@ -14,6 +14,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, FunctionalDependencies};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
+use crate::nodes::own_node;
 use crate::operators::only_input;
 
 pub(crate) fn without_dependencies(schema: &DFSchema) -> Result<DFSchemaRef> {
@@ -30,8 +31,7 @@ pub(super) fn cover_grouping(plan: LogicalPlan) -> Result<LogicalPlan> {
 
 /// For an optimised plan, which has no more need of its covers.
 pub(crate) fn uncover(plan: LogicalPlan) -> Transformed<LogicalPlan> {
-    let LogicalPlan::Extension(extension) = &plan else { return Transformed::no(plan) };
-    match extension.node.as_any().downcast_ref::<Cover>() {
+    match own_node::<Cover>(&plan) {
         Some(cover) => Transformed::yes(cover.input.clone()),
         None => Transformed::no(plan),
     }

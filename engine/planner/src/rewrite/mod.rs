@@ -22,7 +22,7 @@ use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use self::build::Names;
 pub(crate) use self::build::filter;
 pub(crate) use self::dependencies::{uncover, without_dependencies};
-pub(crate) use self::shared::{Shared, any_node, share};
+pub(crate) use self::shared::{Shared, share};
 pub(crate) use self::subquery::has_subquery;
 
 /// One of the functions that these rewrites call.

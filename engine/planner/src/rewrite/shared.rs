@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
     Distinct, Expr, Extension, Limit, LogicalPlan, UserDefinedLogicalNodeCore, lit,
 };
 
+use crate::nodes::{any_node, own_node};
 use crate::operators::only_input;
 
 /// Whether every run of a plan gives the same rows. Tables are pinned, but a tie can fall either
@@ -50,13 +51,13 @@ pub(crate) fn share(plan: LogicalPlan, name: String) -> Result<LogicalPlan> {
 pub(super) fn settle(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut copies = HashMap::<String, usize>::new();
     plan.apply_with_subqueries(|node| {
-        if let Some(shared) = Shared::of(node) {
+        if let Some(shared) = own_node::<Shared>(node) {
             *copies.entry(shared.name.clone()).or_default() += 1;
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
     let settled = plan.transform_up_with_subqueries(|node| {
-        Ok(match Shared::of(&node) {
+        Ok(match own_node::<Shared>(&node) {
             None => Transformed::no(node),
             Some(shared) if copies.get(&shared.name) == Some(&1) => Transformed::yes(shared.input.clone()),
             // Only a limit keeps every filter, even one without columns, from being pushed into one copy.
@@ -69,14 +70,6 @@ pub(super) fn settle(plan: LogicalPlan) -> Result<LogicalPlan> {
     settled.map(|plan| plan.data)
 }
 
-/// Looks within subqueries too.
-pub(crate) fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
-    let search = plan.apply_with_subqueries(|node| {
-        Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    });
-    Ok(search? == TreeNodeRecursion::Stop)
-}
-
 fn is_work_table(plan: &LogicalPlan) -> bool {
     let LogicalPlan::TableScan(scan) = plan else { return false };
     source_as_provider(&scan.source).is_ok_and(|table| table.is::<CteWorkTable>())
@@ -87,13 +80,6 @@ fn is_work_table(plan: &LogicalPlan) -> bool {
 pub(crate) struct Shared {
     pub(crate) name: String,
     input: LogicalPlan,
-}
-
-impl Shared {
-    fn of(plan: &LogicalPlan) -> Option<&Self> {
-        let LogicalPlan::Extension(extension) = plan else { return None };
-        extension.node.as_any().downcast_ref()
-    }
 }
 
 impl UserDefinedLogicalNodeCore for Shared {
