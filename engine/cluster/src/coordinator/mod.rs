@@ -4,6 +4,7 @@ mod attempt;
 mod dispatch;
 mod explain;
 mod members;
+mod round_trip;
 mod stages;
 
 use std::sync::{Arc, Weak};

@@ -1,4 +1,4 @@
-//! Having `datafusion-distributed` cut a fragment into stages, and checking that they can travel.
+//! Having `datafusion-distributed` cut a fragment into stages.
 
 use std::sync::Arc;
 
@@ -7,30 +7,26 @@ use datafusion::catalog::Session;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, not_impl_err};
 use datafusion::error::Result;
+use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::context::QueryPlanner;
-use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
 use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
-use datafusion::physical_plan::{
-    ExecutionPlanProperties, Partitioning, displayable, replace_children_if_necessary,
-};
+use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
     BroadcastExec, DesiredTaskCountEvent, DesiredTaskCountEventResponse, DistributedExec, DistributedExt,
     DistributedLeafExec, NetworkBoundaryExt, ScaleUpLeafNodeEvent, ScaleUpLeafNodeEventResponse,
     SessionStateBuilderExt,
 };
-use skein_api::{BatchStream, Error, ReadContext, Split, SplitReader};
 use skein_planner::{RunContext, ScanExec};
 
+use super::round_trip::check_round_trip;
 use crate::leaf::{Contents, Leaf};
-use crate::{Plan, buffer_bytes, codec};
+use crate::{Plan, buffer_bytes};
 
 pub(super) struct Stages {
     /// A `DistributedExec`. The operators above its first boundaries run here.
@@ -160,7 +156,10 @@ impl QueryPlanner for Planned {
 }
 
 /// Replaces the leaves of one stage, which leaves the stages below it alone.
-fn replace_leaves(stage: Plan, replacement: impl Fn(&Plan) -> Result<Option<Plan>>) -> Result<Plan> {
+pub(super) fn replace_leaves(
+    stage: Plan,
+    replacement: impl Fn(&Plan) -> Result<Option<Plan>>,
+) -> Result<Plan> {
     let replace = |node: Plan| {
         Ok(match replacement(&node)? {
             Some(leaf) => Transformed::new(leaf, true, TreeNodeRecursion::Jump),
@@ -168,44 +167,6 @@ fn replace_leaves(stage: Plan, replacement: impl Fn(&Plan) -> Result<Option<Plan
         })
     };
     stage.transform_down(replace).data()
-}
-
-/// A worker knows nothing of the order or the constants of the rows that it is sent, and some
-/// operators cannot be built without.
-fn check_round_trip(stage: &Plan, task: &TaskContext) -> Result<()> {
-    let sent = replace_leaves(Arc::clone(stage), |node| {
-        if !node.is_network_boundary() {
-            return Ok(node.downcast_ref().map(DistributedLeafExec::original).cloned());
-        }
-        let partitioning = node.output_partitioning();
-        let rows = Arc::new(EmptyExec::new(node.schema()).with_partitions(partitioning.partition_count()));
-        Ok(Some(Arc::new(RepartitionExec::try_new(rows, partitioning.clone())?) as _))
-    })?;
-    let received =
-        codec::decode(&codec::encode(Arc::clone(&sent))?, task, Box::new(|_| Ok(Arc::new(Unread))))?;
-    // A window would find that out only as it ran.
-    received.apply(|node| {
-        let keys = node.downcast_ref().map(BoundedWindowAggExec::partition_by_sort_keys);
-        keys.or_else(|| node.downcast_ref().map(WindowAggExec::partition_by_sort_keys)).transpose()?;
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    let lines = |plan: &Plan| displayable(plan.as_ref()).indent(true).to_string();
-    let (before, after) = (lines(&sent), lines(&received));
-    match before.lines().zip(after.lines()).find(|(before, after)| before != after) {
-        None if sent.schema() == received.schema() => Ok(()),
-        None => not_impl_err!("its columns would change on the way"),
-        Some((line, _)) => {
-            not_impl_err!("{} would change on the way", line.trim().split(':').next().unwrap_or_default())
-        }
-    }
-}
-
-struct Unread;
-
-impl SplitReader for Unread {
-    fn read(&self, _: Vec<Split>, _: ReadContext) -> skein_api::Result<BatchStream> {
-        Err(Error::internal("a plan that was only to be checked was run"))
-    }
 }
 
 struct Boundary(Plan);
