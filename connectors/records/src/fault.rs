@@ -33,6 +33,11 @@ impl Fault {
         Self(Box::new(Report { kind: ErrorKind::BadData, problem: problem.into(), path: Vec::new() }))
     }
 
+    #[cold]
+    pub(crate) fn cut_short() -> Self {
+        Self::new("unexpected end of record")
+    }
+
     /// Arrow's 32-bit offsets have run out. That depends on the batch, so the record is not bad.
     #[cold]
     pub(crate) fn batch_overflow() -> Self {

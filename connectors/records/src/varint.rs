@@ -4,11 +4,11 @@ use crate::fault::{Decoded, Fault};
 
 /// Takes one from the front of `rest`.
 #[inline]
-pub(crate) fn take(rest: &mut &[u8], cut_short: impl Fn() -> Fault) -> Decoded<u64> {
+pub(crate) fn take(rest: &mut &[u8]) -> Decoded<u64> {
     let mut bytes = rest.iter();
     let mut value = 0;
     for position in 0..10 {
-        let byte = *bytes.next().ok_or_else(&cut_short)?;
+        let byte = *bytes.next().ok_or_else(Fault::cut_short)?;
         value |= u64::from(byte & 0x7f) << (7 * position);
         // The tenth byte has room for one bit.
         if byte < if position == 9 { 2 } else { 0x80 } {

@@ -59,7 +59,7 @@ impl<'a> Input<'a> {
                 self.rest = rest;
                 u64::from(*byte)
             }
-            _ => varint::take(&mut self.rest, cut_short)?,
+            _ => varint::take(&mut self.rest)?,
         };
         Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
@@ -73,14 +73,14 @@ impl<'a> Input<'a> {
 
     #[inline]
     pub(super) fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
-        let (array, rest) = self.rest.split_first_chunk().ok_or_else(cut_short)?;
+        let (array, rest) = self.rest.split_first_chunk().ok_or_else(Fault::cut_short)?;
         self.rest = rest;
         Ok(*array)
     }
 
     #[inline]
     pub(super) fn take(&mut self, length: usize) -> Decoded<&'a [u8]> {
-        self.rest.split_off(..length).ok_or_else(cut_short)
+        self.rest.split_off(..length).ok_or_else(Fault::cut_short)
     }
 
     #[inline]
@@ -104,7 +104,7 @@ impl<'a> Input<'a> {
         let mut rest_after = None;
         if header < 0 {
             let length = self.length()?;
-            rest_after = Some(self.rest.len().checked_sub(length).ok_or_else(cut_short)?);
+            rest_after = Some(self.rest.len().checked_sub(length).ok_or_else(Fault::cut_short)?);
         }
         let count = usize::try_from(header.unsigned_abs()).unwrap_or(usize::MAX);
         self.items_allowed = (self.items_allowed.checked_sub(count))
@@ -120,9 +120,4 @@ impl<'a> Input<'a> {
             _ => Ok(()),
         }
     }
-}
-
-#[cold]
-fn cut_short() -> Fault {
-    Fault::new("unexpected end of record")
 }

@@ -101,9 +101,9 @@ impl<'a> Wire<'a> {
             WireType::Fixed64 => Raw::Number(u64::from_le_bytes(self.array()?)),
             WireType::Fixed32 => Raw::Number(u32::from_le_bytes(self.array()?).into()),
             WireType::Sized => {
-                let length = usize::try_from(self.varint()?).map_err(|_| cut_short())?;
+                let length = usize::try_from(self.varint()?).map_err(|_| Fault::cut_short())?;
                 let start = self.rest().start;
-                self.rest.split_off(..length).ok_or_else(cut_short)?;
+                self.rest.split_off(..length).ok_or_else(Fault::cut_short)?;
                 Raw::Span(Span { start, end: self.rest().start })
             }
             WireType::Group => Raw::Span(self.group(number, depth)?),
@@ -133,12 +133,12 @@ impl<'a> Wire<'a> {
             self.rest = rest;
             return Ok(u64::from(*byte));
         }
-        varint::take(&mut self.rest, cut_short)
+        varint::take(&mut self.rest)
     }
 
     #[inline]
     fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
-        let (array, rest) = self.rest.split_first_chunk().ok_or_else(cut_short)?;
+        let (array, rest) = self.rest.split_first_chunk().ok_or_else(Fault::cut_short)?;
         self.rest = rest;
         Ok(*array)
     }
@@ -147,11 +147,6 @@ impl<'a> Wire<'a> {
 #[inline]
 pub(super) fn unzigzag(zigzag: u64) -> i64 {
     (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
-}
-
-#[cold]
-fn cut_short() -> Fault {
-    Fault::new("unexpected end of record")
 }
 
 #[cold]
