@@ -108,7 +108,7 @@ impl TableId {
         Self { catalog: String::new(), path: TablePath { namespace: Vec::new(), name: location.to_owned() } }
     }
 
-    pub(crate) fn is_files(&self) -> bool {
+    fn is_files(&self) -> bool {
         self.catalog.is_empty()
     }
 

@@ -117,7 +117,7 @@ impl Binder<'_> {
         })
     }
 
-    pub(super) fn no_such_relation(&self, name: &Name) -> Error {
+    fn no_such_relation(&self, name: &Name) -> Error {
         let relations = self.scopes.iter().flat_map(|scope| &scope.relations);
         Error::invalid(format!("no table or column {:?} is in the FROM clause", name.text))
             .suggest(&name.text, relations.filter_map(|relation| relation.name.last()))
