@@ -432,6 +432,7 @@ def test_iceberg_definitions_and_time_travel(play, ice, reference):
     CREATE TABLE ice=>$ns.{deep.t|t} {PARTITION BY (n) |}AS SELECT 1 AS n; INSERT INTO
       ice=>$ns.{deep.t|t} VALUES (2) ## 1
     SELECT sum(n) FROM {ice=>$ns.deep.t|public.ice=>$ns.t|ice.$ns.t} == 3
+    SELECT sum(n) FROM ice."$ns.deep".t == 3
     EXPLAIN SELECT * FROM ice=>$ns.deep.t WHERE n > 1 ~~ files=1/2
     """)
     wide, table = (reference.client.load_table(play.fill(f"$ns.{it}")) for it in ("all_types", "t"))

@@ -200,11 +200,18 @@ pub(crate) async fn open(
     let written = address.as_written().ok_or_else(|| no_such_table(name))?;
     let failure = match open(written.clone()).await {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => error,
+        // Listings join a namespace's levels with dots, which a catalog may refuse within one level.
+        Err(error)
+            if error.kind() == ErrorKind::Invalid
+                && written.path.namespace.iter().any(|it| it.contains('.')) =>
+        {
+            error
+        }
         outcome => return outcome,
     };
     match address.search(Among::All).await {
         Ok(Ok(id)) if id != written => open(id).await,
-        _ if failure.kind() == ErrorKind::PermissionDenied => Err(failure),
+        _ if failure.kind() != ErrorKind::NotFound => Err(failure),
         // The table is there, so what is missing is a part of it.
         Ok(Ok(_)) => Err(failure),
         Ok(Err(others)) => {

@@ -35,8 +35,12 @@ impl Options {
         for (key, value) in pairs {
             let Some(spec) = specs.iter().find(|spec| spec.name.eq_ignore_ascii_case(key)) else {
                 let names = || specs.iter().map(|spec| spec.name);
+                let hint = match specs {
+                    [] => "There are no options.".to_owned(),
+                    _ => format!("The options are: {}.", names().collect::<Vec<_>>().join(", ")),
+                };
                 return Err(Error::invalid(format!("option {key:?} is not supported for {subject}"))
-                    .with_hint(format!("The options are: {}.", names().collect::<Vec<_>>().join(", ")))
+                    .with_hint(hint)
                     .suggest(key, names()));
             };
             if given.insert(spec.name, spec.canonical(value)?.into()).is_some() {
