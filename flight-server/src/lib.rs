@@ -1,14 +1,20 @@
-//! The `skein` program: its command line, its Flight SQL server and client, and the wiring of
-//! connectors into the engine.
+//! The `skein` program: its command line, its three doors (Flight SQL, PostgreSQL's protocol and HTTP),
+//! its client, and the wiring of connectors into the engine.
 
 mod allocator;
 mod cli;
 mod client;
 mod demo;
 mod flight;
+mod http;
 mod listen;
+mod logins;
 mod monitor;
+mod postgres;
+mod server;
 mod shell;
+mod tls;
+mod values;
 
 use std::sync::Arc;
 
@@ -16,10 +22,9 @@ use skein_api::Connector;
 
 pub use crate::cli::run;
 pub use crate::client::Client;
-pub use crate::flight::{Server, ServerConfig, TlsFiles};
 
 /// Every kind of source that this build can read.
-pub fn connectors() -> Vec<Arc<dyn Connector>> {
+fn connectors() -> Vec<Arc<dyn Connector>> {
     vec![
         Arc::new(skein_kafka::KafkaConnector),
         Arc::new(skein_iceberg::IcebergConnector),
@@ -33,7 +38,7 @@ pub fn connectors() -> Vec<Arc<dyn Connector>> {
 
 /// Our dependencies bring two TLS providers, and rustls will not choose between them.
 /// Call this before anything opens a connection.
-pub fn install_tls_provider() {
+fn install_tls_provider() {
     // It fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }

@@ -185,6 +185,7 @@ ROWS = [
     Row("SET", "SET catalog = {s}_lake", GRANTEES),
     Row("SET", "SET application_name = 'x'", EVERYONE),
     Row("SHOW", "SHOW timezone", EVERYONE),
+    Row("DEALLOCATE", "DEALLOCATE ALL", EVERYONE),
     Row("BEGIN", "BEGIN", EVERYONE),
     Row("COMMIT", "COMMIT", EVERYONE),
     Row("ROLLBACK", "ROLLBACK", EVERYONE),

@@ -9,12 +9,16 @@ import subprocess
 import sys
 import textwrap
 from decimal import Decimal
+from itertools import takewhile
+from pathlib import Path
 
 import pytest
 
+from harness.servers.postgres import program
 from support.certificates import Authority
 from support.client import Client
 from support.common import PATIENCE_SECONDS, wait_until
+from support.doors import ALL_DOORS, run
 from support.skein import ADMIN_PASSWORD, BINARY, Skein, run_skein
 
 BIRDS = """SELECT * FROM (VALUES (1, 'goose, "grey"'), (2, 'swan')) AS t (id, name) ORDER BY id"""
@@ -311,6 +315,35 @@ def test_the_demo_prints_its_join_the_result_and_how_to_connect():
     in_iceberg, only_in_kafka, orders, distinct_orders = map(int, counts[:4])
     assert in_iceberg >= 5000
     assert in_iceberg + only_in_kafka == orders == distinct_orders
+
+
+def test_the_demos_lines_for_psql_and_curl_work():
+    command = [BINARY, "demo", "--listen", "127.0.0.1:0", *ALL_DOORS]
+    path = f"PATH={Path(program('psql')).parent}:{os.environ['PATH']}"
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = list(takewhile(lambda line: "Ctrl-C" not in line, demo.stdout))
+            lines = [line for line in printed if re.search(r" psql | curl ", line)]
+            psql, curl = (run(["env", path, "no_proxy=*", "sh", "-c", it], "") for it in lines)
+        finally:
+            demo.terminate()
+
+    assert re.search(r"^ +[1-9]\d+\n\(1 row\)", psql.stdout, re.MULTILINE)
+    assert json.loads(curl.stdout).popitem()[1] > 0
+
+
+def test_bash_completes_commands_and_flags():
+    def offers(*words):
+        ask = f"COMP_WORDS=(skein {' '.join(words)}); COMP_CWORD={len(words)}"
+        call = f'_skein skein {words[-1]} {("skein", *words)[-2]}; echo "${{COMPREPLY[@]}}"'
+        return run(["bash"], f"{output_of(run_skein('completions', 'bash'))}\n{ask}; {call}").stdout
+
+    assert (offers("ser"), offers("serve", "--postg")) == ("serve\n", "--postgres-listen\n")
+
+
+@pytest.mark.parametrize("shell", ["zsh", "fish"])
+def test_other_shells_get_completions_too(shell):
+    assert "postgres-listen" in output_of(run_skein("completions", shell))
 
 
 def test_the_demo_serves_a_growing_topic_to_its_own_example_until_ctrl_c(tmp_path):

@@ -21,6 +21,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import orc, parquet
 
+from harness.paths import CHECKOUT
 from harness.servers import azurite
 from harness.servers import postgres as postgres_service
 from harness.servers.minio import ACCESS_KEY, SECRET_KEY
@@ -36,6 +37,7 @@ from support.doc_examples import (
     find_example,
     statements_in,
 )
+from support.doors import ALL_DOORS, run
 from support.ducklake import DuckLake
 from support.flight import FlightSql
 from support.kafka import as_json, avro_record
@@ -142,7 +144,7 @@ def serve(tmp_path, folder, identities):
 
 @pytest.fixture
 def skein(serve):
-    return serve()
+    return serve(*ALL_DOORS)
 
 
 @pytest.fixture
@@ -283,6 +285,37 @@ def test_sql_is_found_in_a_block_of_any_language(language, text, is_example):
 def test_an_example_with_an_outside_address_is_not_run(text):
     with pytest.raises(AssertionError, match=r"needs a stand-in for \{'a.invalid'\}"):
         Examples([Example("page.md", 1, text)]).take()
+
+
+@runs("postgres.md", "psql postgresql", "psycopg.connect")
+def test_psql_and_psycopg(examples, skein, orders, bus, capsys):
+    examples.replace(
+        {"127.0.0.1:5433": skein.side_urls[0].partition("//")[2], "choose-one": ADMIN_PASSWORD}
+    )
+    _psql, *arguments = shlex.split(examples.take())
+
+    counted = run(
+        [
+            "env",
+            f"PGPASSWORD={ADMIN_PASSWORD}",
+            postgres_service.program("psql"),
+            "-XAt",
+            *arguments,
+        ],
+        "",
+    )
+    exec(examples.take(), {})
+
+    assert (counted.stdout, capsys.readouterr().out) == (f"{len(ORDERS)}\n", "[(1,)]\n")
+
+
+@runs("http.md", "curl")
+def test_curl(examples, skein, orders, bus):
+    examples.replace({"http://127.0.0.1:8080": skein.side_urls[1], "choose-one": ADMIN_PASSWORD})
+
+    printed = run(["env", "no_proxy=*", "sh", "-c", examples.take()], "").stdout
+
+    assert f"```json\n{printed}```" in (CHECKOUT / "docs/http.md").read_text()
 
 
 @runs("README.md", "JOIN regions")

@@ -131,6 +131,8 @@ class Program:
             self.stop()
             raise RuntimeError(f"skein did not start: printed {line!r}\n{self.log.read_text()}")
         self.url = ready[1]
+        side_doors = sum(flag in self.flags for flag in ("--postgres-listen", "--http-listen"))
+        self.side_urls = [stdout.readline().split()[-1] for _ in range(side_doors)]
 
 
 class Skein(Program):

@@ -180,7 +180,7 @@ impl FileOptions {
         }
     }
 
-    pub(crate) fn text(&self) -> Result<TextOptions> {
+    pub fn text(&self) -> Result<TextOptions> {
         let given = |name: &str| self.given.masked().find(|(key, _)| *key == name).map(|(_, value)| value);
         let owned = |name| given(name).map(str::to_owned);
         let character = |name| {

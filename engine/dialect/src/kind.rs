@@ -52,6 +52,7 @@ impl Statement {
             Self::Detach { .. } => "DETACH",
             Self::Kill { .. } => "KILL QUERY",
             Self::Use(_) => "USE",
+            Self::Deallocate { .. } => "DEALLOCATE",
             Self::Begin => "BEGIN",
             Self::Commit => "COMMIT",
             Self::Rollback => "ROLLBACK",

@@ -26,6 +26,7 @@ mod kind;
 mod lexer;
 pub mod limits;
 mod name;
+mod pg_catalog;
 mod report;
 mod rewrite;
 mod script;
@@ -43,6 +44,7 @@ use crate::cursor::Cursor;
 use crate::dialect::SkeinDialect;
 pub use crate::files::{CopyFrom, CopyOptions, CopyTo, CreateExternalTable, ExternalSource};
 pub use crate::name::{Name, QualifiedName, TableName};
+pub use crate::pg_catalog::PG_CATALOG;
 pub use crate::report::Report;
 pub use crate::script::{Piece, QueryText, split};
 pub use crate::statement::{

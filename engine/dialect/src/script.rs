@@ -51,6 +51,8 @@ impl QueryText {
 
     /// The text, with other names in the place of those at some spans of its script.
     pub fn renaming(&self, mut names: Vec<(Span, TableName)>) -> String {
+        // A name with no place was not written: it is part of what a function of `pg_catalog` stands for.
+        names.retain(|(span, _)| *span != Span::empty());
         names.sort_by_key(|(span, _)| span.start);
         names.dedup_by_key(|(span, _)| span.start);
         let (mut walker, mut text) = (Walker { rest: &self.text, at: self.start }, String::new());

@@ -156,6 +156,10 @@ pub enum Statement {
     Report(Report),
     /// `USE [catalog.]schema`, or `USE catalog`. Never empty.
     Use(Vec<Name>),
+    /// Forgets a statement that the client's protocol prepared by name, or all of them.
+    Deallocate {
+        name: Option<Name>,
+    },
     Begin,
     Commit,
     Rollback,

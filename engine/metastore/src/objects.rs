@@ -89,6 +89,12 @@ impl fmt::Display for Object {
 }
 
 impl Metastore {
+    /// Of each object that has one.
+    pub fn owners(&self) -> Result<Vec<(Object, String)>> {
+        let read = |row: &Row<'_>| Ok((Object::read(row)?, row.get("owner")?));
+        self.read(|db| db.all("SELECT * FROM objects WHERE owner IS NOT NULL", [], read))
+    }
+
     pub fn set_owner(&self, object: &Object, owner: &str) -> Result<()> {
         let sql = match object.kind {
             ObjectKind::Server => return Err(Error::invalid("the server has no owner")),

@@ -69,10 +69,21 @@ impl Metastore {
         self.read(|db| db.all("SELECT * FROM users ORDER BY name", [], read))
     }
 
+    /// For a user's next password. It has a new salt, unless their tokens need the old one.
+    pub fn new_verifier(&self, user: &str, password: &str) -> Result<Verifier> {
+        Verifier::beside(self.tokens_of(user)?.first().map(|token| &token.verifier), password)
+    }
+
+    /// For a name that cannot log in. It is the same each time, as a real user's would be.
+    pub fn decoy_verifier(&self, name: &str) -> Result<Verifier> {
+        let secret: Option<Vec<u8>> = self.read(|db| db.value("SELECT sealed FROM key_check", []))?;
+        Ok(Verifier::decoy(&[&secret.unwrap_or_default(), name.as_bytes()].concat()))
+    }
+
     /// The user, if this is their password. An unknown name takes as long as a wrong password, so
     /// that the time does not tell which names exist.
     pub fn authenticate(&self, name: &str, password: &str) -> Result<Option<User>> {
-        let (user, decoy) = (self.user(name)?, Verifier::decoy());
+        let (user, decoy) = (self.user(name)?, Verifier::decoy(&[]));
         let matches =
             user.as_ref().and_then(|user| user.verifier.as_ref()).unwrap_or(&decoy).matches(password);
         Ok(user.filter(|_| matches))
@@ -109,9 +120,12 @@ pub(crate) fn require(db: &Connection, name: &str) -> Outcome<()> {
 }
 
 fn read(row: &Row<'_>) -> Outcome<User> {
-    let decode = |text: String| Verifier::decode(&text).ok_or_else(|| damaged("a password verifier"));
-    let verifier = row.get::<_, Option<String>>("verifier")?.map(decode).transpose()?;
+    let verifier = row.get::<_, Option<String>>("verifier")?.as_deref().map(stored_verifier).transpose()?;
     Ok(User { name: row.get("name")?, superuser: row.get("superuser")?, verifier })
+}
+
+pub(crate) fn stored_verifier(text: &str) -> Outcome<Verifier> {
+    Ok(Verifier::decode(text).ok_or_else(|| damaged("a password verifier"))?)
 }
 
 fn missing(name: &str) -> Error {

@@ -31,24 +31,32 @@ pub struct Verifier {
 impl Verifier {
     /// Derives a verifier with a random salt. An empty password is refused.
     pub fn new(password: &str) -> Result<Self> {
+        Self::beside(None, password)
+    }
+
+    /// With the salt of another, if there is one, so that one SCRAM exchange can try both.
+    pub(crate) fn beside(other: Option<&Self>, password: &str) -> Result<Self> {
         if password.is_empty() {
             return Err(Error::invalid("a password cannot be empty"));
         }
-        let salt = random::<SALT_LEN>()?;
-        let salted = salted_password(password, &salt, ITERATIONS);
+        let (iterations, salt) = match other {
+            Some(other) => (other.iterations, other.salt.clone()),
+            None => (ITERATIONS, random::<SALT_LEN>()?.to_vec()),
+        };
+        let salted = salted_password(password, &salt, iterations);
         Ok(Self {
-            iterations: ITERATIONS,
-            salt: salt.to_vec(),
+            iterations,
+            salt,
             stored_key: digest(&SHA256, hmac::sign(&salted, CLIENT_KEY).as_ref()).as_ref().to_vec(),
             server_key: hmac::sign(&salted, SERVER_KEY).as_ref().to_vec(),
         })
     }
 
-    /// Matches no password, and takes as long as any other verifier to say so.
-    pub(crate) fn decoy() -> Self {
+    /// Matches no password, and takes as long as any other verifier to say so. Its salt follows from `seed`.
+    pub(crate) fn decoy(seed: &[u8]) -> Self {
         Self {
             iterations: ITERATIONS,
-            salt: vec![0; SALT_LEN],
+            salt: digest(&SHA256, seed).as_ref()[..SALT_LEN].to_vec(),
             stored_key: vec![0; SHA256_OUTPUT_LEN],
             server_key: vec![0; SHA256_OUTPUT_LEN],
         }
@@ -58,6 +66,22 @@ impl Verifier {
     pub fn matches(&self, password: &str) -> bool {
         let salted = salted_password(password, &self.salt, self.iterations);
         hmac::verify(&salted, SERVER_KEY, &self.server_key).is_ok()
+    }
+
+    /// What a SCRAM client is told: the salt, and the number of iterations.
+    pub fn parameters(&self) -> (&[u8], u32) {
+        (&self.salt, self.iterations.get())
+    }
+
+    /// The server's signature of a SCRAM exchange, if the client's proof of it is right.
+    pub fn countersign(&self, exchange: &[u8], proof: &[u8]) -> Option<Vec<u8>> {
+        let sign = |key: &[u8]| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), exchange);
+        let client_key: Vec<u8> =
+            proof.iter().zip(sign(&self.stored_key).as_ref()).map(|(proof, mask)| proof ^ mask).collect();
+        // The time that this takes tells only of a digest, which the client cannot steer.
+        let is_right =
+            proof.len() == SHA256_OUTPUT_LEN && digest(&SHA256, &client_key).as_ref() == self.stored_key;
+        is_right.then(|| sign(&self.server_key).as_ref().to_vec())
     }
 
     /// PostgreSQL's text form: `SCRAM-SHA-256$<iterations>:<salt>$<StoredKey>:<ServerKey>`.

@@ -14,6 +14,7 @@ use skein_planner::{NATIVE_CATALOG, Privilege, TableColumns, TableId, schema_nam
 
 use crate::environment::StatementEnvironment;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
+use crate::system::pg_catalog::table_oid;
 
 const CONCURRENT_CALLS: usize = 32;
 
@@ -68,6 +69,8 @@ pub struct TableFilter {
     pub catalog: Pattern,
     pub schema: Pattern,
     pub table: Pattern,
+    /// Its number in `pg_catalog`.
+    pub oid: Option<i64>,
     /// Whether to open each table that matches, for its columns.
     pub with_columns: bool,
 }
@@ -105,8 +108,8 @@ pub struct ListedTable {
     pub name: String,
     /// Empty unless they were asked for.
     pub columns: TableColumns,
-    is_view: bool,
-    is_external: bool,
+    pub(crate) is_view: bool,
+    pub(crate) is_external: bool,
 }
 
 impl ListedTable {
@@ -161,11 +164,14 @@ impl Home {
 
     pub(crate) async fn tables(&self, filter: &TableFilter) -> Result<Vec<ListedTable>> {
         let schemas = self.schemas(&filter.catalog, &filter.schema).await?;
-        let tables =
+        let mut tables =
             side_by_side(schemas.into_iter().map(|schema| self.tables_in(schema, &filter.table))).await?;
-        if !filter.with_columns {
-            return Ok(tables);
-        }
+        tables.retain(|table| filter.oid.is_none_or(|oid| oid == table_oid(table)));
+        if filter.with_columns { self.open_all(tables).await } else { Ok(tables) }
+    }
+
+    /// Finds their columns.
+    pub(crate) async fn open_all(&self, tables: Vec<ListedTable>) -> Result<Vec<ListedTable>> {
         side_by_side(tables.into_iter().map(|table| self.with_columns(table))).await
     }
 

@@ -16,7 +16,7 @@ use skein_storage::Policy;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::access::{ADMIN, Credential, Gate, Login, Origin, audit, ensure_admin};
+use crate::access::{ADMIN, Challenge, Credential, Gate, Login, Origin, audit, ensure_admin};
 use crate::activity::{Activity, Limits};
 use crate::archive::{Archiver, keep_schedule};
 use crate::figures;
@@ -120,6 +120,23 @@ impl Engine {
         Ok(self.session(self.0.gate.with_password(user, password, origin).await?, origin))
     }
 
+    /// The first half of a login by SCRAM.
+    pub async fn challenge(&self, user: &str) -> Result<Challenge> {
+        self.0.gate.challenge(user.to_owned()).await
+    }
+
+    /// The second half. `exchange` is SCRAM's `AuthMessage`, whose signature by the server is also given.
+    pub async fn log_in_with_proof(
+        &self,
+        challenge: Challenge,
+        exchange: &[u8],
+        proof: &[u8],
+        origin: Origin,
+    ) -> Result<(Session, Vec<u8>)> {
+        let (login, signature) = self.0.gate.with_proof(challenge, exchange, proof, origin).await?;
+        Ok((self.session(login, origin), signature))
+    }
+
     /// Starts a session, if this is an API token that is still valid.
     pub async fn log_in_with_token(&self, token: &SecretString, origin: Origin) -> Result<Option<Session>> {
         Ok(self.0.gate.with_token(token, origin).await?.map(|login| self.session(login, origin)))
@@ -132,6 +149,10 @@ impl Engine {
             return Ok(None);
         };
         Ok(Some(self.session(self.0.gate.admit(login, origin).await?, origin)))
+    }
+
+    pub fn anonymous_user(&self) -> Option<&str> {
+        self.0.anonymous_user.as_deref()
     }
 
     /// Fails if there is to be an anonymous user, and it could not log in.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use skein_api::{Catalog, Error, Result};
-use skein_dialect::{Name, QualifiedName, Statement, ast};
+use skein_dialect::{Name, PG_CATALOG, QualifiedName, Statement, ast};
 use skein_metastore::{Metastore, NativeTable, NativeTableDefinition, Object, STAGING_SCHEMA};
 use skein_planner::{
     CompositeTypes, Environment, FileRequest, NATIVE_CATALOG, NamedCatalog, NamedType, Privilege, Progress,
@@ -19,6 +19,7 @@ use crate::external::ExternalTable;
 use crate::home::{Home, TEMP_SCHEMA, is_reserved_schema};
 use crate::settings::Settings;
 use crate::sources::Source;
+use crate::system;
 
 /// The user's rights and the session's settings, as they stood when the statement began.
 pub(crate) struct StatementEnvironment {
@@ -157,6 +158,9 @@ impl Environment for StatementEnvironment {
         let (catalog, namespaces) = match namespace {
             [] if self.home.temporary.answers_to(table) => {
                 (NATIVE_CATALOG, vec![vec![Name::exact(TEMP_SCHEMA)]])
+            }
+            [] if system::is_in_pg_catalog(&table.text) => {
+                (NATIVE_CATALOG, vec![vec![Name::exact(PG_CATALOG)]])
             }
             [] => (
                 self.settings.catalog.as_str(),

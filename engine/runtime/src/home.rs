@@ -14,13 +14,14 @@ use crate::access::{Needs, Rights, denied};
 use crate::engine::Shared;
 use crate::native::{OpenNativeTable, TemporaryTables};
 use crate::position::Advance;
+use crate::settings::Settings;
 use crate::sources::{GrantedCatalog, StatementCatalogs};
 use crate::system;
 
 pub(crate) const TEMP_SCHEMA: &str = "temp";
 
 pub(crate) fn is_reserved_schema(name: &str) -> bool {
-    name == TEMP_SCHEMA || system::SCHEMAS.contains(&name)
+    name == TEMP_SCHEMA || system::has_schema(name)
 }
 
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub(crate) struct Home {
     pub(crate) caller: Arc<Rights>,
     pub(crate) temporary: Arc<TemporaryTables>,
     pub(crate) aliases: Arc<BTreeMap<String, String>>,
+    /// The caller's, for `pg_catalog`, which tells of the catalog that their session is in.
+    pub(crate) settings: Arc<Settings>,
     pub(crate) needs: Arc<Needs>,
     pub(crate) advance: Arc<Advance>,
     pub(crate) catalogs: Arc<StatementCatalogs>,
@@ -61,6 +64,7 @@ impl Home {
             caller: Arc::clone(&rights),
             rights,
             aliases: Arc::default(),
+            settings: Arc::default(),
             needs: Arc::default(),
             advance: Arc::default(),
             catalogs: Arc::default(),
@@ -143,7 +147,7 @@ impl Catalog for Home {
     async fn list_namespaces(&self) -> Result<Vec<Vec<String>>> {
         let mut schemas = self.engine.store.call(|store| store.schema_names()).await?;
         schemas.retain(|schema| self.rights.may_use_schema(schema));
-        schemas.extend(system::SCHEMAS.iter().map(|schema| (*schema).to_owned()));
+        schemas.extend(system::LISTED_SCHEMAS.iter().map(|schema| (*schema).to_owned()));
         schemas.extend((!self.temporary.names().is_empty()).then(|| TEMP_SCHEMA.to_owned()));
         Ok(schemas.into_iter().map(|schema| vec![schema]).collect())
     }

@@ -19,7 +19,7 @@ use crate::session::Session;
 impl Session {
     /// Runs a script. Dropping the rows that it gives cancels it too.
     pub(crate) async fn launch(&self, script: Arc<Script>, parameters: Parameters) -> Result<Outcome> {
-        let (engine, closed) = (&self.state().engine, self.state().closed.clone());
+        let (engine, closed) = (&self.state().engine, self.stopped.clone());
         let running = engine.activity.begin(self.user(), script.safe_text.clone(), &closed)?;
         let (record, cancel_on_drop) = (Arc::clone(&running), running.cancellation.clone().drop_guard());
         let (revocations, needs) = (engine.revocations.load(Ordering::SeqCst), Arc::<Needs>::default());
@@ -68,7 +68,7 @@ impl Session {
         write: impl FnOnce(StatementEnvironment, &Arc<Record>) -> Write + Send + 'static,
     ) -> Result<u64> {
         let (engine, session) = (&self.state().engine, self.clone());
-        let running = engine.activity.begin(self.user(), text, &self.state().closed)?;
+        let running = engine.activity.begin(self.user(), text, &self.stopped)?;
         let (span, _cancel_on_drop) = (running.span.clone(), running.cancellation.clone().drop_guard());
         let work = async move {
             let write = async {

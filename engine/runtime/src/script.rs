@@ -25,11 +25,11 @@ pub(crate) struct Script {
     /// For `system.queries`.
     pub(crate) safe_text: String,
     may_ask_position: bool,
-    _memory: Option<Held>,
+    _memory: Option<Arc<Held>>,
 }
 
 impl Script {
-    pub(crate) fn new(sql: &str, statements: Vec<Statement>, memory: Option<Held>) -> Arc<Self> {
+    pub(crate) fn new(sql: &str, statements: Vec<Statement>, memory: Option<Arc<Held>>) -> Arc<Self> {
         let is_function = |word: &[u8]| word.eq_ignore_ascii_case(LAST_POSITION.as_bytes());
         let may_ask_position = sql.as_bytes().windows(LAST_POSITION.len()).any(is_function);
         Arc::new(Self {
@@ -52,7 +52,7 @@ impl Script {
     }
 
     pub(crate) fn parse(sql: &str, memory: Held) -> Result<Arc<Self>> {
-        Ok(Self::new(sql, skein_dialect::parse(sql)?, Some(memory)))
+        Ok(Self::new(sql, skein_dialect::parse(sql)?, Some(Arc::new(memory))))
     }
 
     /// Whether running it leaves all the reading of rows to whoever takes its result.
@@ -165,7 +165,7 @@ pub(crate) async fn unless_cancelled<T>(
             return work.await;
         }
     }
-    Err(Error::cancelled("the statement was cancelled"))
+    Err(Error::statement_cancelled())
 }
 
 /// The session moves on only when the last batch has been taken, and none was an error.

@@ -19,6 +19,7 @@ use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
 use crate::files::copy;
+use crate::files::stdio::{Plain, Stdin};
 use crate::home::Home;
 use crate::ingest::{self, Ingest};
 use crate::memory::Held;
@@ -37,6 +38,8 @@ pub(crate) static SESSIONS: Gauge = Gauge::new("sessions");
 pub struct Session {
     state: Arc<State>,
     origin: Origin,
+    /// The parent of each statement's token.
+    pub(crate) stopped: CancellationToken,
 }
 
 pub(crate) struct State {
@@ -54,15 +57,14 @@ pub(crate) struct State {
     has_written: AtomicBool,
     /// Between a BEGIN and its COMMIT or ROLLBACK.
     pub(crate) is_in_transaction: AtomicBool,
-    /// The parent of each statement's token.
-    pub(crate) closed: CancellationToken,
+    closed: CancellationToken,
     _counted: Counted,
 }
 
 /// Text that was parsed and described. It holds no plan: each execution binds and pins afresh.
 pub struct Prepared {
-    script: Arc<Script>,
-    description: Description,
+    pub(crate) script: Arc<Script>,
+    pub(crate) description: Description,
     _memory: Held,
 }
 
@@ -94,13 +96,25 @@ impl Session {
             closed: CancellationToken::new(),
             _counted: SESSIONS.count(),
         };
-        Self { state: Arc::new(state), origin }
+        Self { stopped: state.closed.clone(), state: Arc::new(state), origin }
     }
 
     /// The same session, for a call that may have come by another connection.
     #[must_use]
     pub fn called_from(&self, origin: Origin) -> Self {
-        Self { state: Arc::clone(&self.state), origin }
+        Self { origin, ..self.clone() }
+    }
+
+    /// The same session, with a token that cancels the statements that are run through it. Unlike
+    /// dropping their futures, that lets a write which is committing say so.
+    pub fn cancellable(&self) -> (Self, CancellationToken) {
+        let stopped = self.stopped.child_token();
+        (Self { stopped: stopped.clone(), ..self.clone() }, stopped)
+    }
+
+    /// Between a BEGIN and its COMMIT or ROLLBACK.
+    pub fn is_in_transaction(&self) -> bool {
+        self.state.is_in_transaction.load(Ordering::Relaxed)
     }
 
     pub fn user(&self) -> &str {
@@ -130,10 +144,15 @@ impl Session {
 
     /// Has no side effect. The text may be a script, whose result is that of its last statement.
     pub async fn prepare(&self, sql: String) -> Result<Prepared> {
-        let script = self.parse(sql).await?;
+        self.prepare_script(self.parse(sql).await?, Vec::new()).await
+    }
+
+    /// `types` are those of all the parameters, or none.
+    pub(crate) async fn prepare_script(&self, script: Arc<Script>, types: Vec<DataType>) -> Result<Prepared> {
         let described = Arc::clone(&script);
-        let describe =
-            |_, environment| async move { statements::describe(&environment, &described.statements).await };
+        let describe = |_, environment| async move {
+            statements::describe(&environment, &described.statements, &types).await
+        };
         let description = self.on_pool(describe).await?;
         let bytes = description.schema.as_ref().map_or(0, |schema| schema.fields().size());
         Ok(Prepared {
@@ -188,15 +207,25 @@ impl Session {
 
     /// Runs a `COPY ... FROM STDIN` on `data`. Loads all the rows or, if their stream fails, none.
     pub async fn copy_in(&self, sql: String, data: ByteStream) -> Result<u64> {
-        let script = self.parse(sql).await?;
-        self.upload(script.safe_text.clone(), |environment, record| {
-            let data = record.receive(data);
+        self.load(self.parse(sql).await?, Plain::Csv, |_| data).await
+    }
+
+    /// `data` is called with the number of columns, once the user is known to have the right.
+    pub(crate) async fn load(
+        &self,
+        script: Arc<Script>,
+        plain: Plain,
+        data: impl FnOnce(usize) -> ByteStream + Send + 'static,
+    ) -> Result<u64> {
+        self.upload(script.safe_text.clone(), move |environment, record| {
+            let record = Arc::clone(record);
+            let stdin = Stdin { plain, open: Box::new(move |columns| record.receive(data(columns))) };
             async move {
                 let [Statement::CopyFrom(from @ CopyFrom { path: None, .. })] = script.statements.as_slice()
                 else {
                     return Err(Error::invalid("data can be sent only with a lone COPY ... FROM STDIN"));
                 };
-                copy::load(&environment, from, Some(data)).await
+                copy::load(&environment, from, Some(stdin)).await
             }
         })
         .await
@@ -223,6 +252,11 @@ impl Session {
     /// Every setting and its value.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         self.state.settings.lock().all()
+    }
+
+    /// As `SHOW`, which also knows the settings that only PostgreSQL's drivers ask about.
+    pub fn setting(&self, name: &str) -> Result<String> {
+        self.state.settings.lock().show(name)
     }
 
     pub async fn catalogs(&self) -> Result<Vec<String>> {
@@ -263,19 +297,21 @@ impl Session {
     pub(crate) async fn environment(&self, record: Option<&Arc<Record>>) -> Result<StatementEnvironment> {
         let state = &self.state;
         let rights = state.rights().await?;
+        let settings = state.settings.lock().clone();
         let home = Home {
             engine: Arc::clone(&state.engine),
             caller: Arc::clone(&rights),
             rights,
             temporary: Arc::clone(&state.temporary),
             aliases: Arc::clone(&state.aliases.lock()),
+            settings: Arc::new(settings.clone()),
             needs: Arc::default(),
             advance: Arc::default(),
             catalogs: Arc::default(),
         };
         Ok(StatementEnvironment {
             home,
-            settings: state.settings.lock().clone(),
+            settings,
             cancellation: record.map(|record| record.cancellation.clone()).unwrap_or_default(),
             record: record.cloned(),
             origin: self.origin,

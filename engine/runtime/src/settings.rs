@@ -115,6 +115,24 @@ const SETTINGS: &[Setting] = &[
     },
 ];
 
+/// What PostgreSQL's drivers ask about or insist on: each with its one value, and the other spellings
+/// of that, in lower case and without punctuation.
+const FIXED: &[(&str, &str, &[&str])] = &[
+    ("client_encoding", "UTF8", &["unicode", "sqlascii"]),
+    // The order of day and month matters only in spellings that are not read here.
+    ("datestyle", "ISO, YMD", &["iso", "isomdy", "isodmy"]),
+    // From 1 up, a float has the fewest digits that read back as it.
+    ("extra_float_digits", "1", &["2", "3"]),
+    ("integer_datetimes", "on", &[]),
+    ("intervalstyle", "postgres", &[]),
+    ("server_encoding", "UTF8", &[]),
+    // The version whose `pg_catalog` ours is a part of.
+    ("server_version", concat!("16.0 (Skein ", env!("CARGO_PKG_VERSION"), ")"), &[]),
+    ("server_version_num", "160000", &[]),
+    ("standard_conforming_strings", "on", &[]),
+    ("transaction_isolation", "read committed", &[]),
+];
+
 impl Settings {
     pub(crate) fn schema(&self) -> &str {
         self.search_path.first().map_or(PUBLIC_SCHEMA, String::as_str)
@@ -125,11 +143,22 @@ impl Settings {
     }
 
     pub(crate) fn show(&self, name: &str) -> Result<String> {
-        Ok((setting(name)?.show)(self))
+        match FIXED.iter().find(|(fixed, ..)| *fixed == name) {
+            Some((_, value, _)) => Ok((*value).to_owned()),
+            None => Ok((setting(name)?.show)(self)),
+        }
     }
 
     /// With no value, goes back to the default.
     pub(crate) fn set(&mut self, name: &str, value: Option<&str>) -> Result<()> {
+        if let Some((_, only, spellings)) = FIXED.iter().find(|(fixed, ..)| *fixed == name) {
+            let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+            let wanted = plain(value.unwrap_or(only));
+            let is_same = wanted == plain(only) || spellings.contains(&wanted.as_str());
+            return is_same
+                .then_some(())
+                .ok_or_else(|| Error::unsupported(format!("setting {name:?} can only be {only:?}")));
+        }
         let setting = setting(name)?;
         let default = (setting.show)(&Self::default());
         (setting.set)(self, value.unwrap_or(&default))

@@ -12,7 +12,8 @@ use crate::access::tokens;
 use crate::archive;
 use crate::ddl::{self, no_such_namespace};
 use crate::environment::StatementEnvironment;
-use crate::files::copy::{self, STDOUT_COLUMN};
+use crate::files::copy;
+use crate::files::stdio::STDOUT_COLUMN;
 use crate::outcome::{Outcome, Rows, text_schema};
 use crate::reports;
 use crate::session::State;
@@ -27,34 +28,35 @@ pub(crate) struct Description {
     pub(crate) parameter_types: Vec<Option<DataType>>,
 }
 
-/// Has no side effect.
+/// Has no side effect. With no `types`, those of the parameters are inferred.
 pub(crate) async fn describe(
     environment: &StatementEnvironment,
     script: &[Statement],
+    types: &[DataType],
 ) -> Result<Description> {
     let planner = &environment.engine().planner;
     let (schema, parameter_types) = match script {
         [Statement::Query(query)] => {
-            let bound = planner.bind_query(environment, query, &[]).await?;
+            let bound = planner.bind_query(environment, query, types).await?;
             (Some(Arc::clone(bound.schema())), bound.parameter_types().to_vec())
         }
         [Statement::Explain { query, .. }] => {
-            let bound = planner.bind_query(environment, query, &[]).await?;
+            let bound = planner.bind_query(environment, query, types).await?;
             (Some(text_schema(PLAN_COLUMN)), bound.parameter_types().to_vec())
         }
         [Statement::Insert { table, columns, source }] => {
-            let bound = planner.bind_insert(environment, table, columns, source, &[]).await?;
+            let bound = planner.bind_insert(environment, table, columns, source, types).await?;
             (None, bound.parameter_types().to_vec())
         }
         [Statement::Update(edit) | Statement::Delete(edit)] => {
-            (None, planner.bind_edit(environment, edit, &[]).await?.parameter_types().to_vec())
+            (None, planner.bind_edit(environment, edit, types).await?.parameter_types().to_vec())
         }
         [Statement::CopyTo(CopyTo { query, path, .. })] => {
-            let bound = planner.bind_query(environment, query, &[]).await?;
+            let bound = planner.bind_query(environment, query, types).await?;
             (path.is_none().then(|| text_schema(STDOUT_COLUMN)), bound.parameter_types().to_vec())
         }
         [Statement::CreateTable(CreateTable { query: Some(query), .. })] => {
-            (None, planner.bind_query(environment, query, &[]).await?.parameter_types().to_vec())
+            (None, planner.bind_query(environment, query, types).await?.parameter_types().to_vec())
         }
         // It may read what the script has yet to create, so its columns cannot be known.
         [.., Statement::Query(_)] => (Some(text_schema("result")), Vec::new()),
@@ -105,7 +107,8 @@ pub(crate) async fn run(
             "cannot roll back: the writes before this stand",
         )
         .with_detail("Each statement is atomic, and takes effect as it ends. No transaction spans several.")),
-        Statement::Rollback => Ok(Outcome::Done(0)),
+        // A statement that has a name is kept by the door that prepared it.
+        Statement::Rollback | Statement::Deallocate { .. } => Ok(Outcome::Done(0)),
         Statement::Insert { table, columns, source } => {
             let insert = planner.bind_insert(environment, table, columns, source, &types).await?;
             session.write(insert.run(parameters)).await.map(Outcome::Done)

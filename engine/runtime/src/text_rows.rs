@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
+use arrow::array::{RecordBatch, StringArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use chrono::{DateTime, Utc};
@@ -29,7 +29,7 @@ macro_rules! cells {
         }
     )*};
 }
-cells!(str, String, bool, i8, u8, i64, u64, usize);
+cells!(str, String, bool, i8, u8, i16, i32, u32, i64, u64, usize);
 
 impl Cell for DateTime<Utc> {
     fn text(&self) -> Option<String> {
@@ -54,16 +54,22 @@ pub(crate) struct Column {
     name: &'static str,
     data_type: fn() -> DataType,
     nullable: bool,
+    /// Its text in every row. Such columns come last, and rows leave them out.
+    constant: Option<&'static str>,
 }
 
 impl Column {
     pub(crate) const fn nullable(self) -> Self {
         Self { nullable: true, ..self }
     }
+
+    pub(crate) const fn always(self, text: &'static str) -> Self {
+        Self { constant: Some(text), ..self }
+    }
 }
 
 pub(crate) const fn text(name: &'static str) -> Column {
-    Column { name, data_type: || DataType::Utf8, nullable: false }
+    Column { name, data_type: || DataType::Utf8, nullable: false, constant: None }
 }
 
 pub(crate) const fn flag(name: &'static str) -> Column {
@@ -82,6 +88,11 @@ pub(crate) const fn time(name: &'static str) -> Column {
     Column { data_type: || DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())), ..text(name) }
 }
 
+/// An array of text, which is NULL in every row.
+pub(crate) const fn no_list(name: &'static str) -> Column {
+    Column { data_type: || DataType::new_list(DataType::Utf8, true), ..text(name).nullable() }
+}
+
 pub(crate) fn schema(columns: &[Column]) -> SchemaRef {
     let fields = columns.iter().map(|column| Field::new(column.name, (column.data_type)(), column.nullable));
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
@@ -90,8 +101,12 @@ pub(crate) fn schema(columns: &[Column]) -> SchemaRef {
 pub(crate) fn batch(columns: &[Column], rows: &[Row]) -> Result<RecordBatch> {
     let strict = CastOptions { safe: false, ..CastOptions::default() };
     let arrays = columns.iter().enumerate().map(|(position, column)| {
-        let texts: StringArray = rows.iter().map(|row| row.get(position)?.as_deref()).collect();
-        cast_with_options(&texts, &(column.data_type)(), &strict)
+        let texts: StringArray =
+            rows.iter().map(|row| column.constant.or_else(|| row.get(position)?.as_deref())).collect();
+        match (column.data_type)() {
+            list @ DataType::List(_) => Ok(new_null_array(&list, rows.len())),
+            scalar => cast_with_options(&texts, &scalar, &strict),
+        }
     });
     let batch =
         arrays.collect::<Result<_, _>>().and_then(|arrays| RecordBatch::try_new(schema(columns), arrays));

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod backup;
+mod doors;
 mod logging;
 mod reset_password;
 mod resources;
@@ -9,11 +10,11 @@ mod sql;
 mod units;
 mod worker;
 
-use std::net::SocketAddr;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use secrecy::SecretString;
 use skein_api::{Error, Result};
 use skein_runtime::MasterKey;
@@ -42,15 +43,16 @@ enum Command {
     Backup(backup::Arguments),
     /// Give admin a new password, while the server is stopped.
     ResetPassword(reset_password::Arguments),
-    /// Serve a live topic, an Iceberg table and a native table, with nothing else installed.
+    /// Serve a live topic, an Iceberg table and a native table, with nothing else installed. Loopback addresses only.
     Demo {
-        /// The address to serve Flight SQL on. It must be a loopback address.
-        #[arg(long, env = "SKEIN_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDR", value_parser = units::address)]
-        listen: SocketAddr,
+        #[command(flatten)]
+        doors: doors::Doors,
         /// Stop after printing the result.
         #[arg(long)]
         exit: bool,
     },
+    /// Print a script that lets a shell complete commands and flags.
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the program with the process's own arguments.
@@ -89,14 +91,24 @@ fn block_on(command: Command) -> Result<ExitCode> {
             Command::Sql(arguments) => sql::run(arguments).await,
             Command::Backup(arguments) => backup::run(arguments).map(|()| ExitCode::SUCCESS),
             Command::ResetPassword(arguments) => reset_password::run(arguments).map(|()| ExitCode::SUCCESS),
-            Command::Demo { listen, exit } => {
-                crate::demo::run(listen, exit).await.map(|()| ExitCode::SUCCESS)
+            Command::Demo { doors, exit } => {
+                crate::demo::run(doors.addresses(), exit).await.map(|()| ExitCode::SUCCESS)
             }
+            Command::Completions { shell } => print_completions(shell).map(|()| ExitCode::SUCCESS),
         }
     });
     // A blocked write to standard output must not keep the process alive.
     runtime.shutdown_background();
     outcome
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "skein", &mut script);
+    std::io::stdout()
+        .write_all(&script)
+        .map_err(|error| Error::invalid("could not print the script").with_detail(error))
 }
 
 fn master_key(file: Option<PathBuf>) -> MasterKey {

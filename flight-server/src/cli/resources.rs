@@ -11,8 +11,8 @@ use skein_runtime::{LinkConfig, MemoryConfig};
 use tokio::net::TcpListener;
 
 use super::{logging, secret_variable, units};
-use crate::flight::tls::read_file;
-use crate::{TlsFiles, listen};
+use crate::listen;
+use crate::tls::{TlsFiles, read_file};
 
 #[derive(clap::Args)]
 pub(super) struct Resources {

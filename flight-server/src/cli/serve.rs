@@ -1,6 +1,5 @@
 //! `skein serve`
 
-use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,11 +10,11 @@ use skein_api::{Error, Result};
 use skein_dialect::Outside;
 use skein_runtime::{Address, Cluster, Engine, EngineConfig, Limits};
 
+use super::doors::Doors;
 use super::resources::Resources;
-use super::{
-    DEFAULT_ADDRESS, DEFAULT_DATA_DIR, master_key, read_script, secret_variable, stop_requested, units,
-};
-use crate::{Server, ServerConfig, allocator, monitor};
+use super::{DEFAULT_DATA_DIR, master_key, read_script, secret_variable, stop_requested, units};
+use crate::server::{Server, ServerConfig};
+use crate::{allocator, monitor};
 
 #[derive(clap::Args)]
 #[command(
@@ -24,9 +23,8 @@ use crate::{Server, ServerConfig, allocator, monitor};
     SKEIN_CLUSTER_TOKEN holds the secret that the server shares with its workers."
 )]
 pub(super) struct Arguments {
-    /// The address to serve Flight SQL on.
-    #[arg(long, env = "SKEIN_LISTEN", default_value = DEFAULT_ADDRESS, value_name = "ADDR", value_parser = units::address)]
-    listen: SocketAddr,
+    #[command(flatten)]
+    doors: Doors,
     /// Where definitions and native tables are kept.
     #[arg(long, env = "SKEIN_DATA_DIR", default_value = DEFAULT_DATA_DIR, value_name = "DIR")]
     data_dir: PathBuf,
@@ -86,7 +84,7 @@ pub(super) struct Arguments {
 pub(super) async fn run(arguments: Arguments) -> Result<()> {
     let resources = arguments.resources;
     let config = ServerConfig {
-        listen: arguments.listen,
+        addresses: arguments.doors.addresses(),
         tls: resources.tls(),
         allow_plaintext: resources.allow_plaintext,
         session_timeout: arguments.session_timeout,
@@ -133,7 +131,8 @@ pub(super) async fn run(arguments: Arguments) -> Result<()> {
     let stop = stop_requested()?;
     let _monitor = metrics.map(|listener| monitor::serve(listener, Arc::new(engine.clone())));
     let _trimming = allocator::keep_trimming();
-    println!("listening on {}", server.url());
+    // In one write, so that a script which takes the first line and closes the pipe breaks nothing.
+    print!("{}", String::from_iter(server.urls().map(|url| format!("listening on {url}\n"))));
     server.serve(engine, stop).await
 }
 

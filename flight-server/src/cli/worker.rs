@@ -8,13 +8,12 @@ use skein_api::{Error, Result};
 use skein_runtime::{Worker, WorkerConfig};
 use tokio::time::Instant;
 use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
 
 use super::resources::Resources;
 use super::{stop_requested, units};
 use crate::flight::socket::Socket;
 use crate::listen::Door;
-use crate::{allocator, monitor};
+use crate::{allocator, flight, monitor};
 
 /// A cancel resets every stream of a statement at once, which is no attack.
 const MOST_RESETS: usize = 100_000;
@@ -39,7 +38,7 @@ pub(super) async fn run(Arguments { listen, resources }: Arguments) -> Result<()
         return Err(Error::invalid("refusing to work for any caller")
             .with_hint("Set SKEIN_CLUSTER_TOKEN as the coordinator has it, or give --tls-client-ca."));
     }
-    let door = Door::open(listen, tls, resources.allow_plaintext).await?;
+    let door = Door::open(flight::PROTOCOL, listen, tls, resources.allow_plaintext).await?;
     let metrics = resources.take_up().await?;
     let worker = Arc::new(Worker::start(WorkerConfig {
         memory: resources.memory(),
@@ -57,7 +56,7 @@ pub(super) async fn run(Arguments { listen, resources }: Arguments) -> Result<()
         .http2_keepalive_timeout(Some(resources.cluster_timeout))
         .http2_max_pending_accept_reset_streams(Some(MOST_RESETS))
         .add_routes(Routes::from(worker.service.routes()));
-    let connections = TcpIncoming::from(door.listener).with_nodelay(Some(true)).map_ok(Socket::new);
+    let connections = door.connections.map_ok(Socket::new);
     let serving = match door.tls {
         Some(tls) => router.serve_with_incoming(tls.accept(connections)).left_future(),
         None => router.serve_with_incoming(connections).right_future(),

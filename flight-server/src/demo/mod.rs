@@ -5,7 +5,6 @@
 
 mod orders;
 
-use std::net::SocketAddr;
 use std::path::Path;
 
 use secrecy::ExposeSecret;
@@ -13,9 +12,10 @@ use skein_api::{Error, Result};
 use skein_runtime::{ADMIN, Engine, EngineConfig, random_secret};
 
 use self::orders::Orders;
+use crate::Client;
 use crate::cli::{secret_variable, stop_requested};
+use crate::server::{Addresses, Server, ServerConfig};
 use crate::shell::print;
-use crate::{Client, Server, ServerConfig};
 
 const SETUP: &str = include_str!("setup.sql");
 const JOIN: &str = include_str!("join.sql");
@@ -23,13 +23,14 @@ const ARCHIVE: &str = "ARCHIVE bus=>orders;";
 const HISTORY: &str = include_str!("history.sql");
 const SCHEDULE: &str = "ALTER TABLE bus=>orders WITH (archive_interval = '30 seconds');";
 
-pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
-    if !listen.ip().is_loopback() {
+pub(crate) async fn run(addresses: Addresses, exit: bool) -> Result<()> {
+    let all = [Some(addresses.flight), addresses.postgres, addresses.http];
+    if let Some(listen) = all.into_iter().flatten().find(|address| !address.ip().is_loopback()) {
         return Err(Error::invalid(format!("the demo does not serve {listen}"))
             .with_hint("Listen on 127.0.0.1, or use `skein serve`."));
     }
-    let server = Server::bind(ServerConfig::new(listen)).await?;
-    let (url, address) = (server.url(), server.address());
+    let server = Server::bind(ServerConfig::new(addresses)).await?;
+    let addresses = server.addresses();
     let stop = stop_requested()?;
 
     let folder = tempfile::Builder::new().prefix("skein-demo-").tempdir();
@@ -49,7 +50,7 @@ pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
     let orders = Orders::start()?;
 
     let tour = async {
-        let mut client = Client::connect(&url).await?;
+        let mut client = Client::connect(&format!("grpc://{}", addresses.flight)).await?;
         client.log_in(ADMIN, &password).await?;
         client.run(&setup(orders.brokers(), &lake)).await?;
         println!("Joining a live Kafka topic, an Iceberg table and a native table:\n\n{JOIN}");
@@ -61,7 +62,7 @@ pub(crate) async fn run(listen: SocketAddr, exit: bool) -> Result<()> {
         print(client.run(HISTORY).await?).await?;
         client.run(SCHEDULE).await?;
         println!("\nThe server keeps archiving it, as system.archives shows:\n\n{SCHEDULE}");
-        println!("\n{}", how_to_connect(address, password.expose_secret()));
+        println!("\n{}", how_to_connect(addresses, password.expose_secret()));
         if !exit {
             println!(
                 "Orders keep arriving, so run the join again to see it move. Ctrl-C stops the demo and deletes its data."
@@ -84,9 +85,16 @@ fn setup(brokers: &str, lake: &Path) -> String {
         .replace("{lake}", &lake)
 }
 
-fn how_to_connect(address: SocketAddr, password: &str) -> String {
+fn how_to_connect(Addresses { flight: address, postgres, http }: Addresses, password: &str) -> String {
     let in_python = serde_json::Value::from(password);
     let in_shell = password.replace('\'', r"'\''");
+    let psql = postgres.map(|address| {
+        format!("    PGPASSWORD='{in_shell}' psql postgresql://{ADMIN}@{address} -c 'SELECT count(*) FROM bus=>orders'\n")
+    });
+    let curl = http.map(|address| {
+        format!("    curl -u '{ADMIN}:{in_shell}' http://{address}/q -d '{{\"query\": \"SELECT count(*) FROM bus=>orders\"}}'\n")
+    });
+    let others = String::from_iter(psql.into_iter().chain(curl));
     format!(
         r#"Python (pip install adbc-driver-flightsql pyarrow):
 
@@ -108,6 +116,6 @@ org.apache.arrow.driver.jdbc.ArrowFlightJdbcDriver, then connect with the same U
 Terminal:
 
     SKEIN_PASSWORD='{in_shell}' skein sql --url grpc://{address} -c 'SELECT count(*) FROM bus=>orders'
-"#
+{others}"#
     )
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use skein_api::{Error, Result};
 
-use super::login::{Caller, LoginId};
+use super::caller::Caller;
+use crate::logins::LoginId;
 
 /// Of each kind.
 const MAX_HANDLES: usize = 10_000;
@@ -34,7 +35,7 @@ impl<T> Handles<T> {
     pub(super) fn insert(&self, caller: &Caller, value: T) -> Result<u64> {
         let entries = self.entries.lock();
         if entries.len() >= MAX_HANDLES
-            && entries.values().filter(|it| it.login == caller.login.id).count() >= MAX_HANDLES
+            && entries.values().filter(|it| it.login == caller.login()).count() >= MAX_HANDLES
         {
             return Err(Error::limit_exceeded(format!(
                 "a session can have at most {MAX_HANDLES} open {}s",
@@ -51,9 +52,7 @@ impl<T> Handles<T> {
 
     pub(super) fn insert_as(&self, caller: &Caller, id: u64, value: T) {
         let user = caller.session().user().to_owned();
-        self.entries
-            .lock()
-            .insert(id, Entry { value, user, login: caller.login.id, made_at: Instant::now() });
+        self.entries.lock().insert(id, Entry { value, user, login: caller.login(), made_at: Instant::now() });
     }
 
     pub(super) fn remove(&self, id: u64) {

@@ -15,9 +15,9 @@ use arrow_flight::sql::{Command, CommandGetDbSchemas, CommandGetTableTypes, Comm
 use skein_api::{Error, Result};
 use skein_runtime::{ListedTable, Pattern, TableFilter, TableKind};
 
+use super::caller::Caller;
 use super::columns::{describe_table_column, type_info};
 use super::commands::unsupported;
-use super::login::Caller;
 use super::sql_info::sql_info;
 
 /// DBeaver takes a type with `SYSTEM` in it for a system object.
@@ -86,6 +86,7 @@ async fn tables(caller: &Caller, request: CommandGetTables) -> Result<RecordBatc
         catalog: exactly(request.catalog),
         schema: like(request.db_schema_filter_pattern),
         table: like(request.table_name_filter_pattern),
+        oid: None,
         with_columns: request.include_schema,
     };
     let mut builder = tables_builder(request.include_schema);

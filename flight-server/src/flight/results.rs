@@ -15,11 +15,12 @@ use skein_api::{BatchStream, Error, Result};
 use skein_proto::flight::ResultHandle;
 use skein_runtime::{Held, Outcome, Rows};
 
+use super::caller::Caller;
 use super::commands::{command, decode};
 use super::encode::flight_info;
 use super::handles::Handles;
-use super::login::{Caller, LoginId};
 use super::statements::update_count;
+use crate::logins::LoginId;
 
 /// Drivers fetch at once. An unfetched result holds pins, and so keeps dead files on disk.
 const TICKET_LIFETIME: Duration = Duration::from_secs(10 * 60);
@@ -113,7 +114,7 @@ impl Stream for Cancellable {
         flow.reader = Some(context.waker().clone());
         match &mut flow.batches {
             Some(batches) => batches.poll_next_unpin(context),
-            None => Poll::Ready(Some(Err(Error::cancelled("the statement was cancelled")))),
+            None => Poll::Ready(Some(Err(Error::statement_cancelled()))),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! This implements Flight itself rather than `FlightSqlService`, which lacks GetSchema and sessions.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::datatypes::Schema;
@@ -18,21 +19,22 @@ use futures::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use skein_api::{Error, Result};
 use skein_proto::protocol::{CloseSessionResult, close_session_result};
-use skein_runtime::{Engine, Origin, Outcome, Rows, unless_it_panics};
+use skein_runtime::{Origin, Outcome, Rows, unless_it_panics};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::ServerConfig;
+use super::caller::Caller;
 use super::commands::{command, decode, unsupported};
 use super::deadline::Deadline;
 use super::encode::{flight_info, messages, schema_message};
 use super::frames::{self, RealBody};
-use super::login::{Caller, LoginId, Logins};
 use super::metadata::Metadata;
 use super::results::Results;
 use super::session_options;
 use super::statements::{Statements, dataset_schema, rows_written};
 use super::status::to_status;
 use super::upload::Upload;
+use crate::logins::LoginId;
+use crate::server::House;
 
 const CANCEL_FLIGHT_INFO: &str = "CancelFlightInfo";
 const CLOSE_PREPARED_STATEMENT: &str = "ClosePreparedStatement";
@@ -54,30 +56,28 @@ type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(super) struct Service {
-    logins: Logins,
+    house: Arc<House>,
     statements: Statements,
     results: Results,
     metadata: Metadata,
-    expiry_interval: Duration,
     is_encrypted: bool,
 }
 
 impl Service {
-    pub(super) fn new(engine: Engine, config: &ServerConfig, is_encrypted: bool) -> Result<Self> {
+    pub(super) fn new(house: Arc<House>, is_encrypted: bool) -> Result<Self> {
         Ok(Self {
-            logins: Logins::new(engine, config),
+            house,
             statements: Statements::new(),
             results: Results::new(),
             metadata: Metadata::new()?,
-            expiry_interval: config.session_timeout.min(Duration::from_secs(10)),
             is_encrypted,
         })
     }
 
     pub(super) async fn expire_forever(&self) {
         loop {
-            tokio::time::sleep(self.expiry_interval).await;
-            let ended: HashSet<_> = self.logins.expire().iter().map(|login| login.id).collect();
+            tokio::time::sleep(self.house.logins.idle_timeout.min(Duration::from_secs(10))).await;
+            let ended: HashSet<_> = self.house.logins.expire().collect();
             self.expire_handles(|login| ended.contains(&login));
         }
     }
@@ -97,7 +97,7 @@ impl Service {
             Origin { address: request.remote_addr().map(|peer| peer.ip()), is_encrypted: self.is_encrypted };
         let (headers, _, message) = request.into_parts();
         let work = async {
-            let caller = self.logins.identify(&headers, origin).await.map_err(to_status)?;
+            let caller = Caller::identify(&self.house.logins, &headers, origin).await.map_err(to_status)?;
             let answer = unless_it_panics(answer(&caller, message)).await.map_err(to_status)?;
             Ok((caller, answer))
         };
@@ -199,8 +199,8 @@ impl Service {
                 session_options::set(caller.session(), decode(&body)?).await?.encode_to_vec()
             }
             CLOSE_SESSION => {
-                self.logins.close(&caller.login);
-                self.expire_handles(|login| login == caller.login.id);
+                self.house.logins.close(&caller.visit);
+                self.expire_handles(|login| login == caller.login());
                 CloseSessionResult { status: close_session_result::Status::Closed.into() }.encode_to_vec()
             }
             _ => return Err(Error::unsupported(format!("action {name:?} is not supported"))),
@@ -221,7 +221,8 @@ impl FlightService for Service {
     /// The login is in the headers, both ways. ADBC sends no message at all.
     async fn handshake(&self, request: Request<Streaming<HandshakeRequest>>) -> Reply<Self::HandshakeStream> {
         let (mut caller, ()) = self.serve(request, async |_, _| Ok(())).await?;
-        caller.shake_hands();
+        // It asks for a token to keep, however the client logged in.
+        caller.visit.claim();
         Ok(caller.reply(replies([HandshakeResponse::default()])))
     }
 

@@ -16,12 +16,13 @@ use skein_proto::flight::StatementHandle;
 use skein_proto::protocol::PreparedStatement;
 use skein_runtime::{Outcome, Prepared};
 
+use super::caller::Caller;
 use super::commands::decode;
 use super::encode::schema_message;
 use super::handles::Handles;
-use super::login::{Caller, LoginId};
 use super::upload::Values;
 use super::wire_types::parameter_type;
+use crate::logins::LoginId;
 
 pub(super) struct Statements(Handles<Arc<Statement>>);
 

@@ -3,6 +3,8 @@
 use skein_api::{Error, ErrorKind};
 use tonic::{Code, Status};
 
+use crate::server::log_if_internal;
+
 /// A status travels in a header, and clients drop a reply whose headers pass 8 KiB. Encoding can
 /// triple this.
 const MAX_MESSAGE_BYTES: usize = 2_000;
@@ -21,11 +23,9 @@ pub(crate) fn to_status(error: Error) -> Status {
         ErrorKind::BadData => Code::DataLoss,
         ErrorKind::LimitExceeded => Code::ResourceExhausted,
         ErrorKind::Cancelled => Code::Cancelled,
-        ErrorKind::Internal => {
-            tracing::error!(error = ?error.to_string(), "a statement failed inside the server");
-            Code::Internal
-        }
+        ErrorKind::Internal => Code::Internal,
     };
+    log_if_internal(&error);
     let mut message = error.to_string();
     if message.len() > MAX_MESSAGE_BYTES {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));

@@ -205,7 +205,7 @@ fn convert(array: &ArrayRef, wire: &DataType) -> Result<ArrayRef, ArrowError> {
 }
 
 /// Each value as its JSON text.
-pub(crate) fn to_json(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+fn to_json(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     let field = Arc::new(Field::new("", array.data_type().clone(), true));
     let options = EncoderOptions::default().with_explicit_nulls(true);
     let mut encoder = make_encoder(&field, array, &options)?;

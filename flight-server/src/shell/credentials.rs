@@ -72,7 +72,7 @@ fn is_harmless(statement: &Statement) -> bool {
         | Show { .. }
         | Use(_) => true,
         CreateSchema { .. } | DropSchema { .. } | DropTable { .. } | DropNamespace { .. } => true,
-        DropStorage { .. } | DropCatalog { .. } | Begin | Commit | Rollback => true,
+        DropStorage { .. } | DropCatalog { .. } | Deallocate { .. } | Begin | Commit | Rollback => true,
         CreateView(_) | DropView { .. } | DropUser { .. } | AlterOwner { .. } | Report(_) => true,
         Grant(_) | Revoke(_) | GrantRole { .. } | RevokeRole { .. } | Attach { .. } | Detach { .. } => true,
         _ => false,

@@ -10,8 +10,8 @@ use skein_dialect::TableName;
 use skein_runtime::{Rows, type_name};
 
 use super::Backend;
-use super::output::unprintable;
 use super::tables::{self, SYSTEM, Scope, TEMPORARY, identifier, literal, text_rows};
+use crate::values::unprintable;
 
 pub(super) async fn describe(backend: &Backend, table: Option<TableName>) -> Result<Rows> {
     match table {

@@ -5,8 +5,8 @@ use skein_api::{Error, Result};
 use skein_dialect::{Name, TableName};
 use skein_runtime::Outcome;
 
-use super::output::as_text;
 use super::{Backend, keywords};
+use crate::values::as_text;
 
 const NATIVE_CATALOG: &str = "default";
 /// The schema that is listed for a table with no namespace.

@@ -41,6 +41,7 @@ const STATEMENTS: &[(&str, Rule)] = &[
     ("COMMIT", transactions::commit),
     ("COPY", copy::copy),
     ("CREATE", create),
+    ("DEALLOCATE", settings::deallocate),
     ("DELETE", rows::delete),
     ("DESC", reports::describe),
     ("DESCRIBE", reports::describe),
@@ -66,7 +67,7 @@ const STATEMENTS: &[(&str, Rule)] = &[
 
 #[rustfmt::skip]
 const UNSUPPORTED_STATEMENTS: &[&str] = &[
-    "ANALYZE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "DEALLOCATE", "DECLARE", "DISCARD", "DO",
+    "ANALYZE", "CALL", "CHECKPOINT", "CLOSE", "COMMENT", "DECLARE", "DISCARD", "DO",
     "EXECUTE", "FETCH", "LISTEN", "LOAD", "LOCK", "MERGE", "NOTIFY", "PRAGMA", "PREPARE", "REINDEX", "RELEASE",
     "REPLACE", "SAVEPOINT", "TABLE", "UNLISTEN", "VACUUM",
 ];

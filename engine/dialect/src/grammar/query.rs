@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 
 use skein_error::{Error, Result};
 use sqlparser::ast::{
-    Expr, ObjectName, Query, Select, SelectItem, SetExpr, TableFactor, Value, ValueWithSpan, Visit, Visitor,
+    Expr, ObjectName, Query, Select, SelectItem, SetExpr, TableFactor, Value, ValueWithSpan, Visit, VisitMut,
+    Visitor,
 };
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Location;
@@ -14,7 +15,7 @@ use crate::cursor::{Cursor, table_name_at};
 use crate::lexer::marker;
 use crate::name::ARROW;
 use crate::rewrite::PARAMETER_FORMS;
-use crate::{errors, limits};
+use crate::{errors, limits, pg_catalog};
 
 pub(super) fn query(cursor: &mut Cursor<'_>) -> Result<Box<Query>> {
     reviewed(cursor, Parser::parse_query)
@@ -24,28 +25,32 @@ pub(crate) fn expression(cursor: &mut Cursor<'_>) -> Result<Expr> {
     reviewed(cursor, Parser::parse_expr)
 }
 
-pub(super) fn reviewed<'a, T: Visit>(
+pub(super) fn reviewed<'a, T: Visit + VisitMut>(
     cursor: &mut Cursor<'a>,
     parse: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
 ) -> Result<T> {
     let start = cursor.index();
-    let syntax = cursor.delegate(parse)?;
+    let mut syntax = cursor.delegate(parse)?;
     limits::check_depth(&syntax)?;
 
     let mut review = Review::default();
-    if let ControlFlow::Break(error) = syntax.visit(&mut review) {
+    if let ControlFlow::Break(error) = Visit::visit(&syntax, &mut review) {
         return Err(error);
     }
     let arrow = marker(ARROW);
     let stray = cursor
         .tokens(start..cursor.index())
         .find(|token| **token == arrow && !review.table_name_parts.contains(&token.span.start));
-    match stray {
-        Some(token) => Err(errors::syntax(token.span.start, r#"did not expect "=>""#).with_hint(
+    if let Some(token) = stray {
+        return Err(errors::syntax(token.span.start, r#"did not expect "=>""#).with_hint(
             "It belongs in a table's name or after an argument's. Greater or equal is written >=.",
-        )),
-        None => Ok(syntax),
+        ));
     }
+    if cursor.tokens(start..cursor.index()).any(|token| pg_catalog::is_mentioned_by(&token.token)) {
+        pg_catalog::restate(&mut syntax)?;
+        limits::check_depth(&syntax)?;
+    }
+    Ok(syntax)
 }
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! `SET`, `RESET`, `SHOW`, `USE`, `ATTACH` and `DETACH`: what a session remembers. Also `KILL`.
+//! `SET`, `RESET`, `SHOW`, `USE`, `ATTACH`, `DETACH` and `DEALLOCATE`: what a session remembers. Also `KILL`.
 
 use skein_error::Result;
 use sqlparser::tokenizer::Token;
@@ -10,8 +10,7 @@ use crate::{Name, Statement};
 
 const TIME_ZONE: &str = "timezone";
 
-const UNSUPPORTED_LISTINGS: &[&str] =
-    &["ALL", "COLUMNS", "FUNCTIONS", "HISTORY", "TRANSACTION ISOLATION LEVEL", "VIEWS"];
+const UNSUPPORTED_LISTINGS: &[&str] = &["ALL", "COLUMNS", "FUNCTIONS", "HISTORY", "VIEWS"];
 
 pub(super) fn set(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.refuse("SET ", &["SESSION AUTHORIZATION", "SESSION CHARACTERISTICS"])?;
@@ -59,6 +58,12 @@ pub(super) fn detach(cursor: &mut Cursor<'_>) -> Result<Statement> {
     Ok(Statement::Detach { alias: cursor.name("an alias")? })
 }
 
+pub(super) fn deallocate(cursor: &mut Cursor<'_>) -> Result<Statement> {
+    cursor.eat("PREPARE");
+    let name = if cursor.eat("ALL") { None } else { Some(cursor.name("a prepared statement, or ALL")?) };
+    Ok(Statement::Deallocate { name })
+}
+
 pub(super) fn kill(cursor: &mut Cursor<'_>) -> Result<Statement> {
     cursor.expect("QUERY")?;
     let id = match cursor.peek(0) {
@@ -73,6 +78,9 @@ pub(super) fn kill(cursor: &mut Cursor<'_>) -> Result<Statement> {
 fn name(cursor: &mut Cursor<'_>) -> Result<String> {
     if cursor.eat("TIME ZONE") {
         return Ok(TIME_ZONE.to_owned());
+    }
+    if cursor.eat("TRANSACTION ISOLATION LEVEL") {
+        return Ok("transaction_isolation".to_owned());
     }
     let parts: Vec<_> =
         cursor.dotted_name("a setting")?.iter().map(|part| part.text.to_lowercase()).collect();

@@ -26,6 +26,8 @@ CREATE TABLE tokens (
     user        TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
     -- SHA-256. A token is random, so a slow hash would add nothing.
     digest      BLOB NOT NULL UNIQUE,
+    -- For SCRAM, which names one salt for a user: that of their password and of their other tokens.
+    verifier    TEXT NOT NULL,
     -- Microseconds since the epoch.
     valid_until INTEGER
 ) STRICT;

@@ -36,7 +36,7 @@ pub(crate) fn ensure_admin(
         }
         return Ok(());
     }
-    let verifier = Some(verifier(data_dir, chosen)?);
+    let verifier = Some(verifier(metastore, data_dir, chosen)?);
     metastore.create_user(&User { name: ADMIN.to_owned(), superuser: true, verifier })
 }
 
@@ -48,7 +48,7 @@ pub fn reset_admin_password(data_dir: &Path, key: &MasterKey, chosen: Option<&Se
             .with_hint("Name it with --data-dir."));
     }
     let metastore = Metastore::open(data_dir, key)?;
-    metastore.alter_user(ADMIN, Some(verifier(data_dir, chosen)?), None)?;
+    metastore.alter_user(ADMIN, Some(verifier(&metastore, data_dir, chosen)?), None)?;
     if chosen.is_some() {
         forget_first_password(data_dir);
     }
@@ -66,11 +66,10 @@ pub(crate) fn forget_first_password(data_dir: &Path) {
     }
 }
 
-fn verifier(data_dir: &Path, chosen: Option<&SecretString>) -> Result<Verifier> {
-    match chosen {
-        Some(password) => Verifier::new(password.expose_secret()),
-        None => Verifier::new(generate_password(&data_dir.join(ADMIN_PASSWORD_FILE))?.expose_secret()),
-    }
+fn verifier(metastore: &Metastore, data_dir: &Path, chosen: Option<&SecretString>) -> Result<Verifier> {
+    let password =
+        chosen.cloned().map_or_else(|| generate_password(&data_dir.join(ADMIN_PASSWORD_FILE)), Ok)?;
+    metastore.new_verifier(ADMIN, password.expose_secret())
 }
 
 /// The file is durable before the user exists, so a crash cannot lock the operator out.

@@ -76,6 +76,21 @@ impl Login {
     }
 }
 
+/// What a user could log in with, for a client that proves that it knows one and never sends it (SCRAM).
+pub struct Challenge {
+    user: String,
+    /// One of theirs, or a decoy.
+    shown: Verifier,
+    credentials: Vec<(Verifier, Credential)>,
+}
+
+impl Challenge {
+    /// The salt and the number of iterations. They do not tell whether the user exists.
+    pub fn parameters(&self) -> (&[u8], u32) {
+        self.shown.parameters()
+    }
+}
+
 /// Checks credentials, and records each attempt.
 pub(crate) struct Gate {
     store: Store,
@@ -106,21 +121,44 @@ impl Gate {
         let check = move |store: &Metastore| {
             let verifier =
                 store.authenticate(&name, password.expose_secret())?.and_then(|user| user.verifier);
-            if verifier.is_none() {
-                audit(
-                    "login_failed",
-                    store.user(&name)?.map(|_| name.as_str()),
-                    origin,
-                    "wrong user name or password",
-                );
-            }
-            Ok(verifier)
+            verifier.ok_or_else(|| wrong_password(store, &name, origin))
         };
-        let Some(verifier) = self.store.call(check).await? else {
-            return Err(Error::unauthenticated(format!("password authentication failed for user {user:?}")));
-        };
+        let verifier = self.store.call(check).await?;
         turn.succeeded();
         self.admit(Login { user: user.to_owned(), credential: Credential::Password(verifier) }, origin).await
+    }
+
+    pub(crate) async fn challenge(&self, user: String) -> Result<Challenge> {
+        let gather = move |store: &Metastore| {
+            let password = store.user(&user)?.and_then(|user| user.verifier);
+            let password = password.map(|verifier| (verifier.clone(), Credential::Password(verifier)));
+            let tokens = store.tokens_of(&user)?.into_iter();
+            let tokens = tokens.map(|token| (token.verifier, Credential::Token(token.id)));
+            let (credentials, decoy) =
+                (Vec::from_iter(password.into_iter().chain(tokens)), store.decoy_verifier(&user)?);
+            let shown = credentials.first().map_or(decoy, |(verifier, _)| verifier.clone());
+            Ok(Challenge { user, shown, credentials })
+        };
+        self.store.call(gather).await
+    }
+
+    /// Also gives the server's own signature of the exchange.
+    pub(crate) async fn with_proof(
+        &self,
+        Challenge { user, credentials, .. }: Challenge,
+        exchange: &[u8],
+        proof: &[u8],
+        origin: Origin,
+    ) -> Result<(Login, Vec<u8>)> {
+        let turn = self.throttle.wait(&user, origin.address).await;
+        let proven = credentials
+            .into_iter()
+            .find_map(|(verifier, credential)| Some((credential, verifier.countersign(exchange, proof)?)));
+        let Some((credential, signature)) = proven else {
+            return self.store.call(move |store| Err(wrong_password(store, &user, origin))).await;
+        };
+        turn.succeeded();
+        Ok((self.admit(Login { user, credential }, origin).await?, signature))
     }
 
     pub(crate) async fn with_token(&self, token: &SecretString, origin: Origin) -> Result<Option<Login>> {
@@ -149,4 +187,11 @@ impl Gate {
         };
         self.store.call(check).await
     }
+}
+
+/// The log has the name only if it is a user's, since it may be a password in the wrong field.
+fn wrong_password(store: &Metastore, name: &str, origin: Origin) -> Error {
+    let user = store.user(name).ok().flatten().map(|_| name);
+    audit("login_failed", user, origin, "wrong user name or password");
+    Error::unauthenticated(format!("password authentication failed for user {name:?}"))
 }

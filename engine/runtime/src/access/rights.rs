@@ -79,7 +79,7 @@ impl Rights {
         object.schema.is_empty() || self.may_use_schema(&object.schema)
     }
 
-    pub(crate) fn owns(&self, object: &Object) -> bool {
+    fn owns(&self, object: &Object) -> bool {
         self.superuser || self.owned.contains(object) && self.reaches(object)
     }
 

@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
+use super::LONGEST_NAME;
+
 /// So many slips cost nothing.
 const FREE_FAILURES: u32 = 3;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(15 * 60);
-const LONGEST_NAME: usize = 128;
 
 /// By user and address, so that a guesser elsewhere cannot lock a user out.
 type Key = (String, Option<IpAddr>);

@@ -23,7 +23,7 @@ pub(crate) fn deliver(pools: &Pools, running: Running, batches: BatchStream) -> 
     let produce = async move {
         let sent = Box::pin(unless_it_panics(send_all(&running, begun, batches, sender)));
         let outcome = running.cancellation.run_until_cancelled(sent).await;
-        let outcome = outcome.unwrap_or_else(|| Err(Error::cancelled("the statement was cancelled")));
+        let outcome = outcome.unwrap_or_else(|| Err(Error::statement_cancelled()));
         outcome.map(|()| running.succeed(0)).map_err(|error| running.fail(error))
     };
     let producer = AbortOnDropHandle::new(pool.handle().spawn(produce.instrument(span)));

@@ -5,11 +5,10 @@ use skein_api::{Error, Result};
 use skein_dialect::{Name, Privilege, UserAttributes, WhenTaken};
 use skein_metastore::{Metastore, User, Verifier};
 
+use crate::access::LONGEST_NAME;
 use crate::access::{ADMIN, Credential, forget_first_password};
 use crate::environment::StatementEnvironment;
 use crate::session::State;
-
-const LONGEST_NAME: usize = 128;
 
 pub(super) async fn create(
     session: &State,
@@ -83,7 +82,8 @@ pub(super) async fn alter(
         let old = store.user(&name)?.and_then(|user| user.verifier);
         let password =
             password.filter(|password| !old.is_some_and(|old| old.matches(password.expose_secret())));
-        let verifier = password.map(|password| Verifier::new(password.expose_secret())).transpose()?;
+        let verifier =
+            password.map(|password| store.new_verifier(&name, password.expose_secret())).transpose()?;
         store.alter_user(&name, verifier.clone(), superuser)?;
         if name == ADMIN && verifier.is_some() {
             forget_first_password(&data_dir);

@@ -2,27 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{Schema, SchemaRef};
-use futures::{StreamExt, TryStreamExt, future};
 use skein_api::{Error, ErrorKind, Result, from_datafusion};
 use skein_dialect::{CopyFrom, CopyTo, Name, Privilege};
-use skein_files::{ByteStream, Export, FileOptions, load_stream};
+use skein_files::{Export, FileOptions};
 use skein_planner::{Parameters, TableColumns, pick};
 
 use super::Clauses;
+use super::stdio::{Stdin, Stdout};
 use crate::environment::StatementEnvironment;
-use crate::outcome::{Outcome, Rows, text_schema};
+use crate::outcome::Outcome;
 use crate::sources::Intent;
-
-/// The one column of `COPY ... TO STDOUT`, whose values are to be put end to end.
-pub(crate) const STDOUT_COLUMN: &str = "stdout";
 
 /// Adds all the rows or none, and returns their number.
 pub(crate) async fn load(
     environment: &StatementEnvironment,
     copy: &CopyFrom,
-    stdin: Option<ByteStream>,
+    stdin: Option<Stdin>,
 ) -> Result<u64> {
     let engine = environment.engine();
     let (_, table) = engine.planner.columns(environment, &copy.table, Privilege::Insert).await?;
@@ -46,14 +42,10 @@ pub(crate) async fn load(
                 .load(&columns, !copy.columns.is_empty(), &defaults)
                 .await?
         }
-        (None, Some(bytes)) => {
-            let options =
-                FileOptions::for_reading(options_of_stream(&clauses)?, &environment.settings.time_zone)?;
-            vec![load_stream(bytes, &options, &columns)?]
-        }
+        (None, Some(stdin)) => vec![stdin.read(&clauses, &columns, &environment.settings.time_zone).await?],
         (None, None) => {
             return Err(Error::unsupported("COPY FROM STDIN was sent with no data")
-                .with_hint("Run it in `skein sql`. From a driver, use its bulk ingest."));
+                .with_hint("Run it in `skein sql` or psql. From a driver, use its bulk ingest."));
         }
     };
     let parts =
@@ -80,11 +72,11 @@ pub(crate) async fn export(
     let (columns, zone) = (Arc::clone(query.schema()), &environment.settings.time_zone);
     let keys = positions(&columns, &copy.options.partition_by)?;
     let Some(path) = &copy.path else {
-        let options = FileOptions::for_writing(options_of_stream(&clauses)?, zone)?;
+        let stdout = Stdout::new(&clauses, zone)?;
         if !keys.is_empty() {
             return Err(Error::invalid("COPY TO STDOUT takes no PARTITION_BY"));
         }
-        return Ok(as_rows(Export::stream(&options, &columns, query.plan(parameters).await?.run()?)?));
+        return stdout.write(&columns, query.plan(parameters).await?.run()?).map(Outcome::Rows);
     };
     let options = FileOptions::for_writing(clauses.format_options(), zone)?;
     let (storage, location) = environment.storage_for(path, &clauses.access, Intent::Write).await?;
@@ -112,22 +104,4 @@ fn positions(columns: &Schema, names: &[Name]) -> Result<Vec<usize>> {
         })
     };
     names.iter().map(position).collect()
-}
-
-fn options_of_stream(clauses: &Clauses) -> Result<impl Iterator<Item = (&str, &str)>> {
-    if !clauses.access.pairs.is_empty() {
-        return Err(Error::invalid("STDIN and STDOUT take neither a storage nor credentials"));
-    }
-    Ok(clauses.format_options())
-}
-
-fn as_rows(text: ByteStream) -> Outcome {
-    let schema = text_schema(STDOUT_COLUMN);
-    let columns = Arc::clone(&schema);
-    let batches = text.try_filter(|piece| future::ready(!piece.is_empty())).map(move |piece| {
-        let piece = StringArray::from(vec![String::from_utf8_lossy(&piece?).as_ref()]);
-        RecordBatch::try_new(Arc::clone(&columns), vec![Arc::new(piece)])
-            .map_err(|error| from_datafusion(error.into()))
-    });
-    Outcome::Rows(Rows { schema, batches: batches.boxed() })
 }

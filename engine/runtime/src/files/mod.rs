@@ -2,6 +2,8 @@
 
 mod clauses;
 pub(crate) mod copy;
+pub(crate) mod stdio;
+mod text_format;
 
 use std::sync::Arc;
 

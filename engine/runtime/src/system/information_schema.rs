@@ -1,12 +1,11 @@
 //! The standard's listings, over every catalog. They are made by the same calls as a client's tree.
 
 use arrow::datatypes::DataType;
-use datafusion::logical_expr::Expr;
 use futures::FutureExt;
-use skein_api::{Comparison, FieldPath, Predicate, Result};
+use skein_api::Result;
 
 use super::{Definition, INFORMATION_SCHEMA};
-use crate::browse::{ListedTable, Pattern, TableFilter};
+use crate::browse::{ListedTable, TableFilter};
 use crate::home::Home;
 use crate::text_rows::{Row, int, row, text};
 use crate::type_name;
@@ -90,46 +89,4 @@ async fn columns(home: Home, filter: TableFilter) -> Result<Vec<Row>> {
         }
     }
     Ok(rows)
-}
-
-/// A filter that names catalogs, schemas or tables, so that no others need be asked or opened.
-pub(super) struct Narrowing {
-    part: fn(&mut TableFilter) -> &mut Pattern,
-    names: Vec<String>,
-}
-
-impl Narrowing {
-    pub(super) fn of(filter: &Expr) -> Option<Self> {
-        let (FieldPath(column), names) = equalities(&Predicate::of(filter)?)?;
-        let part: fn(&mut TableFilter) -> &mut Pattern = match column.first()?.as_str() {
-            "catalog_name" | "table_catalog" => |filter| &mut filter.catalog,
-            "schema_name" | "table_schema" => |filter| &mut filter.schema,
-            "table_name" => |filter| &mut filter.table,
-            _ => return None,
-        };
-        Some(Self { part, names })
-    }
-
-    pub(super) fn apply(mut filter: TableFilter, narrowing: Self) -> TableFilter {
-        *(narrowing.part)(&mut filter) = Pattern::OneOf(narrowing.names);
-        filter
-    }
-}
-
-/// The column, and the texts that it must be one of.
-fn equalities(predicate: &Predicate) -> Option<(FieldPath, Vec<String>)> {
-    let (column, values) = match predicate {
-        Predicate::Compare(column, Comparison::Eq, value) => (column, std::slice::from_ref(value)),
-        Predicate::In(column, values) => (column, values.as_slice()),
-        Predicate::Or(left, right) => {
-            let ((column, mut names), (other, more)) = (equalities(left)?, equalities(right)?);
-            names.extend(more);
-            return (column == other).then_some((column, names));
-        }
-        _ => return None,
-    };
-    Some((
-        column.clone(),
-        values.iter().map(|value| Some(value.try_as_str()??.to_owned())).collect::<Option<_>>()?,
-    ))
 }

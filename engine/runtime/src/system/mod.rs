@@ -3,6 +3,8 @@
 pub(crate) mod access;
 mod archives;
 pub(crate) mod information_schema;
+mod narrowing;
+pub(crate) mod pg_catalog;
 mod server;
 pub(crate) mod sources;
 
@@ -22,20 +24,18 @@ use skein_api::{
     BatchStream, Error, FilterSupport, PinnedTable, ReadContext, Result, Scan, ScanRequest, Split,
     SplitReader, Table, from_datafusion,
 };
+use skein_dialect::PG_CATALOG;
 use skein_planner::TableId;
 
-use self::information_schema::Narrowing;
+use self::narrowing::Narrowing;
 use crate::browse::TableFilter;
 use crate::home::Home;
 use crate::text_rows::{self, Column, Row};
 
-pub(crate) const SCHEMAS: &[&str] = &[INFORMATION_SCHEMA, SYSTEM];
-
-pub(crate) fn has_table(table: &TableId) -> bool {
-    table.is_native() && matches!(&table.path.namespace[..], [schema] if SCHEMAS.contains(&schema.as_str()))
-}
 const INFORMATION_SCHEMA: &str = "information_schema";
 const SYSTEM: &str = "system";
+/// `pg_catalog` is only for the tools that know to ask for it.
+pub(crate) const LISTED_SCHEMAS: &[&str] = &[INFORMATION_SCHEMA, SYSTEM];
 
 const TABLES: &[Definition] = &[
     information_schema::COLUMNS,
@@ -71,12 +71,28 @@ pub(crate) struct Definition {
     pub(crate) rows: fn(Home, TableFilter) -> BoxFuture<'static, Result<Vec<Row>>>,
 }
 
+pub(crate) fn has_schema(name: &str) -> bool {
+    name == PG_CATALOG || LISTED_SCHEMAS.contains(&name)
+}
+
+pub(crate) fn has_table(table: &TableId) -> bool {
+    table.is_native() && matches!(&table.path.namespace[..], [schema] if has_schema(schema))
+}
+
+pub(crate) fn is_in_pg_catalog(name: &str) -> bool {
+    pg_catalog::TABLES.iter().any(|table| table.name == name)
+}
+
+fn definitions(schema: &str) -> impl Iterator<Item = &'static Definition> {
+    TABLES.iter().chain(pg_catalog::TABLES).filter(move |table| table.schema == schema)
+}
+
 pub(crate) fn names(schema: &str) -> Vec<String> {
-    TABLES.iter().filter(|table| table.schema == schema).map(|table| table.name.to_owned()).collect()
+    definitions(schema).map(|table| table.name.to_owned()).collect()
 }
 
 pub(crate) fn open_table(home: Home, schema: &str, name: &str) -> Option<Arc<dyn Table>> {
-    let definition = TABLES.iter().find(|table| table.schema == schema && table.name == name)?;
+    let definition = definitions(schema).find(|table| table.name == name)?;
     Some(Arc::new(SystemTable { definition, home }))
 }
 

@@ -1,12 +1,12 @@
 //! The formats that give each row a line, and never cut one.
 
-use arrow::array::{Array, RecordBatch, StructArray};
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::Schema;
 use skein_api::Result;
 
-use super::values::{as_text, json};
-use super::{Renderer, unprintable};
+use super::Renderer;
 use crate::shell::text::printable;
+use crate::values::{as_text, write_json_lines};
 
 /// As PostgreSQL writes it: NULL is nothing at all, and empty text is `""`.
 pub(super) struct Csv {
@@ -56,10 +56,7 @@ pub(super) struct JsonLines;
 
 impl Renderer for JsonLines {
     fn rows(&mut self, batch: &RecordBatch, out: &mut String) -> Result<()> {
-        for object in json(&StructArray::from(batch.clone())).map_err(unprintable)?.iter().flatten() {
-            out.extend([object, "\n"]);
-        }
-        Ok(())
+        write_json_lines(batch, out)
     }
 }
 

@@ -4,13 +4,11 @@ mod layout;
 mod lines;
 mod progress;
 mod table;
-mod values;
 
 use std::io::ErrorKind;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use arrow::error::ArrowError;
 use console::Term;
 use futures::TryStreamExt;
 use skein_api::{Error, Result};
@@ -20,7 +18,6 @@ use tokio::io::{AsyncWriteExt, Stdout};
 use self::lines::{Csv, JsonLines, Plan, Verbatim};
 use self::progress::Progress;
 use self::table::Table;
-pub(super) use self::values::as_text;
 
 /// Few enough that Ctrl-C is felt at once on a slow terminal.
 const ROWS_PER_WRITE: usize = 1000;
@@ -147,8 +144,4 @@ impl Printer {
 
 fn row_count(rows: u64) -> String {
     if rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") }
-}
-
-pub(super) fn unprintable(error: ArrowError) -> Error {
-    Error::invalid("could not print the result").with_detail(error)
 }

@@ -13,9 +13,9 @@ use skein_api::Result;
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Need, fit};
-use super::values::as_text;
 use super::{Renderer, row_count};
 use crate::shell::text::{ELLIPSIS, cut, printable};
+use crate::values::as_text;
 
 const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 8 << 20;
