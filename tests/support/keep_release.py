@@ -4,7 +4,6 @@ In `tests`, with the services' variables set: `python -m support.keep_release BI
 `e2e/test_released_data.py` opens what this keeps.
 """
 
-import shutil
 import socket
 import subprocess
 import sys
@@ -165,12 +164,13 @@ def problems_of(files: dict[str, bytes], home: Path) -> list[str]:
 
 def main(binary: Path) -> None:
     version = subprocess.check_output([binary, "--version"], text=True).split()[1]
+    target = RELEASED / version
+    if target.exists():
+        sys.exit(f"error: a directory of {version} is kept already, and must not change")
     with TemporaryDirectory() as home:
         files = written_by(binary, Path(home))
     if problems := problems_of(files, Path(home)):
         sys.exit("\n".join(f"error: {problem}" for problem in problems))
-    target = RELEASED / version
-    shutil.rmtree(target, ignore_errors=True)
     for path, data in files.items():
         Folder(target).put(path, data)
     print(f"kept {len(files)} files of {sum(map(len, files.values()))} bytes in {target}")
