@@ -47,10 +47,6 @@ class Doors(Skein):
         url = urlsplit(self.side_urls[0])
         return str(url.hostname), int(url.port or 0)
 
-    @property
-    def query_url(self) -> str:
-        return f"{self.side_urls[1]}/q"
-
     def conninfo(self, **overrides: str) -> str:
         login = {"user": "admin", "password": ADMIN_PASSWORD, "gssencmode": "disable"}
         return make_conninfo(self.side_urls[0], **(login | overrides))

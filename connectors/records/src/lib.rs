@@ -48,7 +48,7 @@ pub use decoder::{Decoder, Writer};
 pub use fault::Fault;
 pub use format::{Format, SQL_TYPE_KEY, VALUE_COLUMN, split_prefix};
 pub use http::{BasicLogin, Endpoint, EndpointConfig, percent_encoded};
-pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner, json_can_decode};
+pub use json::{JsonInference, Quoted as JsonString, Scanner as JsonScanner};
 pub use meaning::{Meaning, Plain, Symbols};
 pub use registry::{Reference, RegisteredSchema, Registry, SchemaKind};
 pub use subject::{Lookup, StructPolicy, Subject};

@@ -7,7 +7,7 @@ mod scanner;
 pub(crate) mod schema;
 mod value;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::DataType;
 
 use self::connect::Wrappers;
 pub use self::infer::JsonInference;
@@ -18,11 +18,6 @@ use crate::columns::{Column, ItemBudget, Sink, with_field};
 use crate::fault::{Decoded, Fault};
 use crate::shape::{Row, Target};
 use crate::value::text;
-
-/// Whether a declared column may have this type.
-pub fn json_can_decode(data_type: &DataType) -> bool {
-    Row::declared(&vec![Field::new(VALUE_COLUMN, data_type.clone(), true)].into()).is_ok()
-}
 
 /// How keys are matched to fields, and values to types.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Field, Fields, Schema, TimeUnit};
 use serde_json::{Value, json};
 use skein_error::ErrorKind;
-use skein_records::{Decoder, Format, JsonInference, StructPolicy, Writer, json_can_decode};
+use skein_records::{Decoder, Format, JsonInference, StructPolicy, Writer};
 
 use crate::support::{decode, fields};
 
@@ -152,10 +152,13 @@ fn a_small_message_cannot_stand_for_a_huge_row() {
 
 #[test]
 fn columns_that_json_cannot_fill_are_refused() {
-    assert!(json_can_decode(&list(DataType::Struct(fields([("a", DataType::Date32)])))));
+    assert!(
+        Format::Json(fields([("a", list(DataType::Struct(fields([("a", DataType::Date32)]))))]))
+            .columns()
+            .is_ok()
+    );
     let too_deep = (0..32).fold(DataType::Int32, |item, _| list(item));
     for data_type in [list(DataType::Float16), DataType::Timestamp(TimeUnit::Second, None), too_deep] {
-        assert!(!json_can_decode(&data_type));
         assert_eq!(
             Format::Json(fields([("a", data_type)])).columns().unwrap_err().kind(),
             ErrorKind::Unsupported
