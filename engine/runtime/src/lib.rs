@@ -20,6 +20,7 @@ mod memory;
 mod native;
 mod outcome;
 mod parsed;
+mod pattern;
 mod pool;
 mod position;
 mod reports;
@@ -38,13 +39,14 @@ pub use access::{
     ADMIN, ADMIN_PASSWORD_FILE, AUDIT_TARGET, Challenge, Origin, random_secret, reset_admin_password,
 };
 pub use activity::Limits;
-pub use browse::{ListedSchema, ListedTable, Pattern, TableFilter, TableKind};
+pub use browse::{ListedSchema, ListedTable, TableFilter, TableKind};
 pub use engine::{Engine, EngineConfig};
 pub use files::stdio::CopyLayout;
 pub use ingest::{IfExists, Ingest};
 pub use memory::{Held, MemoryConfig};
 pub use outcome::{Outcome, Rows, bytes_of};
 pub use parsed::{Parsed, Role};
+pub use pattern::Pattern;
 pub use pool::{STACK_SIZE, unless_it_panics};
 pub use session::{Prepared, Session};
 pub use skein_cluster::{Address, Cluster, LinkConfig};

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{Credential, Login, Origin, Rights, audit};
 use crate::activity::Record;
-use crate::browse::{ListedSchema, ListedTable, Pattern, TableFilter};
+use crate::browse::{ListedSchema, ListedTable, TableFilter};
 use crate::engine::Shared;
 use crate::environment::StatementEnvironment;
 use crate::files::copy;
@@ -25,6 +25,7 @@ use crate::ingest::{self, Ingest};
 use crate::memory::Held;
 use crate::native::TemporaryTables;
 use crate::outcome::{Outcome, Rows};
+use crate::pattern::Pattern;
 use crate::position::Position;
 use crate::script::{Script, drain, refuse_unseen_tokens};
 use crate::settings::Settings;

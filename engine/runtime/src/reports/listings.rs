@@ -4,9 +4,10 @@ use skein_api::{ErrorKind, Result};
 use skein_dialect::{Name, QualifiedName};
 use skein_planner::NATIVE_CATALOG;
 
-use crate::browse::{ListedTable, Pattern, TableFilter, TableKind};
+use crate::browse::{ListedTable, TableFilter, TableKind};
 use crate::environment::StatementEnvironment;
 use crate::home::Home;
+use crate::pattern::Pattern;
 use crate::statements::{find_schema, visible_catalog};
 use crate::text_rows::{Row, row};
 

@@ -4,7 +4,8 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use skein_api::{Comparison, FieldPath, Predicate};
 
-use crate::browse::{Pattern, TableFilter};
+use crate::browse::TableFilter;
+use crate::pattern::Pattern;
 
 pub(super) enum Narrowing {
     Names(fn(&mut TableFilter) -> &mut Pattern, Vec<String>),

@@ -18,8 +18,9 @@ use skein_planner::NATIVE_CATALOG;
 pub use self::types::{PgScalar, PgType};
 use super::Definition;
 use crate::access::ADMIN;
-use crate::browse::{ListedTable, Pattern};
+use crate::browse::ListedTable;
 use crate::home::{Home, TEMP_SCHEMA};
+use crate::pattern::Pattern;
 use crate::text_rows::{Row, bigint, flag, int, no_list, row, text, time};
 
 pub(super) const TABLES: &[Definition] = &[
@@ -94,6 +95,7 @@ pub(super) const TABLES: &[Definition] = &[
             int("typlen"),
             bigint("typelem"),
             bigint("typarray"),
+            bigint("typnamespace").always("0"),
             text("typtype").always("b"),
             text("typdelim").always(","),
         ],
