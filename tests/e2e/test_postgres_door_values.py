@@ -126,6 +126,35 @@ def test_a_date_before_the_common_era(pg_door, real_pg, is_binary):
     assert raw(pg_door, sql, is_binary) == raw(real_pg, sql, is_binary)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "'2020-01-01T00:30:00.000+01:00'::DATE",
+        "'2020-01-01 20:30:00-08'::DATE",
+        "'2020-01-01 +00'::DATE",
+        "DATE '2020-01-01' = '2020-01-01T00:30:00+01:00'",
+        "'01:02:03.5+01'::TIME",
+        "2 = ANY('{1,2}')",
+        "2 <> ALL('{1,NULL}')",
+        "2 < ANY('{}')",
+        "2 = ANY(NULL)",
+        "1.50::NUMERIC(4,2) = ANY('{1.499}')",
+        "1.50::NUMERIC(4,2) = ANY('{1.5}')",
+        "'b' = ANY('{a,b}')",
+    ],
+)
+def test_what_drivers_spell_as_text(pg_door, real_pg, expression):
+    sql = f"SELECT {expression}"
+
+    assert raw(pg_door, sql, False) == raw(real_pg, sql, False)
+
+
+def test_a_list_needs_no_declared_type(pg_door):
+    sql = "SELECT n FROM generate_series(1, 5) t (n) WHERE n = ANY(%s) AND n <> ALL(%s) ORDER BY n"
+
+    assert pg_door.execute(sql, ["{1,2,4}", "{2}"]).fetchall() == [(1,), (4,)]
+
+
 def test_random_numbers_there_and_back(pg_door, real_pg):
     chance = random.Random(13)
     floats = [struct.unpack("d", chance.randbytes(8))[0] for _ in range(100)]

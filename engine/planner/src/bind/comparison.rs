@@ -8,12 +8,19 @@ use skein_dialect::ast::BinaryOperator::{self, And, Eq, Gt, GtEq, Lt, LtEq, NotE
 use skein_dialect::ast::{Expr, UnaryOperator};
 
 use super::limits::Spent;
-use super::syntax::binary;
+use super::syntax::{binary, call, take};
+use crate::scalar::LIST_BESIDE;
 
 /// Each value takes the comparison a few levels deeper.
 const MAX_ORDERED_VALUES: usize = 64;
 
 pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
+    if let Expr::AnyOp { left, right, .. } | Expr::AllOp { left, right, .. } = expr
+        && matches!(**right, Expr::Value(_))
+    {
+        spent.on_copies(&**left, 1)?;
+        **right = call(LIST_BESIDE, [Expr::clone(left), take(right)]);
+    }
     *expr = match &*expr {
         Expr::BinaryOp { left, op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq), right } => {
             let (Expr::Tuple(left), Expr::Tuple(right)) = (&**left, &**right) else { return Ok(()) };

@@ -22,7 +22,7 @@ use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
 use super::{files, syntax};
-use crate::scalar::{NAMED_CAST, evaluate_constant, named_cast};
+use crate::scalar::{LIST_BESIDE, NAMED_CAST, evaluate_constant, list_beside, named_cast};
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
@@ -49,7 +49,7 @@ impl<'a> Context<'a> {
             .chain(self.state.higher_order_functions().keys().map(String::as_str))
             .chain(self.state.aggregate_functions().keys().map(String::as_str))
             .chain(self.state.window_functions().keys().map(String::as_str));
-        if names.clone().any(|known| known == name) {
+        if name == LIST_BESIDE || names.clone().any(|known| known == name) {
             return Ok(());
         }
         let mut names: Vec<&str> = names.collect();
@@ -116,7 +116,11 @@ impl ContextProvider for Context<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.state.scalar_functions().get(name).cloned().or_else(|| (name == NAMED_CAST).then(named_cast))
+        match name {
+            LIST_BESIDE => Some(list_beside()),
+            NAMED_CAST => Some(named_cast()),
+            _ => self.state.scalar_functions().get(name).cloned(),
+        }
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {

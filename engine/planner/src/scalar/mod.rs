@@ -41,6 +41,7 @@ use skein_api::{Error, to_datafusion};
 pub(crate) use self::cast::{Caster, is_assignable, is_written, text_form_of, written_cast, written_type};
 pub(crate) use self::decimal::narrowest_decimal;
 pub use self::encoding::{decode_function, encode_function};
+pub(crate) use self::functions::list_beside::{LIST_BESIDE, list_beside};
 pub(crate) use self::functions::named_cast::{NAMED_CAST, named_cast};
 pub(crate) use self::functions::session::is_session_keyword;
 pub(crate) use self::quicken::quicken;

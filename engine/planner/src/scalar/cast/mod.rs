@@ -121,6 +121,7 @@ impl Caster {
             }
             (Timestamp(..), Timestamp(..) | Date32 | Time64(_)) | (Date32, Timestamp(..)) => moments::convert,
             (_, Timestamp(..)) if from.is_string() => moments::parse,
+            (_, Date32 | Time64(_)) if from.is_string() => moments::parse_part,
             (Timestamp(..), _) if to.is_string() => moments::show,
             (_, Interval(IntervalUnit::MonthDayNano)) if from.is_string() => spans::parse,
             (Interval(_), Duration(_)) => spans::interval_to_duration,

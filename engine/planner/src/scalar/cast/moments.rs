@@ -95,6 +95,24 @@ pub(super) fn parse(caster: &Caster, array: &ArrayRef, to: &DataType) -> Result<
     from_ticks(parsed, to)
 }
 
+/// A date or a time of day is taken as it is written, as in PostgreSQL. Arrow would move it to UTC.
+pub(super) fn parse_part(caster: &Caster, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let part = if *to == DataType::Date32 { written_date } else { written_time };
+    let text = caster.by_arrow(array, &DataType::Utf8View)?;
+    let parts = text.as_string_view().iter().map(|text| text.map(|text| part(text.trim()).unwrap_or(text)));
+    caster.by_arrow(&(Arc::new(StringArray::from_iter(parts)) as ArrayRef), to)
+}
+
+fn written_date(text: &str) -> Option<&str> {
+    let (date, _) = text.split_once([' ', 'T', 't'])?;
+    read(text).and(Some(date))
+}
+
+fn written_time(text: &str) -> Option<&str> {
+    let (time, zone) = text.split_at(text.find(['+', '-'])?);
+    zone_named(zone).and(Some(time.trim_end()))
+}
+
 /// Reads `2024-01-31[ 10:00[:00[.5]]][zone]`, with `T` allowed for the space.
 fn read(text: &str) -> Option<(i128, Option<Zone>)> {
     let (date, rest) = NaiveDate::parse_and_remainder(text.trim(), "%Y-%m-%d").ok()?;

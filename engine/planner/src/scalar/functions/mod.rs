@@ -10,6 +10,7 @@ pub(super) mod date_trunc;
 pub(super) mod decimal_arithmetic;
 pub(super) mod growing;
 pub(super) mod json;
+pub(super) mod list_beside;
 pub(super) mod max_by;
 pub(super) mod min_max;
 pub(super) mod named_cast;

@@ -45,7 +45,11 @@ pub(in crate::scalar) fn functions(
         constant("current_user", environment.user().into()).with_aliases(["current_role", "session_user"]),
         constant("current_schema", schema.into()),
         constant("current_catalog", catalog.into()).with_aliases(["current_database"]),
-        constant("version", concat!("Skein ", env!("CARGO_PKG_VERSION")).into()),
+        // PostgreSQL's drivers look for its name and a number.
+        constant(
+            "version",
+            concat!("Skein ", env!("CARGO_PKG_VERSION"), " (in the manner of PostgreSQL 16.0)").into(),
+        ),
     ])
 }
 

@@ -17,13 +17,13 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{InList, InSubquery, SetComparison};
-use datafusion::logical_expr::{Between, Case, Expr, LogicalPlan};
+use datafusion::logical_expr::{Between, Case, Expr, ExprSchemable, LogicalPlan};
 
 use self::common_type::Purpose;
-use self::operands::{as_condition, unify, unify_with_subquery};
+use self::operands::{as_condition, convert, unify, unify_with_subquery};
 pub(super) use self::operators::OperatorPlanner;
-use super::NAMED_CAST;
 use super::walk::rewrite_expressions;
+use super::{LIST_BESIDE, NAMED_CAST};
 use crate::parameters;
 
 /// `parameter_types` are those of the values about to be bound, or else empty.
@@ -82,6 +82,12 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
         }
         Expr::ScalarFunction(call) if call.name() == NAMED_CAST => {
             return Ok(call.args.pop().unwrap_or(expr));
+        }
+        Expr::ScalarFunction(call) if call.name() == LIST_BESIDE => {
+            if let Some(mut list) = call.args.last().cloned() {
+                convert(&mut list, &expr.get_type(schema)?, schema);
+                return Ok(list);
+            }
         }
         Expr::ScalarFunction(call) => calls::settle(call, schema),
         _ => {}
