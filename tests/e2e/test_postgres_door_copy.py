@@ -25,6 +25,9 @@ OPTIONS = [
     "(FORMAT CSV)",
     "(FORMAT CSV, HEADER true, DELIMITER ';', NULL 'NULL')",
     "(FORMAT TEXT)",
+    # As psycopg2's copy_to and copy_from spell it.
+    "WITH DELIMITER AS '\t' NULL AS '\\N'",
+    "WITH DELIMITER AS '|' NULL AS '\\N'",
     "(FORMAT TEXT, DELIMITER '|', NULL 'nil', HEADER true)",
 ]
 
@@ -76,11 +79,30 @@ def test_psycopg_writes_rows_with_no_format_named(pg_door):
         assert list(copy.rows()) == rows
 
 
-def test_one_column_with_a_backslash_is_not_guessed_at(pg_door):
-    pg_door.execute("CREATE TEMP TABLE t (s TEXT)")
+@pytest.mark.parametrize(
+    ("columns", "options", "text"),
+    [
+        ("s TEXT", "", "a\n\\N\n"),
+        ("s TEXT", "", '"open\nb\nc"\n'),
+        ("s TEXT", "", "a\n\nb\n"),
+        ("n INT, s TEXT", "(DELIMITER '|')", "1|a\\nb\n"),
+    ],
+)
+def test_what_could_be_either_format_is_not_guessed_at(pg_door, columns, options, text):
+    pg_door.execute(f"CREATE TEMP TABLE t ({columns})")
 
     with pytest.raises(psycopg.Error, match=r"Add \(FORMAT CSV\) or \(FORMAT TEXT\)"):
-        load(pg_door, "", "a\n\\N\n")
+        load(pg_door, options, text)
+
+
+def test_the_end_marker_of_the_text_format_is_no_row(pg_door):
+    pg_door.execute("CREATE TEMP TABLE t (n TEXT)")
+
+    load(pg_door, "(FORMAT TEXT)", "a\n\\.")
+    with pytest.raises(psycopg.Error, match="rows follow the end marker"):
+        load(pg_door, "(FORMAT TEXT)", "b\n\\.\nc\n")
+
+    assert pg_door.execute(ALL).fetchall() == [("a",)]
 
 
 def test_the_end_marker_of_an_older_psql(pg_door):

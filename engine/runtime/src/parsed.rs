@@ -8,7 +8,7 @@ use skein_dialect::{CopyFrom, CopyTo, Statement};
 use skein_files::ByteStream;
 use skein_planner::Parameters;
 
-use crate::files::stdio::Plain;
+use crate::files::stdio::{Plain, name_text_format};
 use crate::outcome::Outcome;
 use crate::script::Script;
 use crate::session::{Prepared, Session};
@@ -57,7 +57,8 @@ impl Session {
     pub async fn parse_each(&self, sql: String) -> Result<Vec<Parsed>> {
         let memory = Arc::new(Script::make_room(self, &sql)?);
         let parse = async move {
-            let statements = skein_dialect::parse(&sql)?;
+            let mut statements = skein_dialect::parse(&sql)?;
+            statements.iter_mut().for_each(name_text_format);
             let texts = match statements.len() {
                 1 => vec![sql.as_str()],
                 _ => skein_dialect::split(&sql)?.into_iter().map(|piece| piece.text).collect(),

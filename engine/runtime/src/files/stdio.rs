@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, future};
+use secrecy::ExposeSecret;
 use skein_api::{BatchStream, Error, Result, from_datafusion};
+use skein_dialect::{CopyFrom, CopyTo, Statement, WithOption};
 use skein_files::{ByteStream, Export, FileOptions, load_stream};
 
 use super::Clauses;
@@ -67,15 +69,32 @@ impl Stdin {
             return from_text(format, (self.open)(count));
         }
         let as_csv = FileOptions::for_reading(given.iter().copied(), zone)?;
-        let (bytes, guess) = ((self.open)(count), TextFormat::allowed_by(&given));
-        match guess.filter(|_| self.plain == Plain::CsvOrText) {
-            Some(_) if count == 1 => load_stream(text_format::unless_escaped(bytes), &as_csv, columns),
-            Some(format) => match text_format::tabs_in_first_line(bytes).await? {
-                (tabs, bytes) if tabs + 1 == count => from_text(format, bytes),
-                (_, bytes) => load_stream(bytes, &as_csv, columns),
-            },
-            None => load_stream(bytes, &as_csv, columns),
+        let bytes = (self.open)(count);
+        if self.plain == Plain::Csv || !text_format::has_only_shared_options(&given) {
+            return load_stream(bytes, &as_csv, columns);
         }
+        // With one column, or a delimiter that both formats could have, nothing tells them apart.
+        if count == 1 || given.iter().any(|(key, _)| *key == "delimiter") {
+            return load_stream(text_format::unless_ambiguous(bytes, count), &as_csv, columns);
+        }
+        match text_format::tabs_in_first_line(bytes).await? {
+            (tabs, bytes) if tabs + 1 == count => from_text(TextFormat::new(&given)?, bytes),
+            (_, bytes) => load_stream(bytes, &as_csv, columns),
+        }
+    }
+}
+
+/// Adds `FORMAT TEXT` to a COPY that PostgreSQL's drivers mean so, and that says as much by its options.
+pub(crate) fn name_text_format(statement: &mut Statement) {
+    let (Statement::CopyFrom(CopyFrom { path: None, options, .. })
+    | Statement::CopyTo(CopyTo { path: None, options, .. })) = statement
+    else {
+        return;
+    };
+    let given = Vec::from_iter(options.pairs.iter().map(|it| (it.key.as_str(), it.value.expose_secret())));
+    let has_its_defaults = given.iter().any(|pair| matches!(pair, ("delimiter", "\t") | ("null", "\\N")));
+    if has_its_defaults && text_format::has_only_shared_options(&given) {
+        options.pairs.push(WithOption { key: "format".to_owned(), value: "text".into() });
     }
 }
 
@@ -118,6 +137,9 @@ impl Stdout {
 fn options(clauses: &Clauses) -> Result<Vec<(&str, &str)>> {
     if !clauses.access.pairs.is_empty() {
         return Err(Error::invalid("STDIN and STDOUT take neither a storage nor credentials"));
+    }
+    if clauses.format_options().any(|(key, value)| key == "format" && value.eq_ignore_ascii_case("binary")) {
+        return Err(Error::unsupported("COPY's binary format is not supported").with_hint("Use CSV or TEXT."));
     }
     Ok(clauses.format_options().collect())
 }

@@ -26,13 +26,7 @@ impl TextFormat {
         is_named.then(|| Self::new(options)).transpose()
     }
 
-    /// If they name no format, and say only what PostgreSQL's drivers say of this one.
-    pub(super) fn allowed_by(options: &[(&str, &str)]) -> Option<Self> {
-        let is_usual = options.iter().all(|pair| matches!(pair, ("delimiter", "\t") | ("null", _)));
-        Self::new(options).ok().filter(|_| is_usual)
-    }
-
-    fn new(options: &[(&str, &str)]) -> Result<Self> {
+    pub(super) fn new(options: &[(&str, &str)]) -> Result<Self> {
         let mut format = Self { delimiter: b'\t', null: "\\N".to_owned(), header: "false".to_owned() };
         for (key, value) in options {
             match (*key, value.as_bytes()) {
@@ -113,6 +107,7 @@ struct Lines {
     is_within_line: bool,
     is_escaped: bool,
     follows_return: bool,
+    has_ended: bool,
 }
 
 impl Lines {
@@ -121,11 +116,14 @@ impl Lines {
         for &byte in text {
             let follows_return = std::mem::take(&mut self.follows_return);
             match byte {
+                b'\n' | b'\r' if self.has_ended => {}
+                _ if self.has_ended => return Err(Error::invalid("rows follow the end marker of COPY")),
                 _ if self.is_escaped || byte == b'\\' => {
                     self.is_escaped = !self.is_escaped;
                     self.field.push(byte);
                 }
                 b'\n' if follows_return => {}
+                b'\n' | b'\r' if !self.is_within_line && self.field == b"\\." => self.has_ended = true,
                 b'\n' | b'\r' => {
                     self.end_field(b'\n', &mut csv);
                     self.follows_return = byte == b'\r';
@@ -196,16 +194,26 @@ pub(super) async fn tabs_in_first_line(mut text: ByteStream) -> Result<(usize, B
     Ok((tabs, stream::iter([Ok(start.into())]).chain(text).boxed()))
 }
 
-/// One column has no delimiter to tell the two formats by.
-pub(super) fn unless_escaped(text: ByteStream) -> ByteStream {
-    let mut previous = 0;
+/// Whether they name no format, and say only what could be said of this one and of CSV alike.
+pub(super) fn has_only_shared_options(options: &[(&str, &str)]) -> bool {
+    options.iter().all(|(key, _)| ["delimiter", "null"].contains(key))
+}
+
+/// Fails at what the two formats would read differently.
+pub(super) fn unless_ambiguous(text: ByteStream, columns: usize) -> ByteStream {
+    let mut previous = b'\n';
     let check = move |piece: Result<Bytes>| {
         let piece = piece?;
-        let is_escape =
-            |&byte: &u8| std::mem::replace(&mut previous, byte) == b'\\' && b"N\\bfnrtv".contains(&byte);
-        if piece.iter().any(is_escape) {
+        let differs = |&byte: &u8| match (std::mem::replace(&mut previous, byte), byte) {
+            (_, b'"' | b'\\') => true,
+            (b'\n', b'\n' | b'\r') => columns == 1,
+            _ => false,
+        };
+        if piece.iter().any(differs) {
             return Err(Error::invalid("the rows could be CSV or PostgreSQL's text format")
-                .with_detail("They have a backslash, which means something only in the second.")
+                .with_detail(
+                    "They have a quote, a backslash or an empty line, which the two read differently.",
+                )
                 .with_hint("Add (FORMAT CSV) or (FORMAT TEXT)."));
         }
         Ok(piece)
