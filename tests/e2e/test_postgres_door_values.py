@@ -140,6 +140,9 @@ def test_a_date_before_the_common_era(pg_door, real_pg, is_binary):
         "2 = ANY(NULL)",
         "1.50::NUMERIC(4,2) = ANY('{1.499}')",
         "1.50::NUMERIC(4,2) = ANY('{1.5}')",
+        "1.50::NUMERIC(4,2) > ANY('{1.499,1000000}')",
+        "1.50::NUMERIC(38,2) <> ALL('{1.499,1.501}')",
+        "1.50::NUMERIC(4,2) = ALL('{1.5,1.499}')",
         "'b' = ANY('{a,b}')",
     ],
 )

@@ -8,7 +8,7 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 
-use super::common_type::Purpose;
+use super::common_type::{Operand, Purpose, common_type};
 use super::operands::{convert, is_untyped, unify};
 use crate::scalar::functions::byte_length::ByteLength;
 use crate::scalar::kernel::Kernel;
@@ -42,31 +42,47 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
         ("character_length", [value]) if value.get_type(schema).is_ok_and(|given| given.is_binary()) => {
             *func = ByteLength.function();
         }
-        (name, values) if name.starts_with("array_") => decimals_to_doubles(values, schema),
+        (name, values) if name.starts_with("array_") => widen_decimals(values, schema),
         _ => {}
     }
     type_parameters(call, schema);
 }
 
+/// A list of decimals that is read from text keeps all the digits written.
+pub(super) fn with_room_for_digits(list: DataType) -> DataType {
+    match element(&list) {
+        DataType::Decimal128(..) => with_element(&list, &DataType::Decimal256(76, 38)),
+        _ => list,
+    }
+}
+
 /// A function of lists compares or merges elements, so decimals must give way to floats there too.
-fn decimals_to_doubles(values: &mut [Expr], schema: &DFSchema) {
-    fn element(data_type: &DataType) -> &DataType {
-        match data_type {
-            DataType::List(item) => element(item.data_type()),
-            other => other,
-        }
-    }
-    fn of_doubles(data_type: &DataType) -> DataType {
-        match data_type {
-            DataType::List(item) => DataType::new_list(of_doubles(item.data_type()), true),
-            _ => DataType::Float64,
-        }
-    }
+/// Nor does DataFusion cast an argument to a decimal of 256 bits.
+fn widen_decimals(values: &mut [Expr], schema: &DFSchema) {
     let types: Vec<_> = values.iter().map(|value| value.get_type(schema).unwrap_or(DataType::Null)).collect();
-    if types.iter().any(|given| element(given).is_floating()) {
-        for (value, given) in values.iter_mut().zip(&types).filter(|(_, given)| element(given).is_decimal()) {
-            convert(value, &of_doubles(given), schema);
-        }
+    let fractions = types.iter().map(element).filter(|given| given.is_floating() || given.is_decimal());
+    let operands: Vec<_> = fractions.cloned().map(Operand::Typed).collect();
+    let Some(common @ (DataType::Float64 | DataType::Decimal256(..))) =
+        common_type(&operands, Purpose::Compare)
+    else {
+        return;
+    };
+    for (value, given) in values.iter_mut().zip(&types).filter(|(_, given)| element(given).is_decimal()) {
+        convert(value, &with_element(given, &common), schema);
+    }
+}
+
+fn element(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::List(item) => element(item.data_type()),
+        other => other,
+    }
+}
+
+fn with_element(data_type: &DataType, element: &DataType) -> DataType {
+    match data_type {
+        DataType::List(item) => DataType::new_list(with_element(item.data_type(), element), true),
+        _ => element.clone(),
     }
 }
 

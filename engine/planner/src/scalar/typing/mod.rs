@@ -85,7 +85,7 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
         }
         Expr::ScalarFunction(call) if call.name() == LIST_BESIDE => {
             if let Some(mut list) = call.args.last().cloned() {
-                convert(&mut list, &expr.get_type(schema)?, schema);
+                convert(&mut list, &calls::with_room_for_digits(expr.get_type(schema)?), schema);
                 return Ok(list);
             }
         }
