@@ -138,6 +138,8 @@ def test_a_date_before_the_common_era(pg_door, real_pg, is_binary):
         "2 <> ALL('{1,NULL}')",
         "2 < ANY('{}')",
         "2 = ANY(NULL)",
+        "2 = ANY('{1,NULL}')",
+        "2 = ANY(ARRAY[1, NULL])",
         "1.50::NUMERIC(4,2) = ANY('{1.499}')",
         "1.50::NUMERIC(4,2) = ANY('{1.5}')",
         "1.50::NUMERIC(4,2) > ANY('{1.499,1000000}')",
@@ -150,6 +152,47 @@ def test_what_drivers_spell_as_text(pg_door, real_pg, expression):
     sql = f"SELECT {expression}"
 
     assert raw(pg_door, sql, False) == raw(real_pg, sql, False)
+
+
+NUMBER_TYPES = ["INT", "BIGINT", "REAL", "FLOAT8", "NUMERIC(4,2)", "NUMERIC(20,10)"]
+
+
+@pytest.mark.parametrize("items", NUMBER_TYPES)
+def test_a_number_is_sought_in_a_list_of_any_numbers(pg_door, real_pg, items):
+    numbers = f"ARRAY[1.25, 2, 3]::{items}[]"
+    values = [f"{number}::{kind}" for number in (1.25, 2, 2.5) for kind in NUMBER_TYPES]
+    tests = [f"{value} {op}({numbers})" for value in values for op in ("= ANY", "<> ALL", "> ANY")]
+    # PostgreSQL has no array_has, and its array_position wants one type.
+    ours = [
+        f"array_has({numbers}, {value}), array_position({numbers}, {value}, 1) > 0"
+        for value in values
+    ]
+    theirs = [
+        f"{value} = ANY({numbers}), nullif({value} = ANY({numbers}), false)" for value in values
+    ]
+
+    assert (
+        pg_door.execute(f"SELECT {', '.join(tests + ours)}").fetchall()
+        == real_pg.execute(f"SELECT {', '.join(tests + theirs)}").fetchall()
+    )
+
+
+@pytest.mark.parametrize("quantifier", ["ANY", "ALL"])
+def test_nulls_and_empty_lists_under_a_quantifier(pg_door, real_pg, quantifier):
+    lists = ["NULL", "'{}'", "'{NULL}'", "'{1}'", "'{1,NULL}'", "'{1,3}'", "'{2,3,NULL}'"]
+    pairs = [(f"{value}::INT", f"{items}::INT[]") for value in ("NULL", 1, 2) for items in lists]
+    operators = ["=", "<>", "<", "<=", ">", ">="]
+    constants = [
+        f"{value} {op} {quantifier}({items})" for value, items in pairs for op in operators
+    ]
+    rows = ", ".join(f"({n}, {value}, {items})" for n, (value, items) in enumerate(pairs))
+    columns = ", ".join(f"x {op} {quantifier}(items)" for op in operators)
+
+    for sql in (
+        f"SELECT {', '.join(constants)}",
+        f"SELECT {columns} FROM (VALUES {rows}) t (n, x, items) ORDER BY n",
+    ):
+        assert pg_door.execute(sql).fetchall() == real_pg.execute(sql).fetchall()
 
 
 def test_a_list_needs_no_declared_type(pg_door):

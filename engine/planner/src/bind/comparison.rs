@@ -5,21 +5,31 @@
 
 use skein_api::{Error, Result};
 use skein_dialect::ast::BinaryOperator::{self, And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
-use skein_dialect::ast::{Expr, UnaryOperator};
+use skein_dialect::ast::{Expr, UnaryOperator, Value};
 
 use super::limits::Spent;
 use super::syntax::{binary, call, take};
-use crate::scalar::LIST_BESIDE;
+use crate::scalar::{LIST_BESIDE, SOUGHT};
 
 /// Each value takes the comparison a few levels deeper.
 const MAX_ORDERED_VALUES: usize = 64;
 
 pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
-    if let Expr::AnyOp { left, right, .. } | Expr::AllOp { left, right, .. } = expr
-        && matches!(**right, Expr::Value(_))
+    if let Expr::AnyOp { left, compare_op: Eq, right, .. } = expr
+        && let Expr::Array(items) = &mut **right
+        && !items.elem.is_empty()
     {
-        spent.on_copies(&**left, 1)?;
-        **right = call(LIST_BESIDE, [Expr::clone(left), take(right)]);
+        let list = std::mem::take(&mut items.elem);
+        *expr = Expr::InList { expr: Box::new(take(left)), list, negated: false };
+    }
+    if let Expr::AnyOp { left, right, .. } | Expr::AllOp { left, right, .. } = expr
+        && !matches!(**right, Expr::Subquery(_))
+    {
+        if matches!(**right, Expr::Value(_)) {
+            spent.on_copies(&**left, 1)?;
+            **right = call(LIST_BESIDE, [Expr::clone(left), take(right)]);
+        }
+        mark_sought(left);
     }
     *expr = match &*expr {
         Expr::BinaryOp { left, op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq), right } => {
@@ -40,6 +50,10 @@ pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
             return Err(Error::unsupported("IN (subquery) on several columns is not supported")
                 .with_hint("Use EXISTS, with an equality for each column."));
         }
+        Expr::AnyOp { left, compare_op: Eq, right, .. } if !matches!(**right, Expr::Subquery(_)) => {
+            spent.on_copies(&**right, 2)?;
+            equals_any(left, right)
+        }
         Expr::AnyOp { left, compare_op, right, .. } if !matches!(**right, Expr::Subquery(_)) => {
             let Some(compare_op) = opposite(compare_op) else { return Ok(()) };
             not(Expr::AllOp { left: left.clone(), compare_op, right: right.clone() })
@@ -47,6 +61,13 @@ pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
         _ => return Ok(()),
     };
     Ok(())
+}
+
+/// An expression may be bound twice, and must come out the same.
+pub(super) fn mark_sought(value: &mut Expr) {
+    if !matches!(value, Expr::Function(function) if function.name.to_string() == SOUGHT) {
+        *value = call(SOUGHT, [take(value)]);
+    }
 }
 
 /// Pair by pair from the left: the first that is unequal or NULL decides an ordering.
@@ -86,7 +107,16 @@ fn combine(terms: &[Expr], op: &BinaryOperator) -> Option<Expr> {
     Some(binary(nested(combine(left, op)?), op.clone(), nested(combine(right, op)?)))
 }
 
-/// `= ANY` has none, as it is right as it is.
+/// `array_has` alone is wrong of a list that has a NULL, and of a NULL in an empty list. The negation
+/// of `<> ALL` would be right, but with a constant list only this folds to an `IN` that sources take.
+fn equals_any(value: &Expr, list: &Expr) -> Expr {
+    let null = || Expr::value(Value::Null);
+    let is_found = call("array_has", [list.clone(), value.clone()]);
+    let has_null = Expr::IsNotNull(Box::new(call("array_position", [list.clone(), null()])));
+    let has_items = not(call("array_empty", [list.clone()]));
+    nested(binary(nested(binary(is_found, Or, nested(binary(has_null, And, null())))), And, has_items))
+}
+
 fn opposite(op: &BinaryOperator) -> Option<BinaryOperator> {
     [(NotEq, Eq), (Lt, GtEq), (LtEq, Gt), (Gt, LtEq), (GtEq, Lt)]
         .into_iter()

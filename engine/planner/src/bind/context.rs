@@ -22,7 +22,9 @@ use skein_api::{Error, to_datafusion};
 use skein_dialect::ast;
 
 use super::{files, syntax};
-use crate::scalar::{LIST_BESIDE, NAMED_CAST, evaluate_constant, list_beside, named_cast};
+use crate::scalar::{
+    LIST_BESIDE, LIST_SEARCHES, NAMED_CAST, SOUGHT, evaluate_constant, list_beside, named_cast, sought,
+};
 use crate::types::CastTypes;
 
 pub(super) struct Context<'a> {
@@ -49,12 +51,19 @@ impl<'a> Context<'a> {
             .chain(self.state.higher_order_functions().keys().map(String::as_str))
             .chain(self.state.aggregate_functions().keys().map(String::as_str))
             .chain(self.state.window_functions().keys().map(String::as_str));
-        if name == LIST_BESIDE || names.clone().any(|known| known == name) {
+        if matches!(name, LIST_BESIDE | SOUGHT) || names.clone().any(|known| known == name) {
             return Ok(());
         }
         let mut names: Vec<&str> = names.collect();
         names.sort_unstable();
         Err(Error::invalid(format!("function {name:?} does not exist")).suggest(name, names))
+    }
+
+    pub(super) fn is_list_search(&self, name: &str) -> bool {
+        self.state
+            .scalar_functions()
+            .get(name)
+            .is_some_and(|function| LIST_SEARCHES.contains(&function.name()))
     }
 
     /// The value of an expression that uses no column or parameter.
@@ -119,6 +128,7 @@ impl ContextProvider for Context<'_> {
         match name {
             LIST_BESIDE => Some(list_beside()),
             NAMED_CAST => Some(named_cast()),
+            SOUGHT => Some(sought()),
             _ => self.state.scalar_functions().get(name).cloned(),
         }
     }

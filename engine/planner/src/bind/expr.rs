@@ -83,7 +83,14 @@ impl Binder<'_> {
         refuse_any(&[(function.parameters != ast::FunctionArguments::None, "a second argument list")])?;
         let parts: Vec<&Ident> = function.name.0.iter().filter_map(|part| part.as_ident()).collect();
         let name = parts.iter().map(|part| Name::from(*part).text).collect::<Vec<_>>().join(".");
-        self.context.check_function(&name).map_err(|error| at(error, parts.first().copied()))
+        self.context.check_function(&name).map_err(|error| at(error, parts.first().copied()))?;
+        if self.context.is_list_search(&name)
+            && let ast::FunctionArguments::List(list) = &mut function.args
+            && let [_, FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)), ..] = list.args.as_mut_slice()
+        {
+            comparison::mark_sought(value);
+        }
+        Ok(())
     }
 
     fn bind_reference(&mut self, idents: &[Ident]) -> Result<(Expr, Option<String>)> {

@@ -44,6 +44,7 @@ pub use self::encoding::{decode_function, encode_function};
 pub(crate) use self::functions::list_beside::{LIST_BESIDE, list_beside};
 pub(crate) use self::functions::named_cast::{NAMED_CAST, named_cast};
 pub(crate) use self::functions::session::is_session_keyword;
+pub(crate) use self::functions::sought::{LIST_SEARCHES, SOUGHT, sought};
 pub(crate) use self::quicken::quicken;
 pub(crate) use self::typing::settle_types;
 pub(crate) use self::walk::rewrite_expressions;

@@ -31,8 +31,9 @@ impl Kernel for ListBeside {
         Ok(match take_function_args(LIST_BESIDE, arguments)? {
             [_, list] if !list.is_string() && !list.is_null() => list.clone(),
             [DataType::Null, _] => DataType::new_list(DataType::Utf8, true),
-            // The items may be larger than the value that they are compared with.
+            // The items may be larger or finer than the value that they are compared with.
             [value, _] if value.is_signed_integer() => DataType::new_list(DataType::Int64, true),
+            [DataType::Decimal128(..), _] => DataType::new_list(DataType::Decimal256(76, 38), true),
             [value, _] => DataType::new_list(value.clone(), true),
         })
     }

@@ -17,4 +17,5 @@ pub(super) mod named_cast;
 mod narrow_decimals;
 pub(super) mod session;
 pub(super) mod similar_to;
+pub(super) mod sought;
 pub(super) mod sum;

@@ -10,6 +10,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable};
 
 use super::common_type::{Operand, Purpose, common_type};
 use super::operands::{convert, is_untyped, unify};
+use crate::scalar::LIST_SEARCHES;
 use crate::scalar::functions::byte_length::ByteLength;
 use crate::scalar::kernel::Kernel;
 
@@ -42,33 +43,34 @@ pub(super) fn settle(call: &mut ScalarFunction, schema: &DFSchema) {
         ("character_length", [value]) if value.get_type(schema).is_ok_and(|given| given.is_binary()) => {
             *func = ByteLength.function();
         }
-        (name, values) if name.starts_with("array_") => widen_decimals(values, schema),
+        (name, [list, value, ..]) if LIST_SEARCHES.contains(&name) => unify_with_items(value, list, schema),
+        (name, values) if name.starts_with("array_") => decimals_to_doubles(values, schema),
         _ => {}
     }
     type_parameters(call, schema);
 }
 
-/// A list of decimals that is read from text keeps all the digits written.
-pub(super) fn with_room_for_digits(list: DataType) -> DataType {
-    match element(&list) {
-        DataType::Decimal128(..) => with_element(&list, &DataType::Decimal256(76, 38)),
-        _ => list,
+/// Numbers meet in the type that `=` would give them.
+fn unify_with_items(value: &mut Expr, list: &mut Expr, schema: &DFSchema) {
+    let (Ok(sought), Ok(searched)) = (value.get_type(schema), list.get_type(schema)) else { return };
+    let elements = [element(&sought), element(&searched)];
+    if elements.iter().all(|given| given.is_numeric())
+        && elements.iter().any(|given| given.is_decimal())
+        && let Some(common) =
+            common_type(&elements.map(|given| Operand::Typed(given.clone())), Purpose::Compare)
+    {
+        convert(value, &with_element(&sought, &common), schema);
+        convert(list, &with_element(&searched, &common), schema);
     }
 }
 
 /// A function of lists compares or merges elements, so decimals must give way to floats there too.
-/// Nor does DataFusion cast an argument to a decimal of 256 bits.
-fn widen_decimals(values: &mut [Expr], schema: &DFSchema) {
+fn decimals_to_doubles(values: &mut [Expr], schema: &DFSchema) {
     let types: Vec<_> = values.iter().map(|value| value.get_type(schema).unwrap_or(DataType::Null)).collect();
-    let fractions = types.iter().map(element).filter(|given| given.is_floating() || given.is_decimal());
-    let operands: Vec<_> = fractions.cloned().map(Operand::Typed).collect();
-    let Some(common @ (DataType::Float64 | DataType::Decimal256(..))) =
-        common_type(&operands, Purpose::Compare)
-    else {
-        return;
-    };
-    for (value, given) in values.iter_mut().zip(&types).filter(|(_, given)| element(given).is_decimal()) {
-        convert(value, &with_element(given, &common), schema);
+    if types.iter().any(|given| element(given).is_floating()) {
+        for (value, given) in values.iter_mut().zip(&types).filter(|(_, given)| element(given).is_decimal()) {
+            convert(value, &with_element(given, &DataType::Float64), schema);
+        }
     }
 }
 

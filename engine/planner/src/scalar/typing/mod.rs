@@ -23,7 +23,7 @@ use self::common_type::Purpose;
 use self::operands::{as_condition, convert, unify, unify_with_subquery};
 pub(super) use self::operators::OperatorPlanner;
 use super::walk::rewrite_expressions;
-use super::{LIST_BESIDE, NAMED_CAST};
+use super::{LIST_BESIDE, NAMED_CAST, SOUGHT};
 use crate::parameters;
 
 /// `parameter_types` are those of the values about to be bound, or else empty.
@@ -80,12 +80,12 @@ fn settle(mut expr: Expr, schema: &DFSchema, parameter_types: &[DataType]) -> Re
             }
             unify(results.into_iter().chain(else_expr.as_deref_mut()), Purpose::Merge, schema);
         }
-        Expr::ScalarFunction(call) if call.name() == NAMED_CAST => {
+        Expr::ScalarFunction(call) if matches!(call.name(), NAMED_CAST | SOUGHT) => {
             return Ok(call.args.pop().unwrap_or(expr));
         }
         Expr::ScalarFunction(call) if call.name() == LIST_BESIDE => {
             if let Some(mut list) = call.args.last().cloned() {
-                convert(&mut list, &calls::with_room_for_digits(expr.get_type(schema)?), schema);
+                convert(&mut list, &expr.get_type(schema)?, schema);
                 return Ok(list);
             }
         }
