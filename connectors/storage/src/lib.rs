@@ -13,7 +13,7 @@
 //! let storage = skein_storage::open("sales", s3, options, &Policy::default())?;
 //! assert!(storage.locate("s3://lake/sales/2024/a.parquet").is_ok());
 //! assert!(storage.locate("s3://lake/sales/../hr/a.parquet").is_err());
-//! # Ok::<(), skein_error::Error>(())
+//! # Ok::<(), skein_api::Error>(())
 //! ```
 //!
 //! Whatever its type, a storage hands out stores only inside one wrapper, which checks the scope of
