@@ -47,9 +47,7 @@ impl OpenNativeTable {
         change: impl FnOnce(&mut Contents) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let turn = cancellation.run_until_cancelled(self.ledger.take_turn()).await;
-        let turn = turn
-            .filter(|_| !cancellation.is_cancelled())
-            .ok_or_else(|| Error::cancelled("the statement was cancelled"))?;
+        let turn = turn.filter(|_| !cancellation.is_cancelled()).ok_or_else(Error::statement_cancelled)?;
         self.ledger.commit(Some(turn), Files::default(), change).await
     }
 }
