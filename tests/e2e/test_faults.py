@@ -204,7 +204,8 @@ def test_a_group_commit_that_is_never_answered(trials, kafka, create_topic, name
 
 class TestAwsCredentialsThatNeverCome:
     @pytest.fixture(scope="class")
-    def db(self, tmp_path_factory, cloud_variables):
+    @classmethod
+    def db(cls, tmp_path_factory, cloud_variables):
         home = tmp_path_factory.mktemp("stuck")
         (home / "config").write_text("[profile stuck]\ncredential_process = sleep 600\n")
         profile = {"AWS_PROFILE": "stuck", "AWS_CONFIG_FILE": str(home / "config")}
