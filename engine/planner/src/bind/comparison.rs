@@ -28,8 +28,10 @@ pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
         if matches!(**right, Expr::Value(_)) {
             spent.on_copies(&**left, 1)?;
             **right = call(LIST_BESIDE, [Expr::clone(left), take(right)]);
+        } else {
+            mark(right, LIST_BESIDE);
         }
-        mark_sought(left);
+        mark(left, SOUGHT);
     }
     *expr = match &*expr {
         Expr::BinaryOp { left, op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq), right } => {
@@ -63,10 +65,10 @@ pub(super) fn spell_out(expr: &mut Expr, spent: &mut Spent) -> Result<()> {
     Ok(())
 }
 
-/// An expression may be bound twice, and must come out the same.
-pub(super) fn mark_sought(value: &mut Expr) {
-    if !matches!(value, Expr::Function(function) if function.name.to_string() == SOUGHT) {
-        *value = call(SOUGHT, [take(value)]);
+/// Wraps it in a call of `marker`, only once: an expression may be bound twice, and must come out the same.
+pub(super) fn mark(value: &mut Expr, marker: &str) {
+    if !matches!(value, Expr::Function(function) if function.name.to_string() == marker) {
+        *value = call(marker, [take(value)]);
     }
 }
 

@@ -11,7 +11,7 @@ use skein_dialect::ast::{self, AccessExpr, Expr, FunctionArg, Ident, VisitMut, V
 use super::scope::{find_column, no_such_column};
 use super::{Binder, at, comparison, refuse_any, syntax};
 use crate::pick;
-use crate::scalar::is_session_keyword;
+use crate::scalar::{SOUGHT, is_session_keyword};
 
 impl Binder<'_> {
     /// Binds every expression within a piece of syntax.
@@ -88,7 +88,7 @@ impl Binder<'_> {
             && let ast::FunctionArguments::List(list) = &mut function.args
             && let [_, FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)), ..] = list.args.as_mut_slice()
         {
-            comparison::mark_sought(value);
+            comparison::mark(value, SOUGHT);
         }
         Ok(())
     }
